@@ -1,0 +1,108 @@
+"""The vocabulary that every part shares: findings, their codes, statuses and exit codes."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Literal
+
+Severity = Literal["error", "warning"]
+Status = Literal["ok", "skipped", "error", "crash", "hang", "corrupt"]
+
+# From harmless to worst. Wrong frames rank last because nothing else would have told the user.
+STATUSES: tuple[Status, ...] = ("ok", "skipped", "error", "crash", "hang", "corrupt")
+
+
+class Exit(IntEnum):
+    SOUND = 0
+    FAULT = 1
+    BAD_INPUT = 2
+    UNCHECKED = 3
+
+
+class InputError(ValueError):
+    """An argument or file that cannot be used. The message is one line, fit to show as it is."""
+
+
+class CannotCheck(RuntimeError):
+    """The check itself could not go on, which says nothing about the rendering."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing that is wrong (`error`) or may be (`warning`). `message` says what was seen."""
+
+    code: str
+    severity: Severity
+    message: str
+    expected: str = ""
+    cause: str = ""
+    fix: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.severity} [{self.code}] {self.message}"
+
+
+_REBIND = "Make the renderer's own GL context current before it renders, and before it is freed."
+_DRIVER = "Try another GPU or driver version, or --backend osmesa, and report the fault to the driver's maker."
+_VERSIONS = "Check that both pictures show the same model and state, and come from the same MuJoCo version."
+
+# code: (meaning, usual fix). Codes are stable: scripts match on them.
+CODES: dict[str, tuple[str, str]] = {
+    "black": ("The frame is black", _REBIND),
+    "white": ("The frame is white", _REBIND),
+    "flat": ("The frame is one colour", _REBIND),
+    "noise": ("The frame is noise or uninitialised memory", _REBIND),
+    "stale": ("The frame repeats an earlier one", _REBIND),
+    "flipped": ("The frame is upside down or mirrored", "Flip the read-back once: OpenGL's first row is the lowest."),
+    "channels-swapped": ("The colour channels are in another order", "Look for a BGR conversion, as in OpenCV."),
+    "partly-written": ("Only part of the frame was drawn", "Make <global offwidth offheight> cover the image size."),
+    "objects-missing": ("Objects or their textures are missing", "Call mj_forward first, and raise max_geom."),
+    "wrong-scene": ("The frame shows another scene, or its textures and meshes", _REBIND),
+    "dead-pixels": ("Single pixels are stuck at black or white", _DRIVER),
+    "dead-blocks": ("Rectangles of the frame are blank", _DRIVER),
+    "not-finite": ("The frame holds NaN or infinity", _REBIND),
+    "differs": ("The frame differs in some other way", _VERSIONS),
+    "wrong-shape": ("The frame has the wrong size or type", "Check the width and height given to the renderer."),
+    "missing-image": ("A reference image has no counterpart", "Render it, or remove the reference."),
+    "extra-image": ("An observed image has no reference", "Add a reference for it."),
+    "lossy-image": ("An image is a JPEG, so small faults may be hidden or made up", "Save frames as PNG or .npy."),
+    "unstable": ("The same state, rendered twice, gave two pictures", _DRIVER),
+    "depth-mismatch": ("Rendered depth disagrees with the ray cast", _DRIVER),
+    "segmentation-mismatch": ("Rendered segmentation disagrees with the ray cast", _DRIVER),
+    "driver-fault": ("One plain renderer draws wrongly, so the driver is at fault and no pattern is", _DRIVER),
+    "unknown-look": (
+        "The picture differs from the goldens, on a MuJoCo that they do not cover",
+        "Settle it with a second driver: install Mesa's OSMesa beside the GPU's driver and run again, or run "
+        "`render-check golden record --golden DIR` with this MuJoCo on a machine that you trust and pass "
+        "`--golden DIR` here. Or check this machine with a MuJoCo that the goldens cover.",
+    ),
+    "new-look": (
+        "MuJoCo changed the picture: two independent drivers draw the same",
+        "Record it with `render-check golden record --golden DIR`. Policies may see changed pixels too.",
+    ),
+    "exception": ("The case raised an exception", "Read its traceback."),
+    "crash": ("A process died", "Read its stack and output."),
+    "hang": ("A process stopped making progress", "Read its stacks. On a slow machine, raise --timeout."),
+    "skipped": ("The case did not run", ""),
+    "device-stopped": (
+        "The device stopped rendering after a case",
+        "Check the GPU with nvidia-smi and dmesg. It may need a reset by its administrator.",
+    ),
+    "backend-unavailable": (
+        "A backend does not start",
+        "On Debian or Ubuntu: apt-get install libegl1 libopengl0 libgl1 libgl1-mesa-dri libosmesa6",
+    ),
+    "no-gpu": (
+        "A GPU was required, and rendering is in software",
+        "Use --backend egl with the GPU's own EGL driver. In a container, add `graphics` to "
+        "NVIDIA_DRIVER_CAPABILITIES.",
+    ),
+    "incomplete": ("The run did not finish", "Run it again."),
+}
+
+
+def finding(
+    code: str, message: str, *, severity: Severity = "error", expected: str = "", cause: str = "", fix: str = ""
+) -> Finding:
+    """A finding with a known code, and that code's usual fix unless a better one is given."""
+    usual_fix = CODES[code][1]
+    return Finding(code, severity, message, expected, cause, fix or usual_fix)

@@ -1,0 +1,1 @@
+"""Judging pixels. Knows nothing of GL, processes or envs."""

@@ -1,0 +1,90 @@
+"""Draw the textures, height field and meshes that the reference scenes use.
+
+The output is committed. Changing it changes the scenes, and so outdates every golden folder.
+"""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+ASSETS = Path(__file__).resolve().parent.parent / "golden" / "scenes" / "assets"
+SIDE = 64
+
+Colours = list[tuple[int, int, int]]
+WARM: Colours = [(235, 170, 60), (205, 85, 60), (240, 215, 140), (150, 110, 170), (225, 130, 95)]
+COOL: Colours = [(60, 150, 215), (90, 205, 170), (190, 225, 235), (85, 100, 195), (150, 200, 90)]
+CANDY: Colours = [(225, 90, 165), (240, 200, 215), (130, 90, 205), (235, 220, 90), (80, 190, 205)]
+FOREST: Colours = [(110, 175, 70), (200, 205, 95), (70, 140, 110), (190, 150, 90), (160, 215, 150)]
+
+
+def save(name: str, pixels: NDArray[np.floating] | NDArray[np.integer]) -> None:
+    Image.fromarray(pixels.round().astype(np.uint8)).save(ASSETS / f"{name}.png", optimize=True)
+
+
+def draw_textures() -> None:
+    """Patterns with no mirror symmetry, in colours that no swap of channels preserves."""
+    y, x = np.mgrid[:SIDE, :SIDE]
+    save("tiles", np.array(WARM)[(x // 8 + 2 * (y // 8) + (x // 8) * (y // 8) // 3) % 5])
+    save("stripes", np.array(COOL)[((x + 2 * y) // 14 + x // 40) % 5])
+    save("rings", np.array(CANDY)[(np.hypot(x - 18, y - 42) // 8).astype(int) % 5])
+    save("fields", np.array(FOREST)[(x // 11 + 3 * ((y + x // 3) // 13)) % 5])
+    y, x = np.mgrid[:12, :12] / 11
+    hills = 0.55 * y[::-1] ** 2 + 0.2 * np.sin(7 * x + 1) * np.cos(5 * y) + 0.25 * x
+    save("hills", 255 * (hills - hills.min()) / np.ptp(hills))
+
+
+def prism(outline: list[tuple[float, float]], top_scale: float, size: tuple[float, float, float]) -> list[str]:
+    """Vertices, texture coordinates and faces of a convex outline drawn out along z.
+
+    No vertex is shared between faces, so every MuJoCo derives the same flat normals. The size is
+    baked in, because MuJoCo 3.11 changed the normals of meshes with an uneven `scale`.
+    """
+    low = [(x, y, -1.0) for x, y in outline]
+    high = [(x * top_scale, y * top_scale, 1.0) for x, y in outline]
+    cap = [((x + 1) / 2, (y + 1) / 2) for x, y in outline]
+    polygons = [(high, cap), (low[::-1], cap[::-1])]
+    for i in range(len(outline)):
+        j = (i + 1) % len(outline)
+        polygons.append(([low[i], low[j], high[j], high[i]], [(0, 1), (1, 1), (1, 0), (0, 0)]))
+    vertices: list[float] = []
+    texcoords: list[float] = []
+    faces: list[float] = []
+    for corners, uvs in polygons:
+        first = len(vertices) // 3
+        vertices += [value * half for corner in corners for value, half in zip(corner, size, strict=True)]
+        texcoords += [value for uv in uvs for value in uv]
+        for k in range(1, len(corners) - 1):
+            faces += [first, first + k, first + k + 1]
+    return [" ".join(f"{v:g}" for v in row) for row in (vertices, texcoords, faces)]
+
+
+def write_meshes() -> None:
+    """One include file a scene, so that the same mesh number is another shape in each model."""
+    square = [(-1.0, -1.0), (1.0, -1.0), (1.0, 1.0), (-1.0, 1.0)]
+    triangle = [(-1.0, -0.8), (1.0, -0.5), (-0.2, 1.0)]
+    pentagon = [(-0.7, -0.9), (0.6, -1.0), (1.0, 0.2), (0.1, 1.0), (-1.0, 0.4)]
+    floor = ("floor", square, 1.0, (3.2, 3.2, .1))
+    wall = ("wall", square, 1.0, (3.2, 2, .1))
+    meshes = {
+        "workshop": [("anvil", pentagon, 0.6, (.4, .3, .35)), ("wedge", triangle, 1.0, (.35, .3, .25)), floor, wall],
+        "terrain": [("spire", triangle, 0.3, (.4, .4, .6)), ("crate", square, 0.9, (.3, .25, .2))],
+        "gallery": [wall, ("plinth", square, 0.5, (.35, .3, .45)), ("gem", pentagon, 0.8, (.3, .3, .15))],
+        "crowd": [floor, ("token", pentagon, 0.9, (.17, .15, .1)), wall],
+    }
+    for scene, rows in meshes.items():
+        lines = ["<mujocoinclude>", "  <asset>"]
+        for name, outline, top_scale, size in rows:
+            vertex, texcoord, face = prism(outline, top_scale, size)
+            lines.append(
+                f'    <mesh name="{name}"\n      vertex="{vertex}"\n'
+                f'      texcoord="{texcoord}"\n      face="{face}"/>'
+            )
+        lines += ["  </asset>", "</mujocoinclude>", ""]
+        (ASSETS / f"{scene}-meshes.xml").write_text("\n".join(lines))
+
+
+if __name__ == "__main__":
+    draw_textures()
+    write_meshes()
