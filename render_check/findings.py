@@ -62,6 +62,7 @@ CODES: dict[str, tuple[str, str]] = {
     "not-finite": ("The frame holds NaN or infinity", _REBIND),
     "differs": ("The frame differs in some other way", _VERSIONS),
     "wrong-shape": ("The frame has the wrong size or type", "Check the width and height given to the renderer."),
+    "unreadable": ("A pair of images cannot be read, or their sizes differ", "Save both again, at one size."),
     "missing-image": ("A reference image has no counterpart", "Render it, or remove the reference."),
     "extra-image": ("An observed image has no reference", "Add a reference for it."),
     "lossy-image": ("An image is a JPEG, so small faults may be hidden or made up", "Save frames as PNG or .npy."),
@@ -69,6 +70,10 @@ CODES: dict[str, tuple[str, str]] = {
     "depth-mismatch": ("Rendered depth disagrees with the ray cast", _DRIVER),
     "segmentation-mismatch": ("Rendered segmentation disagrees with the ray cast", _DRIVER),
     "driver-fault": ("One plain renderer draws wrongly, so the driver is at fault and no pattern is", _DRIVER),
+    "library-fault": (
+        "One API draws wrongly where another draws correctly, so that library is at fault",
+        "Install the version of the library that was released for this MuJoCo.",
+    ),
     "unknown-look": (
         "The picture differs from the goldens, on a MuJoCo that they do not cover",
         "Settle it with a second driver: install Mesa's OSMesa beside the GPU's driver and run again, or run "
@@ -96,6 +101,7 @@ CODES: dict[str, tuple[str, str]] = {
         "Use --backend egl with the GPU's own EGL driver. In a container, add `graphics` to "
         "NVIDIA_DRIVER_CAPABILITIES.",
     ),
+    "not-saved": ("Evidence or a report could not be written", "Free some space, or choose another place for it."),
     "incomplete": ("The run did not finish", "Run it again."),
 }
 

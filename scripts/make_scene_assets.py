@@ -65,21 +65,25 @@ def write_meshes() -> None:
     square = [(-1.0, -1.0), (1.0, -1.0), (1.0, 1.0), (-1.0, 1.0)]
     triangle = [(-1.0, -0.8), (1.0, -0.5), (-0.2, 1.0)]
     pentagon = [(-0.7, -0.9), (0.6, -1.0), (1.0, 0.2), (0.1, 1.0), (-1.0, 0.4)]
-    floor = ("floor", square, 1.0, (3.2, 3.2, .1))
-    wall = ("wall", square, 1.0, (3.2, 2, .1))
+    floor = ("floor", square, 1.0, (3.2, 3.2, 0.1))
+    wall = ("wall", square, 1.0, (3.2, 2, 0.1))
     meshes = {
-        "workshop": [("anvil", pentagon, 0.6, (.4, .3, .35)), ("wedge", triangle, 1.0, (.35, .3, .25)), floor, wall],
-        "terrain": [("spire", triangle, 0.3, (.4, .4, .6)), ("crate", square, 0.9, (.3, .25, .2))],
-        "gallery": [wall, ("plinth", square, 0.5, (.35, .3, .45)), ("gem", pentagon, 0.8, (.3, .3, .15))],
-        "crowd": [floor, ("token", pentagon, 0.9, (.17, .15, .1)), wall],
+        "workshop": [
+            ("anvil", pentagon, 0.6, (0.4, 0.3, 0.35)),
+            ("wedge", triangle, 1.0, (0.35, 0.3, 0.25)),
+            floor,
+            wall,
+        ],
+        "terrain": [("spire", triangle, 0.3, (0.4, 0.4, 0.6)), ("crate", square, 0.9, (0.3, 0.25, 0.2))],
+        "gallery": [wall, ("plinth", square, 0.5, (0.35, 0.3, 0.45)), ("gem", pentagon, 0.8, (0.3, 0.3, 0.15))],
+        "crowd": [floor, ("token", pentagon, 0.9, (0.17, 0.15, 0.1)), wall],
     }
     for scene, rows in meshes.items():
         lines = ["<mujocoinclude>", "  <asset>"]
         for name, outline, top_scale, size in rows:
             vertex, texcoord, face = prism(outline, top_scale, size)
             lines.append(
-                f'    <mesh name="{name}"\n      vertex="{vertex}"\n'
-                f'      texcoord="{texcoord}"\n      face="{face}"/>'
+                f'    <mesh name="{name}"\n      vertex="{vertex}"\n      texcoord="{texcoord}"\n      face="{face}"/>'
             )
         lines += ["  </asset>", "</mujocoinclude>", ""]
         (ASSETS / f"{scene}-meshes.xml").write_text("\n".join(lines))

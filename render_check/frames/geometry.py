@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from render_check.findings import Finding, finding
-from render_check.frames.pixels import Array, Mask, neighbourhood_range
+from render_check.frames.pixels import Array, Mask
 
 # Curved geoms are drawn as facets and cast as exact shapes.
 DEPTH_TOLERANCE = 0.01
@@ -16,31 +16,42 @@ MAX_DISAGREEING_PIXELS = 2
 
 @dataclass(frozen=True)
 class Rays:
-    """What a ray through every `stride`-th pixel hits: depth along the camera's axis, and geom id (-1 for none)."""
+    """What a grid of rays hits: depth along the camera's axis, and geom id (-1 for none).
+
+    A large image has one ray in every `stride` pixels. A small one has `density` rays across each pixel, or
+    else a corner that a pixel's samples hit could fall between the rays.
+    """
 
     depth: Array
     geom: Array
     # False at see-through geoms, which some APIs write to the depth buffer and some do not.
     opaque: Mask
     stride: int
+    density: int
+
+    def around(self, values: Array) -> Array:
+        """For each sampled pixel, the values of all rays from its neighbours' centres inwards."""
+        side, centre = 2 * self.density + 1, slice(self.density // 2, None, self.density)
+        padded = np.pad(values, self.density, mode="edge")
+        return np.lib.stride_tricks.sliding_window_view(padded, (side, side))[centre, centre]
 
     def sample(self, image: Array) -> Array:
         return image[:: self.stride, :: self.stride]
 
 
 def judge_depth(rays: Rays, depth: Array) -> Finding | None:
-    # Against the 3x3 range, as multisampling takes depth off the pixel's centre.
-    near, far = neighbourhood_range(np.where(rays.geom >= 0, rays.depth, np.inf))
+    # Against a range, as multisampling takes depth off the pixel's centre.
+    nearby = rays.around(np.where(rays.geom >= 0, rays.depth, np.inf))
+    near, far = nearby.min(axis=(2, 3)), nearby.max(axis=(2, 3))
     seen = rays.sample(depth)
     agrees = (seen >= near * (1 - DEPTH_TOLERANCE)) & (seen <= far * (1 + DEPTH_TOLERANCE))
-    return _verdict("depth", agrees, neighbourhood_range(rays.opaque)[0] & np.isfinite(near))
+    return _verdict("depth", agrees, rays.around(rays.opaque).all(axis=(2, 3)) & np.isfinite(near))
 
 
 def judge_segmentation(rays: Rays, geom_ids: Array) -> Finding | None:
     seen = rays.sample(geom_ids)
-    windows = np.lib.stride_tricks.sliding_window_view(np.pad(rays.geom, 1, mode="edge"), (3, 3))
-    agrees = (windows == seen[..., None, None]).any(axis=(2, 3))
-    return _verdict("segmentation", agrees, neighbourhood_range(rays.opaque)[0])
+    agrees = (rays.around(rays.geom) == seen[..., None, None]).any(axis=(2, 3))
+    return _verdict("segmentation", agrees, rays.around(rays.opaque).all(axis=(2, 3)))
 
 
 def _verdict(kind: str, agrees: Mask, comparable: Mask) -> Finding | None:

@@ -42,7 +42,9 @@ def compare(reference: Source, observed: Source, *, exact: bool = False) -> Comp
     What sound drivers draw differently is forgiven. With `exact`, for two frames from one machine, only a
     difference of two levels is. Raises `InputError` if an image cannot be read or the sizes differ.
     """
-    names = [str(s) if isinstance(s, str | os.PathLike) else f"the {role} image" for s, role in _roles(reference, observed)]
+    names = [
+        str(s) if isinstance(s, str | os.PathLike) else f"the {role} image" for s, role in _roles(reference, observed)
+    ]
     pictures = [_picture(source, role) for source, role in _roles(reference, observed)]
     want, got = (channels_last(picture.pixels, name) for picture, name in zip(pictures, names, strict=True))
     if want.shape[:2] != got.shape[:2]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from render_check.frames.pixels import Mask, Rgb, black_mask, difference, excess, white_mask
+from render_check.frames.pixels import Mask, Rgb, black_mask, difference, excess, stuck_mask, white_mask
 
 # One driver repeats itself exactly, or by report to within one level.
 EXACT_LEVELS = 2
@@ -50,7 +50,7 @@ def nearly_equal(a: Rgb, b: Rgb) -> bool:
 
 
 def dead_mask(observed: Rgb, beyond: Rgb) -> Mask:
-    return (beyond > DEAD_LEVELS) & ((observed == 0).all(axis=2) | (observed == 255).all(axis=2))
+    return (beyond > DEAD_LEVELS) & stuck_mask(observed)
 
 
 def measure(reference: Rgb, observed: Rgb) -> Measures:
@@ -66,7 +66,11 @@ def measure(reference: Rgb, observed: Rgb) -> Measures:
         ("differing pixels in one patch", _largest_patch(beyond > DIFFERING_LEVELS), MAX_PATCH_PIXELS),
         ("glaringly wrong pixels", (beyond > GLARING_LEVELS).sum(), MAX_GLARING_PIXELS),
         ("dead pixels", dead_mask(observed, beyond).sum(), 0),
-        ("faintly wrong pixels in one patch", _largest_patch(beyond > FAINT_LEVELS), max(MAX_FAINT_PATCH_PIXELS, share)),
+        (
+            "faintly wrong pixels in one patch",
+            _largest_patch(beyond > FAINT_LEVELS),
+            max(MAX_FAINT_PATCH_PIXELS, share),
+        ),
         ("shift in mean colour", shift, MAX_MEAN_SHIFT),
         ("change in black share", abs(black_mask(observed).mean() - black_mask(reference).mean()), MAX_BLANK_SHIFT),
         ("change in white share", abs(white_mask(observed).mean() - white_mask(reference).mean()), MAX_BLANK_SHIFT),

@@ -110,7 +110,7 @@ def _partly_written(pair: _Pair) -> Name | None:
 def _dead(pair: _Pair) -> Name | None:
     from scipy import ndimage
 
-    stuck = (pair.observed == 0).all(axis=2) | (pair.observed == 255).all(axis=2)
+    stuck = pixels.stuck_mask(pair.observed)
     dead = dead_mask(pair.observed, pair.difference)
     if not dead.any() or (pair.wrong & ~stuck).sum() > max(0.1 * dead.sum(), 0.001 * dead.size):
         return None
@@ -139,7 +139,7 @@ def _objects_missing(pair: _Pair) -> Name | None:
 
 def _wrong_scene(pair: _Pair) -> Name | None:
     def hue(image: Rgb) -> pixels.Array:
-        return image / (image.sum(axis=2, keepdims=True) + 1.0)
+        return np.asarray(image / (image.sum(axis=2, keepdims=True) + 1.0))
 
     recoloured = pair.wrong & (np.abs(hue(pair.reference) - hue(pair.observed)).sum(axis=2) > 0.15)
     if recoloured.mean() > 0.35:

@@ -51,6 +51,11 @@ def white_mask(image: Rgb) -> Mask:
     return black_mask(~image)
 
 
+def stuck_mask(image: Rgb) -> Mask:
+    """Exactly black or exactly white."""
+    return np.asarray((strongest_channel(image) == 0) | (strongest_channel(~image) == 0))
+
+
 def edge_strength(image: Rgb) -> Rgb:
     """Per pixel, the step to its right or lower neighbour."""
     padded = np.pad(image, [(0, 1), (0, 1), (0, 0)], mode="edge")

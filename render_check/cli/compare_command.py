@@ -1,0 +1,44 @@
+"""`render-check compare`."""
+
+from pathlib import Path
+
+from render_check.cli.arguments import Parser
+from render_check.cli.outputs import run_folder, save_json
+from render_check.environment import describe_environment
+from render_check.findings import Exit
+from render_check.frames.folders import Pair, compare_paths
+from render_check.report.terminal import STYLES, Printer
+
+
+def main(arguments: list[str]) -> int:
+    parser = Parser("compare", "Judge an image against a reference, or a folder of images against another.")
+    parser.add_argument("reference", type=Path, metavar="REFERENCE")
+    parser.add_argument("observed", type=Path, metavar="OBSERVED")
+    parser.add_argument("--exact", action="store_true", help="forgive only two levels, as for frames of one machine")
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="save golden, observed and diff images of each mismatch"
+    )
+    parser.add_json()
+    parsed = parser.parse_args(arguments)
+    evidence = parsed.out and run_folder(parsed.out)
+    pairs = compare_paths(parsed.reference, parsed.observed, exact=parsed.exact, evidence=evidence)
+    statuses = {pair.status for pair in pairs}
+    code = Exit.BAD_INPUT if "error" in statuses else Exit.FAULT if "corrupt" in statuses else Exit.SOUND
+    _print(pairs)
+    findings = [found for pair in pairs for found in pair.findings]
+    save_json(parsed.json, "compare", code, environment=describe_environment(), findings=findings, pairs=pairs)
+    return code
+
+
+def _print(pairs: list[Pair]) -> None:
+    out = Printer()
+    words = {"ok": "match", "corrupt": "MISMATCH", "error": "not compared", "skipped": "not compared"}
+    for pair in pairs:
+        figures = f"SSIM {pair.ssim:.4f}, worst region {pair.worst_region_ssim:.3f}" if pair.ssim is not None else ""
+        out.line((words[pair.status], STYLES[pair.status]), f"  {pair.name}  {figures}".rstrip())
+        for found in pair.findings:
+            out.finding(found, 2)
+        if pair.images:
+            out.field("diff", pair.images["diff"], wrap=False)
+    if len(pairs) > 1:
+        out.line(f"{sum(pair.status == 'ok' for pair in pairs)} of {len(pairs)} images match")

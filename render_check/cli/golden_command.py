@@ -1,0 +1,58 @@
+"""`render-check golden record`."""
+
+from pathlib import Path
+
+from render_check.cli import arguments as kinds
+from render_check.cli.outputs import save_json
+from render_check.environment import describe_environment
+from render_check.findings import CannotCheck, Exit, InputError
+from render_check.isolation.launcher import Cancelled
+from render_check.isolation.signals import stop_on_signal
+from render_check.matrix.cases import Cases, start_launcher
+from render_check.matrix.options import DEFAULT_TIMEOUT
+from render_check.matrix.record import record
+from render_check.matrix.scenes import SCENES, shipped_folder
+from render_check.matrix.targets import BACKENDS, choose_targets
+from render_check.report.terminal import Printer
+
+
+def main(arguments: list[str]) -> int:
+    parser = kinds.Parser("golden", "Render each reference scene twice, and keep the pictures if they are sound.")
+    parser.add_argument("action", choices=["record"])
+    parser.add_argument("--golden", type=Path, metavar="DIR", help="the folder (default, in a checkout: golden/)")
+    parser.add_argument("--backend", choices=BACKENDS, help="default: MUJOCO_GL, or else the first that starts")
+    parser.add_argument("--device", type=kinds.whole_number(9999, 0), metavar="N", help="an EGL device")
+    parser.add_names("--scene", SCENES)
+    parser.add_argument("--timeout", type=kinds.seconds, default=DEFAULT_TIMEOUT, metavar="SECONDS")
+    parser.add_argument("--force", action="store_true", help="replace goldens that contradict this recording")
+    parser.add_json()
+    parsed = parser.parse_args(arguments)
+    if parsed.golden is None and not (shipped_folder().parent / "pyproject.toml").exists():
+        raise InputError("name a folder with --golden DIR; the installed goldens are not changed")
+    folder, scenes = parsed.golden or shipped_folder(), tuple(dict.fromkeys(parsed.scene or SCENES))
+    with start_launcher([]) as launcher, stop_on_signal(launcher.cancelled.set) as signals:
+        try:
+            choice = choose_targets(launcher, parsed.backend, parsed.device, parsed.timeout)
+            if not choice.targets:
+                raise CannotCheck("; ".join(found.message for found in choice.findings))
+            target = choice.targets[0]
+            recording = record(Cases(launcher, 1, parsed.timeout), target, folder, scenes, force=parsed.force)
+        except Cancelled:
+            return 128 + signals[0]
+    out = Printer()
+    out.line(f"MuJoCo {target.mujoco} on {target.renderer} ({target.label})")
+    for scene, done in recording.done.items():
+        out.line(f"  {scene}: {done}")
+    for found in recording.refusals:
+        out.finding(found)
+    out.line("Refused: nothing was written." if recording.refusals else f"Saved in {folder}. Look at the images.")
+    code = Exit.FAULT if recording.refusals else Exit.SOUND
+    save_json(
+        parsed.json,
+        "record",
+        code,
+        environment=describe_environment(),
+        findings=recording.refusals,
+        scenes=recording.done,
+    )
+    return code

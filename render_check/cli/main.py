@@ -1,0 +1,36 @@
+"""The entry point: pick the command, and turn its errors into one line and an exit code."""
+
+import importlib
+import signal
+import sys
+import traceback
+
+from render_check.findings import CannotCheck, Exit, InputError
+
+# command: summary. Each is a module of this package with a `main(arguments)`; with none given, the matrix runs.
+COMMANDS = {
+    "list": "patterns, APIs, scenes and finding codes",
+    "compare": "two images, or two folders of them",
+    "golden": "record goldens: `golden record`",
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    arguments = sys.argv[1:] if argv is None else argv
+    try:
+        command = "matrix"
+        if arguments and not arguments[0].startswith("-"):
+            command, *arguments = arguments
+            if command not in COMMANDS:
+                raise InputError(f"unknown command {command!r}; choose from {', '.join(COMMANDS)}, or give none")
+        return int(importlib.import_module(f"render_check.cli.{command}_command").main(arguments))
+    except (InputError, CannotCheck) as error:
+        print(f"render-check: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        return Exit.BAD_INPUT if isinstance(error, InputError) else Exit.UNCHECKED
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except Exception:
+        # Python's own exit code would be 1, which says that a rendering fault was found.
+        traceback.print_exc()
+        print("render-check: this is a bug in render-check, and says nothing about your rendering", file=sys.stderr)
+        return Exit.UNCHECKED

@@ -1,0 +1,77 @@
+"""Comparing two files, or two folders file by file."""
+
+import unicodedata
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from render_check.findings import Finding, InputError, Status, finding
+from render_check.frames.images import SUFFIXES, save_evidence
+from render_check.frames.judge import compare
+
+
+@dataclass
+class Pair:
+    name: str
+    status: Status
+    findings: list[Finding]
+    ssim: float | None = None
+    worst_region_ssim: float | None = None
+    differing_pixels: int | None = None
+    images: dict[str, str] = field(default_factory=dict)
+
+
+def compare_paths(reference: Path, observed: Path, *, exact: bool, evidence: Path | None) -> list[Pair]:
+    for path in (reference, observed):
+        if not path.exists():
+            raise InputError(f"{path} does not exist")
+    if reference.is_dir() != observed.is_dir():
+        raise InputError(f"give two images or two folders, not one of each: {reference}, {observed}")
+    if not reference.is_dir():
+        return [_compare(observed.name, reference, observed, exact, evidence)]
+    wanted, present = _images_in(reference), _images_in(observed)
+    if not wanted:
+        raise InputError(f"{reference} holds no images ({', '.join(SUFFIXES)})")
+    pairs = []
+    for name, path in wanted.items():
+        partner = present.pop(name, None) or _sole_namesake(name, wanted, present)
+        if partner is None:
+            pairs.append(Pair(name, "corrupt", [finding("missing-image", f"{observed} has no such image")]))
+            continue
+        try:
+            pairs.append(_compare(name, path, partner, exact, evidence and evidence / name))
+        except InputError as error:
+            # One bad file must not cost the verdicts on the others.
+            pairs.append(Pair(name, "error", [finding("unreadable", str(error))]))
+    extra = finding("extra-image", f"{reference} has no such image", severity="warning")
+    return pairs + [Pair(name, "skipped", [extra]) for name in present]
+
+
+def _images_in(folder: Path) -> dict[str, Path]:
+    """By relative name, with accents spelt one way. Hidden files, such as macOS's ._ ones, are left out."""
+    files = {path.relative_to(folder): path for path in sorted(folder.rglob("*")) if path.suffix.lower() in SUFFIXES}
+    return {
+        unicodedata.normalize("NFC", str(name)): path
+        for name, path in files.items()
+        if not path.is_dir() and not any(part.startswith(".") for part in name.parts)
+    }
+
+
+def _sole_namesake(name: str, wanted: dict[str, Path], present: dict[str, Path]) -> Path | None:
+    """The one unclaimed file that differs from `name` in its suffix alone."""
+    stem = name.rpartition(".")[0]
+    namesakes = [other for other in present if other.rpartition(".")[0] == stem and other not in wanted]
+    return present.pop(namesakes[0]) if len(namesakes) == 1 else None
+
+
+def _compare(name: str, reference: Path, observed: Path, exact: bool, evidence: Path | None) -> Pair:
+    result = compare(reference, observed, exact=exact)
+    status: Status = "ok" if result.ok else "corrupt"
+    pair = Pair(name, status, result.findings, result.ssim, result.worst_region_ssim, result.differing_pixels)
+    if evidence and not result.ok:
+        try:
+            pair.images = save_evidence(evidence, result.reference, result.observed)
+        except OSError as error:
+            pair.findings.append(
+                finding("not-saved", f"cannot write to {evidence}: {error.strerror}", severity="warning")
+            )
+    return pair

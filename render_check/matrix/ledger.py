@@ -1,0 +1,75 @@
+"""Adding up the runs of each case into the report, as they come in from several threads."""
+
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from render_check.findings import STATUSES, Finding, finding
+from render_check.frames.images import save_evidence
+from render_check.isolation.launcher import Outcome
+from render_check.matrix.options import Options
+from render_check.matrix.patterns import PATTERNS
+from render_check.matrix.results import MatrixReport, Result
+from render_check.matrix.targets import Target
+from render_check.matrix.verdicts import Verdict, skipped
+
+Progress = Callable[[int, int, Result], None]  # runs done, runs planned, and the case that just moved
+
+
+class Ledger:
+    def __init__(self, report: MatrixReport, options: Options, evidence: Path, progress: Progress) -> None:
+        self._report, self._options, self._evidence, self._progress = report, options, evidence, progress
+        self._lock = threading.RLock()
+        self._done = self._planned = 0
+
+    def open(self, target: Target, api: str, pattern: str, runs: int) -> Result:
+        """A new row. It reads as not run until a run is entered, so that a partial report is true."""
+        required = PATTERNS[pattern].required
+        decides = required or self._options.strict or pattern in self._options.patterns
+        unfinished = skipped("the run ended before this case").findings
+        result = Result(target.backend, target.device, api, pattern, required, decides, findings=unfinished)
+        self._report.results.append(result)
+        self._planned += runs
+        return result
+
+    def note(self, found: Finding) -> None:
+        with self._lock:
+            if all(other.code != found.code or other.message != found.message for other in self._report.findings):
+                self._report.findings.append(found)
+
+    def enter(self, result: Result, verdict: Verdict, outcome: Outcome | None, command: str) -> None:
+        with self._lock:
+            if not result.runs or (verdict.status != "skipped" and _rank(verdict) > _rank(result)):
+                result.status, result.findings, result.command = verdict.status, verdict.findings, command
+                result.phase, result.stacks = verdict.phase, verdict.stacks
+                result.output = outcome.output if outcome and result.failed else ""
+                result.images = self._save(result, verdict)
+            if outcome and verdict.status != "skipped":
+                result.runs += 1
+                result.failed_runs += verdict.status != "ok"
+                result.frames += verdict.frames
+                result.seconds += outcome.seconds
+                result.peak_rss = max(result.peak_rss, outcome.peak_rss)
+                for name, value in verdict.checks.items():
+                    combine = min if name.endswith("ssim") else sum
+                    result.checks[name] = combine([value, result.checks[name]]) if name in result.checks else value
+            self._done += 1
+            self._progress(self._done, self._planned, result)
+
+    def _save(self, result: Result, verdict: Verdict) -> dict[str, str]:
+        if verdict.evidence is None:
+            return {}
+        target = result.backend if result.device is None else f"{result.backend}{result.device}"
+        try:
+            return save_evidence(self._evidence / f"{target}-{result.api}-{result.pattern}", *verdict.evidence)
+        except OSError as error:
+            self.note(
+                finding("not-saved", f"cannot save images in {self._evidence}: {error.strerror}", severity="warning")
+            )
+            return {}
+
+
+def _rank(entry: Verdict | Result) -> tuple[int, bool, bool]:
+    """Among passes, one that is unsettled outranks one with a remark, which outranks a plain one."""
+    codes = [found.code for found in entry.findings]
+    return STATUSES.index(entry.status), "unknown-look" in codes, bool(codes) and entry.status == "ok"

@@ -1,0 +1,101 @@
+"""What the user asked of the matrix, and the runs that follow from it."""
+
+import os
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+from render_check.matrix.apis import APIS, DEFAULT_APIS
+from render_check.matrix.patterns import CONTROL, PATTERNS
+from render_check.matrix.scenes import DEFAULT_SCENES, DEFAULT_SIZE, SCENES, SIZES, Setup, Size
+from render_check.matrix.targets import Device, Target
+
+DEFAULT_FRAMES = 3
+DEFAULT_WORKERS = 2
+DEFAULT_TIMEOUT = 30.0
+# Each job may hold three processes of 200 MB.
+_MAX_DEFAULT_JOBS = 8
+
+
+@dataclass(frozen=True)
+class Options:
+    """None, or an empty tuple, means the default, which may depend on `full` and on the device."""
+
+    backend: str | None = None
+    device: Device = None
+    apis: tuple[str, ...] = ()
+    patterns: tuple[str, ...] = ()
+    scenes: tuple[str, ...] = ()
+    size: Size | None = None
+    frames: int | None = None
+    workers: int | None = None
+    repeat: int | None = None
+    jobs: int | None = None
+    timeout: float = DEFAULT_TIMEOUT
+    full: bool = False
+    strict: bool = False
+    require_gpu: bool = False
+    allow_gpu_stall: bool = False
+    golden: Path | None = None
+    # How this program was started, for the commands that repeat a case.
+    program: str = "render-check"
+
+    @property
+    def job_count(self) -> int:
+        return self.jobs or min(len(os.sched_getaffinity(0)), _MAX_DEFAULT_JOBS)
+
+    @property
+    def repeat_count(self) -> int:
+        return self.repeat or (2 if self.full else 1)
+
+    def api_names(self, has_renderer: bool = True) -> list[str]:
+        # Where mujoco has no Renderer, the raw API is the one that its users have.
+        wanted = self.apis or (APIS if self.full or not has_renderer else DEFAULT_APIS)
+        return [name for name in APIS if name in wanted]
+
+    def pattern_names(self) -> list[str]:
+        return [name for name in PATTERNS if not self.patterns or name in (CONTROL, *self.patterns)]
+
+    def scene_names(self) -> tuple[str, ...]:
+        scenes = self.scenes or (tuple(SCENES) if self.full else DEFAULT_SCENES)
+        if len(scenes) > 1 or self.pattern_names() == [CONTROL]:
+            return scenes
+        # Two renderers of one model would hide a swap of textures.
+        return (*scenes, next(name for name in SCENES if name not in scenes))
+
+    def sizes(self) -> tuple[Size, ...]:
+        return (self.size,) if self.size else SIZES if self.full else (DEFAULT_SIZE,)
+
+    def golden_sizes(self) -> list[Size]:
+        """A size that has no goldens is judged beside the default size, which has."""
+        return [size for size in self.sizes() if size in SIZES] or [DEFAULT_SIZE]
+
+    def setups(self, hardware: bool) -> list[Setup]:
+        """Each scene that was named, or with `full` each scene and each size, takes the lead once."""
+        scenes, sizes = self.scene_names(), self.sizes()
+        frames = self.frames or (6 if self.full else DEFAULT_FRAMES)
+        # With their parent, three workers make four processes on a GPU that may be shared.
+        workers = self.workers or ((3 if hardware else 4) if self.full else DEFAULT_WORKERS)
+        leads = len(self.scenes) or (len(scenes) if self.full else 1)
+        return [
+            Setup(scenes[turn % leads :] + scenes[: turn % leads], sizes[turn % len(sizes)], frames, workers)
+            for turn in range(max(leads, len(sizes)))
+        ]
+
+    def command(self, target: Target, api: str, pattern: str, setup: Setup) -> str:
+        """The command line that runs just this case again."""
+        words = ["--backend", target.backend, "--api", api, "--pattern", pattern]
+        changed = {
+            "--device": self.device is not None and target.device is not None and str(target.device),
+            "--scene": setup.scenes != DEFAULT_SCENES and ",".join(setup.scenes),
+            "--size": setup.size != DEFAULT_SIZE and "{}x{}".format(*setup.size),
+            "--frames": setup.frames != DEFAULT_FRAMES and str(setup.frames),
+            "--workers": setup.workers != DEFAULT_WORKERS and str(setup.workers),
+            "--repeat": self.repeat_count > 1 and str(self.repeat_count),
+            "--timeout": self.timeout != DEFAULT_TIMEOUT and f"{self.timeout:g}",
+            "--golden": self.golden is not None and str(self.golden.resolve()),
+        }
+        words += [word for flag, value in changed.items() if value for word in (flag, value)]
+        if self.allow_gpu_stall and PATTERNS[pattern].stall_risk:
+            words.append("--allow-gpu-stall")
+        return f"{self.program} {shlex.join(words)}"

@@ -1,0 +1,134 @@
+"""Recording goldens of the reference scenes."""
+
+import datetime
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.version import Version
+
+from render_check import __version__
+from render_check.findings import CannotCheck, Finding, InputError, finding
+from render_check.frames import pixels
+from render_check.frames.judge import judge
+from render_check.frames.measure import nearly_equal
+from render_check.frames.pixels import Rgb
+from render_check.matrix.cases import Cases
+from render_check.matrix.control import first_frames, judge_consistency
+from render_check.matrix.goldens import MANIFEST, Goldens, Look, open_goldens
+from render_check.matrix.scenes import GOLDEN_POSES, SIZES, Size, scene_digest
+from render_check.matrix.targets import Target
+
+Frames = dict[tuple[Size, int], Rgb]
+# The reference scenes are bright and fill the frame; none has a pixel of pure black or white.
+_MAX_BLANK_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Recording:
+    """What was done for each scene, or why nothing was written."""
+
+    done: dict[str, str]
+    refusals: list[Finding]
+
+
+def record(cases: Cases, target: Target, folder: Path, scenes: tuple[str, ...], *, force: bool) -> Recording:
+    if (folder / MANIFEST).exists():
+        open_goldens(folder)  # a damaged set is refused before any time is spent
+    drawn = {scene: _draw_twice(cases, target, scene) for scene in scenes}
+    if refusals := [each for each in drawn.values() if isinstance(each, Finding)]:
+        return Recording({}, refusals)
+    with _locked(folder):
+        goldens = open_goldens(folder) if (folder / MANIFEST).exists() else Goldens(folder)
+        frames = {scene: each for scene, each in drawn.items() if not isinstance(each, Finding)}
+        matches = {scene: _matching_look(goldens, scene, frames[scene]) for scene in scenes}
+        conflicts = [scene for scene in scenes if not matches[scene] and _conflicts(goldens, scene, target.mujoco)]
+        if conflicts and not force:
+            raise InputError(
+                f"{folder} already has other goldens of {', '.join(conflicts)} for MuJoCo {target.mujoco}, so this "
+                "driver may be broken; nothing was changed, and --force replaces them"
+            )
+        done = {scene: _enter(goldens, scene, frames[scene], matches[scene], target) for scene in scenes}
+        goldens.save()
+    return Recording(done, [])
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Two recordings into one folder take turns, so that neither loses the other's looks."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            # Some network file systems cannot lock a folder; the manifest is still replaced whole.
+            with suppress(OSError):
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror}") from error
+
+
+def _draw_twice(cases: Cases, target: Target, scene: str) -> Frames | Finding:
+    """In two processes, through the one API that every MuJoCo has."""
+    frames: Frames = {}
+    for size in SIZES:
+        where = f"{scene} at {size[0]}x{size[1]}"
+        for _ in range(2):
+            outcome = cases.control(target, "raw", scene, size)
+            verdict = judge_consistency(outcome)
+            if verdict.status in ("error", "crash", "hang"):
+                raise CannotCheck(f"{where} did not render: {verdict.findings[0].message}")
+            for pose in GOLDEN_POSES:
+                frame = first_frames(outcome)[pose].load()
+                if refusal := refuse_picture(frames.setdefault((size, pose), frame), frame, where):
+                    return refusal
+            for found in verdict.findings:
+                return finding(found.code, f"{where}: {found.message}")
+    return frames
+
+
+def refuse_picture(first: Rgb, second: Rgb, where: str) -> Finding | None:
+    fix = "Record on a machine where `render-check` passes."
+    for code, mask in (("black", pixels.black_mask), ("white", pixels.white_mask)):
+        if (share := mask(first).mean()) > _MAX_BLANK_SHARE:
+            return finding(code, f"{where} is blank: {share:.0%} {code}", fix=fix)
+    if pixels.is_flat(first):
+        return finding("flat", f"{where} is blank: one colour", fix=fix)
+    if not nearly_equal(first, second):
+        return finding("unstable", f"{where} is unstable: two renders of it differ", fix=fix)
+    return None
+
+
+def _matching_look(goldens: Goldens, scene: str, frames: Frames) -> Look | None:
+    for look in goldens.of_scene(scene):
+        known = {(size, pose): image for size in SIZES for pose, image in goldens.frames(look, size).items()}
+        current = look.scene_digest == scene_digest(scene) and known.keys() == frames.keys()
+        if current and all(judge(known[key], frame) for key, frame in frames.items()):
+            return look
+    return None
+
+
+def _conflicts(goldens: Goldens, scene: str, mujoco: str) -> list[Look]:
+    """The looks that a new one for this version would contradict."""
+
+    def spans(look: Look) -> bool:
+        versions = [Version(version) for version in look.mujoco_versions]
+        return min(versions) <= Version(mujoco) <= max(versions)
+
+    return [look for look in goldens.of_scene(scene) if spans(look) or look.scene_digest != scene_digest(scene)]
+
+
+def _enter(goldens: Goldens, scene: str, frames: Frames, match: Look | None, target: Target) -> str:
+    if match:
+        match.mujoco_versions = sorted({*match.mujoco_versions, target.mujoco}, key=Version)
+        return f"matches the look recorded with MuJoCo {match.recorded['mujoco']}"
+    outdated = _conflicts(goldens, scene, target.mujoco)
+    goldens.looks = [look for look in goldens.looks if look not in outdated]
+    recorded = {name: getattr(target, name) for name in ("mujoco", "backend", "vendor", "renderer", "gl_version")}
+    goldens.add(scene, frames, recorded | {"date": datetime.date.today().isoformat(), "render_check": __version__})
+    return "replaced" if outdated else "recorded as a new look"

@@ -1,0 +1,53 @@
+"""A whole matrix run, from the options to the report."""
+
+import time
+from pathlib import Path
+
+from render_check.findings import CannotCheck, finding
+from render_check.isolation.launcher import Cancelled, Launcher
+from render_check.matrix.cases import Cases
+from render_check.matrix.goldens import Goldens, open_goldens
+from render_check.matrix.ledger import Ledger, Progress
+from render_check.matrix.options import Options
+from render_check.matrix.results import MatrixReport
+from render_check.matrix.scenes import shipped_folder
+from render_check.matrix.target_run import TargetRun, in_parallel
+from render_check.matrix.targets import Target, choose_targets
+
+
+def goldens_for(options: Options) -> Goldens:
+    goldens = open_goldens(options.golden or shipped_folder())
+    for scene in options.scene_names():
+        goldens.require(scene, options.golden_sizes())
+    return goldens
+
+
+def run_matrix(
+    report: MatrixReport, options: Options, goldens: Goldens, launcher: Launcher, evidence: Path, progress: Progress
+) -> None:
+    """Fill in the report. If the run is cancelled or cannot go on, the report says so and keeps what it has."""
+    started = time.monotonic()
+    try:
+        cases = Cases(launcher, options.job_count, options.timeout)
+        ledger = Ledger(report, options, evidence, progress)
+        runs = [TargetRun(target, options, cases, goldens, ledger) for target in _targets(report, options, launcher)]
+        in_parallel(TargetRun.run, runs, max(1, len(runs)), launcher.cancelled.set)
+        report.complete = True
+    except Cancelled:
+        report.findings.append(finding("incomplete", "the run was interrupted"))
+    except CannotCheck as error:
+        report.findings.append(finding("incomplete", str(error)))
+    report.seconds = time.monotonic() - started
+
+
+def _targets(report: MatrixReport, options: Options, launcher: Launcher) -> list[Target]:
+    choice = choose_targets(launcher, options.backend, options.device, options.timeout)
+    report.findings += choice.findings
+    report.environment["backend_choice"] = choice.reason
+    facts = ("backend", "device", "vendor", "renderer", "gl_version", "hardware", "mujoco")
+    report.environment["devices"] = [{name: getattr(target, name) for name in facts} for target in choice.targets]
+    if options.require_gpu and choice.targets and not any(target.hardware for target in choice.targets):
+        found = ", ".join(f"{target.label} renders on {target.renderer}" for target in choice.targets)
+        report.findings.append(finding("no-gpu", f"--require-gpu was given, but {found}, in software"))
+        return []
+    return choice.targets

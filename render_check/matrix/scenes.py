@@ -1,0 +1,78 @@
+"""The reference scenes, and which picture of them each renderer draws."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+Size = tuple[int, int]  # width, height
+
+
+@dataclass(frozen=True)
+class Scene:
+    summary: str
+    # Multisampling blends the ids at edges into ids that do not exist.
+    segmentable: bool
+
+
+SCENES = {
+    "workshop": Scene("Textured meshes under a spotlight, with shadows", segmentable=True),
+    "terrain": Scene("A height field and meshes under a skybox", segmentable=True),
+    "gallery": Scene("A mirror floor and tinted glass, multisampled", segmentable=False),
+    "crowd": Scene("Every primitive and a cube map, at MuJoCo's default quality", segmentable=False),
+}
+DEFAULT_SCENES = ("workshop", "terrain", "gallery")
+DEFAULT_SIZE: Size = (160, 120)
+# The sizes that have goldens: the smallest in use, an odd one whose rows need padding, and a large one.
+SIZES: tuple[Size, ...] = (DEFAULT_SIZE, (16, 16), (97, 61), (640, 480))
+# The poses that have goldens. A pose's number also picks its camera, so these show both.
+GOLDEN_POSES = (0, 1)
+
+# Each lane has this many poses before they come round again, which bounds the control's work.
+POSES_PER_LANE = 48
+# The most lanes that a pattern without workers uses.
+MIN_LANES = 3
+# The most rounds of frames that a pattern asks of one lane.
+MAX_ROUNDS = 4
+
+
+def shipped_folder() -> Path:
+    package = Path(__file__).resolve().parent.parent
+    return package / "golden" if (package / "golden").is_dir() else package.parent / "golden"
+
+
+def scene_path(name: str) -> Path:
+    return shipped_folder() / "scenes" / f"{name}.xml"
+
+
+def scene_digest(name: str) -> str:
+    """Changes when anything that the scene is built from does."""
+    text = scene_path(name).read_text(encoding="utf-8")
+    assets = sorted(path for path in (scene_path(name).parent / "assets").iterdir() if f'{path.name}"' in text)
+    return hashlib.sha256(b"".join(path.read_bytes() for path in [scene_path(name), *assets])).hexdigest()[:16]
+
+
+def joint_fractions(pose: int, joints: int) -> list[float]:
+    """Where in its range each joint stands. The steps are irrational, so no two poses are alike."""
+    return [(pose * (0.6180339887 + 0.4142135624 * joint) + 0.37 * joint + 0.2) % 1 for joint in range(joints)]
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What one run of a case draws. Each renderer takes a lane, and a lane has its own scene and poses."""
+
+    scenes: tuple[str, ...]
+    size: Size
+    frames: int
+    workers: int
+
+    def scene(self, lane: int) -> str:
+        return self.scenes[lane % len(self.scenes)]
+
+    def pose(self, lane: int, count: int) -> int:
+        return lane * POSES_PER_LANE + count % POSES_PER_LANE
+
+    def poses(self, scene: str) -> list[int]:
+        """Every pose of this scene that a pattern may draw, and so that the control must."""
+        lanes = [lane for lane in range(max(MIN_LANES, self.workers + 1)) if self.scene(lane) == scene]
+        count = min(POSES_PER_LANE, MAX_ROUNDS * self.frames)
+        return [self.pose(lane, index) for lane in lanes for index in range(count)]

@@ -1,0 +1,173 @@
+"""The matrix on one target: the controls first, then every pattern against them."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import TypeVar
+
+from render_check.findings import Finding, finding
+from render_check.isolation.launcher import Outcome
+from render_check.matrix.apis import APIS
+from render_check.matrix.cases import Cases
+from render_check.matrix.control import first_frames, judge_control
+from render_check.matrix.goldens import Goldens
+from render_check.matrix.ledger import Ledger
+from render_check.matrix.options import Options
+from render_check.matrix.patterns import CONTROL, PATTERNS
+from render_check.matrix.scenes import Setup, Size
+from render_check.matrix.second_opinion import independent_driver, settle
+from render_check.matrix.targets import Target
+from render_check.matrix.verdicts import References, Verdict, judge_ending, judge_pattern, skipped
+
+Item = TypeVar("Item")
+# Threads beyond the jobs, for cases that have hung and for judging.
+_SPARE_THREADS = 8
+
+
+def in_parallel(work: Callable[[Item], None], items: Iterable[Item], threads: int, cancel: Callable[[], None]) -> None:
+    """Do all the work. The first exception cancels the rest, and is raised here."""
+    errors: list[BaseException] = []
+
+    def guarded(item: Item) -> None:
+        try:
+            if not errors:
+                work(item)
+        except BaseException as error:
+            errors.append(error)
+            cancel()
+
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(guarded, items))
+    if errors:
+        raise errors[0]
+
+
+class TargetRun:
+    def __init__(self, target: Target, options: Options, cases: Cases, goldens: Goldens, ledger: Ledger) -> None:
+        self._target, self._options, self._cases, self._goldens, self._ledger = target, options, cases, goldens, ledger
+        self._setups = options.setups(target.hardware)
+        self._apis = options.api_names(target.has_renderer)
+        self._references: dict[tuple[str, Size], References] = {}
+        self._results = {
+            (api, pattern): ledger.open(target, api, pattern, len(self._runs_of(pattern)))
+            for pattern in options.pattern_names()
+            for api in self._apis
+        }
+        self._stopped: Finding | None = None
+        self._recheck_lock = threading.Lock()
+        self._last_sound = 0.0
+
+    def run(self) -> None:
+        self._run_all(self._control, [CONTROL])
+        self._share_blame()
+        # Those that tend to hang go first, so that the wait for them overlaps the others' work.
+        patterns = sorted(self._options.pattern_names()[1:], key=lambda name: not PATTERNS[name].stall_risk)
+        self._run_all(self._pattern, patterns)
+
+    def _runs_of(self, pattern: str) -> list[Setup]:
+        if pattern != CONTROL:
+            return self._setups * self._options.repeat_count
+        sizes = dict.fromkeys([*self._options.sizes(), *self._options.golden_sizes()])
+        scenes = self._options.scene_names()
+        controls = [replace(self._setups[0], scenes=(scene,), size=size) for size in sizes for scene in scenes]
+        return controls * self._options.repeat_count
+
+    def _run_all(self, run_one: Callable[[str, str, Setup], tuple[Verdict, Outcome]], patterns: list[str]) -> None:
+        def work(job: tuple[str, str, Setup]) -> None:
+            api, pattern, setup = job
+            verdict, outcome = self._obstacle(api, pattern), None
+            if verdict is None:
+                verdict, outcome = run_one(*job)
+            command = self._options.command(self._target, api, pattern, setup)
+            self._ledger.enter(self._results[api, pattern], verdict, outcome, command)
+            # A control that crashes may be one library's own trouble; a hang on a GPU may be the GPU's.
+            suspect = outcome and judge_ending(outcome).status in ("hang", "crash")
+            if outcome and suspect and (pattern != CONTROL or (outcome.hang and self._target.hardware)):
+                self._recheck_device(api, pattern, setup)
+
+        jobs = [(api, pattern, setup) for pattern in patterns for setup in self._runs_of(pattern) for api in self._apis]
+        threads = 1 if self._target.hardware else self._cases.jobs + _SPARE_THREADS
+        in_parallel(work, jobs, threads, self._cases.launcher.cancelled.set)
+
+    def _obstacle(self, api: str, pattern: str) -> Verdict | None:
+        """Why this case must not run, if there is a reason."""
+        control, risk = self._results[api, CONTROL], PATTERNS[pattern].stall_risk
+        if not APIS[api].installed():
+            return skipped(f"{api} is not installed", f"pip install {APIS[api].install}")
+        if api == "mujoco" and not self._target.has_renderer:
+            return skipped(f"mujoco {self._target.mujoco} has no Renderer", "Use --api raw.")
+        if self._stopped:
+            return skipped("the device stopped rendering")
+        if pattern == CONTROL:
+            return None
+        if control.status == "skipped":
+            return Verdict("skipped", control.findings)
+        if control.failed:
+            return skipped(f"the control failed on {api}, so no pattern can be judged")
+        if risk and self._target.hardware and not self._options.allow_gpu_stall:
+            reason = f"forking with live GL state can stall a shared GPU; {risk}"
+            return skipped(reason, f"{PATTERNS[pattern].fix} To run it on a GPU of your own, pass --allow-gpu-stall.")
+        return None
+
+    def _control(self, api: str, _pattern: str, setup: Setup) -> tuple[Verdict, Outcome]:
+        scene, size = setup.scenes[0], setup.size
+        poses = sorted({pose for each in self._setups if each.size == size for pose in each.poses(scene)})
+        outcome = self._cases.control(self._target, api, scene, size, poses)
+        if missing := next((event["missing"] for event in outcome.of_kind("error") if event["missing"]), None):
+            return skipped(
+                f"{api} needs {missing}, which is not installed", f"pip install {APIS[api].install}"
+            ), outcome
+        verdict = judge_control(outcome, scene, size, self._goldens, self._target.mujoco)
+        if any(found.code == "unknown-look" for found in verdict.findings) and (other := self._independent):
+            theirs = self._cases.control(other, api, scene, size)
+            verdict = settle(verdict, outcome, theirs, other.renderer, self._goldens, scene, size)
+        frames = {(scene, pose): frame for pose, frame in first_frames(outcome).items()}
+        self._references.setdefault((api, size), {}).update(frames)
+        return verdict, outcome
+
+    @cached_property
+    def _independent(self) -> Target | None:
+        return independent_driver(self._cases, self._target)
+
+    def _share_blame(self) -> None:
+        """A driver that draws every frame right for one API is not what makes another's wrong."""
+        controls = [self._results[api, CONTROL] for api in self._apis]
+        sound = [each.api for each in controls if each.status == "ok" and not each.unsettled]
+        for control in controls:
+            if sound and control.status == "corrupt" and control.failed_runs == control.runs:
+                blame = finding("library-fault", f"{control.api} draws wrongly where {sound[0]} draws correctly")
+                seen = [found for found in control.findings if found.code != "driver-fault"]
+                control.findings = [*(replace(found, cause=control.api, fix=blame.fix) for found in seen), blame]
+
+    def _pattern(self, api: str, pattern: str, setup: Setup) -> tuple[Verdict, Outcome]:
+        outcome = self._cases.run(self._target, api, pattern, setup)
+        verdict = judge_pattern(outcome, self._references[api, setup.size])
+        outcome.discard()
+        findings = list(
+            map(partial(replace, cause=PATTERNS[pattern].summary, fix=PATTERNS[pattern].fix), verdict.findings)
+        )
+        return replace(verdict, findings=findings), outcome
+
+    def _recheck_device(self, api: str, pattern: str, setup: Setup) -> None:
+        ended = time.monotonic()
+        with self._recheck_lock:
+            # A control that began after this case ended has answered for it too.
+            if self._stopped or self._last_sound > ended:
+                return
+            began = time.monotonic()
+            outcome = self._cases.control(self._target, api, setup.scenes[0], setup.size)
+            references = self._references[api, setup.size]
+            verdict = judge_ending(outcome) if pattern == CONTROL else judge_pattern(outcome, references)
+            outcome.discard()
+            if verdict.status == "ok":
+                self._last_sound = began
+                return
+            message = (
+                f"{self._target.renderer} ({self._target.label}) stopped rendering after {api} {pattern}: "
+                f"the control ran again and failed ({verdict.findings[0].message})"
+            )
+            self._stopped = finding("device-stopped", message)
+            self._ledger.note(self._stopped)

@@ -1,0 +1,141 @@
+"""Choosing what to check: each target is a backend that starts, on one device."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from render_check.findings import Finding, InputError, finding
+from render_check.isolation.launcher import Launcher, describe_exit
+from render_check.isolation.watchdog import Patience
+
+BACKENDS = ("egl", "osmesa")
+Device = int | Literal["all"] | None
+
+# Starting a driver for the first time can be slow, whatever --timeout the cases get.
+_MIN_PROBE_SECONDS = 30.0
+_SOFTWARE = re.compile(r"llvmpipe|softpipe|swrast|swiftshader|\bswr\b|software|basic render", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Target:
+    backend: str
+    # In EGL's own order. None on OSMesa.
+    device: int | None
+    vendor: str
+    renderer: str
+    gl_version: str
+    mujoco: str
+    has_renderer: bool = True
+    # The MUJOCO_EGL_DEVICE_ID that sends the mujoco package to this device; None if it goes there unasked.
+    mujoco_device: str | None = None
+    # Every EGL device of the machine.
+    siblings: list[dict[str, Any]] = field(default_factory=list, compare=False)
+
+    @property
+    def hardware(self) -> bool:
+        return not _SOFTWARE.search(self.renderer)
+
+    @property
+    def label(self) -> str:
+        return self.backend if self.device is None else f"{self.backend}:{self.device}"
+
+    def independent_of(self, other: "Target") -> bool:
+        """Mesa's drivers share most of their code, so one cannot vouch for another."""
+        return ("Mesa" in self.gl_version) != ("Mesa" in other.gl_version)
+
+    def environment(self, api: str) -> tuple[dict[str, str], dict[str, str]]:
+        """The variables that put this API on this device: those to set before its import, and after."""
+        before = {"MUJOCO_GL": self.backend, "PYOPENGL_PLATFORM": self.backend}
+        mujoco = {} if self.mujoco_device is None else {"MUJOCO_EGL_DEVICE_ID": self.mujoco_device}
+        if api != "dm_control" or self.device is None:
+            return before | mujoco, {}
+        # dm_control counts in EGL's order, and its early versions read another variable.
+        return before | dict.fromkeys(("MUJOCO_EGL_DEVICE_ID", "EGL_DEVICE_ID"), str(self.device)), mujoco
+
+
+@dataclass(frozen=True)
+class Choice:
+    targets: list[Target]
+    reason: str
+    findings: list[Finding]
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: str
+    siblings: list[dict[str, Any]]
+
+
+def probe(launcher: Launcher, backend: str, device: int | None, timeout: float) -> Target | Failure:
+    outcome = launcher.run(
+        "render_check.matrix.worker.probe:run",
+        {"backend": backend, "device": device},
+        Patience(max(timeout, _MIN_PROBE_SECONDS)),
+        {"MUJOCO_GL": backend, "PYOPENGL_PLATFORM": backend},
+    )
+    siblings = [each for event in outcome.of_kind("devices") for each in event["devices"]]
+    for event in outcome.of_kind("started"):
+        return Target(backend, siblings=siblings, **{name: value for name, value in event.items() if name != "kind"})
+    for event in outcome.of_kind("error"):
+        return Failure(event["summary"], siblings)
+    return Failure(outcome.hang or f"the probe {describe_exit(outcome.returncode or 0)}", siblings)
+
+
+def wanted_backends(backend: str | None, device: Device) -> tuple[tuple[str, ...], str]:
+    """The backends to try, and why those."""
+    reason = "from --backend"
+    if backend is None and device is not None:
+        backend, reason = "egl", "from --device"
+    if backend is None and (backend := os.environ.get("MUJOCO_GL", "").strip().lower() or None):
+        if backend not in BACKENDS:
+            raise InputError(f"MUJOCO_GL is {backend!r}, not a headless backend; pass --backend egl, osmesa or all")
+        reason = "from MUJOCO_GL"
+    if backend == "osmesa" and isinstance(device, int):
+        raise InputError("--device picks an EGL device, and osmesa has none; use --backend egl")
+    if backend is None:
+        return BACKENDS, FIRST_THAT_STARTS
+    return (BACKENDS if backend == "all" else (backend,)), reason
+
+
+FIRST_THAT_STARTS = "the first that starts, as MUJOCO_GL is not set"
+
+
+def choose_targets(launcher: Launcher, backend: str | None, device: Device, timeout: float) -> Choice:
+    backends, reason = wanted_backends(backend, device)
+    targets: list[Target] = []
+    failures: list[str] = []
+    lost_gpus: list[Finding] = []
+    for name in backends:
+        for index, found in _probe_devices(launcher, name, device if name == "egl" else None, timeout).items():
+            if isinstance(found, Target):
+                targets.append(found)
+            elif index is None:
+                failures.append(f"{name} does not start: {found.reason}")
+            else:
+                lost_gpus.append(finding("backend-unavailable", f"{name}:{index} does not start: {found.reason}"))
+        if targets and reason == FIRST_THAT_STARTS:
+            break
+    problems = [finding("backend-unavailable", text, severity="warning" if targets else "error") for text in failures]
+    return Choice(targets, reason, problems + lost_gpus)
+
+
+def _probe_devices(
+    launcher: Launcher, backend: str, device: Device, timeout: float
+) -> dict[int | None, Target | Failure]:
+    first = probe(launcher, backend, None if device == "all" else device, timeout)
+    if device is None or not first.siblings:
+        return {None: first}
+    if isinstance(device, int):
+        if device >= len(first.siblings):
+            valid = ", ".join(str(each["index"]) for each in first.siblings)
+            raise InputError(f"there is no EGL device {device}; choose from {valid} or all")
+        return {device: first}
+    found: dict[int | None, Target | Failure] = {}
+    for each in first.siblings:
+        if not each["software"]:
+            result = probe(launcher, backend, each["index"], timeout)
+            # Mesa lists NVIDIA's cards a second time and cannot start them; only CUDA's own must start.
+            if each["cuda"] is not None or (isinstance(result, Target) and result.hardware):
+                found[each["index"]] = result
+    return found or {None: first}

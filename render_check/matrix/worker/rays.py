@@ -1,0 +1,48 @@
+"""What the camera should see, according to the simulator alone."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from render_check.frames.geometry import Rays
+from render_check.frames.pixels import Array
+from render_check.matrix.scenes import Size
+
+# Enough to see any object of the scenes, and few enough for versions that cast one ray a call.
+_MAX_RAYS = 80 * 60
+
+
+def cast_rays(model: Any, data: Any, camera: int, size: Size) -> Rays:
+    width, height = size
+    stride = math.ceil(math.sqrt(width * height / _MAX_RAYS))
+    density = int(math.sqrt(_MAX_RAYS / (width * height))) | 1  # odd, so that one ray is at the pixel's centre
+    rows, columns = (np.mgrid[: height * density : stride, : width * density : stride] + 0.5) / density
+    focal = height / 2 / math.tan(math.radians(model.cam_fovy[camera]) / 2)
+    # A camera looks along its -z, with y up.
+    local = np.stack([(columns - width / 2) / focal, (height / 2 - rows) / focal, -np.ones_like(rows)], axis=-1)
+    lengths = np.linalg.norm(local, axis=-1)
+    directions = (local / lengths[..., None]).reshape(-1, 3) @ data.cam_xmat[camera].reshape(3, 3).T
+    distance, geom = (a.reshape(rows.shape) for a in _cast(model, data, data.cam_xpos[camera].copy(), directions))
+    alpha = model.geom_rgba[:, 3].copy()
+    has_material = model.geom_matid >= 0
+    alpha[has_material] *= model.mat_rgba[model.geom_matid[has_material], 3]
+    return Rays(distance / lengths, geom, (geom < 0) | (alpha[geom] >= 1), stride, density)
+
+
+def _cast(model: Any, data: Any, origin: Array, directions: Array) -> tuple[Array, Array]:
+    import mujoco
+
+    count = len(directions)
+    distance, geom = np.empty(count), np.empty(count, np.int32)
+    groups = np.array(mujoco.MjvOption().geomgroup, np.uint8)
+    if hasattr(mujoco, "mj_multiRay"):
+        arguments = (model, data, origin, directions.ravel(), groups, 1, -1, geom, distance)
+        try:
+            mujoco.mj_multiRay(*arguments, None, count, mujoco.mjMAXVAL)
+        except TypeError:  # before it could return normals
+            mujoco.mj_multiRay(*arguments, count, mujoco.mjMAXVAL)
+    else:
+        for index, direction in enumerate(directions):
+            distance[index] = mujoco.mj_ray(model, data, origin, direction, groups, 1, -1, geom[index : index + 1])
+    return distance, geom

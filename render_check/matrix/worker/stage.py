@@ -1,0 +1,110 @@
+"""What a pattern is written against: it opens renderers and shoots frames, and the stage reports each step."""
+
+import contextlib
+import importlib
+import os
+import threading
+import traceback
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from render_check.isolation import channel
+from render_check.matrix.apis import APIS
+from render_check.matrix.scenes import Setup, scene_path
+from render_check.matrix.worker.views import Mode, View
+
+
+@dataclass
+class Rig:
+    """One renderer and its lane. The stage keeps no reference to it, so a pattern decides when it dies."""
+
+    view: View
+    lane: int
+    scene: str
+    pose: int = -1
+
+    def duplicate(self, how: Callable[[Any], Any]) -> "Rig":
+        return Rig(self.view.duplicate(how), self.lane, self.scene)
+
+
+@dataclass
+class Stage:
+    folder: Path
+    api: str
+    setup: Setup
+    # Set once the API is imported, for dm_control and mujoco count EGL devices differently.
+    later_environment: dict[str, str] = field(default_factory=dict)
+    # For the control: the poses that the other patterns will be compared with.
+    control_poses: list[int] = field(default_factory=list)
+    _shots: Counter[int] = field(default_factory=Counter)
+    _imported: bool = False
+
+    def emit(self, kind: str, **fields: object) -> None:
+        channel.emit(self.folder, kind, who=who(), pid=os.getpid(), **fields)
+
+    def phase(self, text: str, *, may_wait: bool = False) -> None:
+        """Say what happens next. It labels the frames, error or hang that follow."""
+        self.emit("phase", text=text, may_wait=may_wait)
+
+    def import_api(self) -> None:
+        if not self._imported:
+            self.phase(f"importing {APIS[self.api].module}", may_wait=True)
+            importlib.import_module(APIS[self.api].module)
+            os.environ.update(self.later_environment)
+            self._imported = True
+
+    def open(self, lane: int) -> Rig:
+        self.import_api()
+        scene = self.setup.scene(lane)
+        self.phase(f"creating a renderer of {scene}")
+        return Rig(APIS[self.api].view(str(scene_path(scene)), self.setup.size), lane, scene)
+
+    def start(self, lane: int) -> Rig:
+        """A renderer that has drawn. Some APIs make their context only then."""
+        rig = self.open(lane)
+        self.shoot(rig, "drawing its first frame", frames=1)
+        return rig
+
+    def shoot(self, rig: Rig, phase: str, frames: int | None = None) -> None:
+        self.phase(phase)
+        for _ in range(frames or self.setup.frames):
+            self.advance(rig)
+            self.draw(rig)
+
+    def advance(self, rig: Rig) -> None:
+        rig.pose = self.setup.pose(rig.lane, self._shots[rig.lane])
+        self._shots[rig.lane] += 1
+        rig.view.set_pose(rig.pose)
+
+    def draw(self, rig: Rig, mode: Mode = "rgb") -> None:
+        self.emit(mode, scene=rig.scene, pose=rig.pose, array=channel.store(self.folder, rig.view.draw(mode)))
+
+    def close(self, rig: Rig, phase: str = "closing its renderer") -> None:
+        self.phase(phase)
+        rig.view.close()
+
+    @contextlib.contextmanager
+    def reporting_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            missing = error.name if isinstance(error, ModuleNotFoundError) else None
+            self.emit("error", summary=summarise(error), traceback=traceback.format_exc(), missing=missing)
+
+
+def who() -> str:
+    import multiprocessing
+
+    if threading.current_thread() is not threading.main_thread():
+        return threading.current_thread().name
+    return multiprocessing.current_process().name if multiprocessing.parent_process() else "the main thread"
+
+
+def summarise(error: BaseException) -> str:
+    """An exception in one line. PyOpenGL's run to ten, of which only the error and the call matter."""
+    operation = getattr(getattr(error, "baseOperation", None), "__name__", None)
+    text = f"{getattr(error, 'err', '')} from {operation}" if operation else " ".join(str(error).split())
+    return f"{type(error).__name__}: {text}"[:300]

@@ -1,0 +1,144 @@
+"""A matrix report for a person: the device, the table, each failure, and the verdict last, where the eye lands."""
+
+from collections.abc import Callable, Hashable, Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from render_check.findings import STATUSES, Exit
+from render_check.matrix.patterns import CONTROL, PATTERNS
+from render_check.matrix.results import MatrixReport, Result
+from render_check.report.terminal import STYLES, Piece, Printer
+
+Key = TypeVar("Key", bound=Hashable)
+_STACK_LINES = 3
+_CELL = 16
+
+
+def print_matrix(report: MatrixReport, out: Printer) -> None:
+    environment = report.environment
+    versions = ", ".join(f"{name} {version}" for name, version in environment["packages"].items())
+    out.line((f"render-check {environment['render_check']}", "bold"), f"  Python {environment['python']}, {versions}")
+    if environment["variables"]:
+        out.line((" ".join(f"{name}={value}" for name, value in environment["variables"].items()), "dim"))
+    for device in environment.get("devices", []):
+        results = [r for r in report.results if (r.backend, r.device) == (device["backend"], device["device"])]
+        _print_device(device, environment["backend_choice"], out)
+        if results:
+            _print_table(results, out)
+            _print_failures(results, out)
+            _print_remarks(results, out)
+    out.line()
+    for found in report.findings:
+        out.finding(found)
+    out.line(*_verdict(report))
+
+
+def _grouped(results: Iterable[Result], key: Callable[[Result], Key]) -> dict[Key, list[Result]]:
+    groups: dict[Key, list[Result]] = {}
+    for result in results:
+        groups.setdefault(key(result), []).append(result)
+    return groups
+
+
+def _print_device(device: dict[str, Any], reason: str, out: Printer) -> None:
+    number = "" if device["device"] is None else f" device {device['device']}"
+    kind = "GPU" if device["hardware"] else "software"
+    out.line()
+    out.line((f"{device['backend']}{number}: {device['renderer']}", "bold"), f", {kind}, OpenGL {device['gl_version']}")
+    out.line((f"backend: {reason}", "dim"))
+
+
+def _status(result: Result) -> tuple[str, str]:
+    word = "unsure" if result.unsettled and not result.failed else result.status
+    count = f" {result.failed_runs} of {result.runs}" if 0 < result.failed_runs < result.runs else ""
+    return word + count, STYLES[word]
+
+
+def _print_table(results: list[Result], out: Printer) -> None:
+    apis = "".join(f"{api:<{_CELL + 1}}" for api in _grouped(results, lambda result: result.api)).rstrip()
+    for required, section in _grouped(results, lambda result: result.required).items():
+        out.line()
+        out.line((f"{'required' if required else 'hazards':<21}{apis}", "bold"))
+        for pattern, row in _grouped(section, lambda result: result.pattern).items():
+            cells = [(f"{text:<{_CELL}} ", style) for text, style in map(_status, row)]
+            out.line(f"  {pattern:<19}", *cells[:-1], _status(row[-1]))
+
+
+def _print_failures(results: list[Result], out: Printer) -> None:
+    failures = sorted((r for r in results if r.failed), key=lambda r: (not r.decides, -STATUSES.index(r.status)))
+    for heading, silent in (("Silent corruption: wrong frames and no exception", True), ("Loud failures", False)):
+        section = [result for result in failures if (result.status == "corrupt") == silent]
+        if section:
+            out.line()
+            out.line((heading, "bold"))
+        for pattern, group in _grouped(section, lambda result: result.pattern).items():
+            out.line()
+            out.line("  ", (pattern, "bold"), f": {PATTERNS[pattern].summary}")
+            for result in group:
+                _print_failure(result, out)
+            for fix in dict.fromkeys(result.findings[0].fix for result in group):
+                out.field("fix", fix)
+
+
+def _print_failure(result: Result, out: Printer) -> None:
+    first, *others = result.findings
+    out.line(f"    {result.api}: ", _status(result), f" [{first.code}] {first.message}")
+    for found in others:
+        if result.pattern == CONTROL or found.code in ("exception", "crash", "hang"):
+            out.field("and", f"[{found.code}] {found.message}", 6)
+    if result.status in ("hang", "crash") and result.stacks:
+        out.field("stack", _stack_summary(result.stacks), 6, wrap=False)
+    _print_evidence(result, out)
+
+
+def _print_evidence(result: Result, out: Printer) -> None:
+    if result.images:
+        out.field("images", f"{Path(result.images['diff']).parent}/{{golden,observed,diff}}.png", 6, wrap=False)
+    out.field("repeat", result.command, 6, wrap=False)
+
+
+def _stack_summary(stacks: str) -> str:
+    """The innermost calls of the thread that crashed, or of the last process's main thread. The JSON has them all."""
+    thread = stacks.rpartition("Current thread")[2].split("\n\n")[0]
+    calls = [line.strip().split("site-packages/")[-1] for line in thread.split("\n") if line.startswith("  File")]
+    return "\n".join(call.removeprefix('File "').replace('", line ', ":") for call in calls[:_STACK_LINES])
+
+
+def _print_remarks(results: list[Result], out: Printer) -> None:
+    """Why cases were skipped, or passed with a doubt. Each reason is given once."""
+    remarks = _grouped((r for r in results if not r.failed and r.findings), lambda result: result.findings[0])
+    if remarks:
+        out.line()
+    for found, group in remarks.items():
+        if found.code != "skipped":
+            out.finding(found)
+            _print_evidence(group[0], out)
+            continue
+        patterns = list(_grouped(group, lambda result: result.pattern))
+        what = patterns[0] if len(patterns) == 1 else f"{len(group)} cases"
+        out.line(("skipped", "dim"), f" {what}: {found.message}")
+        if found.fix:
+            out.field("fix", found.fix, 2)
+
+
+def _verdict(report: MatrixReport) -> list[Piece]:
+    ran = [result for result in report.results if result.status != "skipped"]
+    tally = f" ({len(ran)} of {len(report.results)} cases ran, in {report.seconds:.1f} s)" if report.results else ""
+    if report.exit_code == Exit.UNCHECKED:
+        reasons = [found.message for found in report.findings if found.severity == "error"]
+        if any(result.unsettled for result in ran):
+            reasons.append("the picture differs from the goldens, and no independent driver here confirms it")
+        return [("COULD NOT CHECK", "bold yellow"), f": {(reasons or ['every case asked for was skipped'])[0]}{tally}"]
+    if report.exit_code == Exit.FAULT:
+        failed = [result for result in ran if result.decides and result.failed]
+        if any(found.code == "driver-fault" for result in failed for found in result.findings):
+            what = "the driver misrenders, and no pattern is to blame"
+        else:
+            what = ", ".join(dict.fromkeys(result.pattern for result in failed))
+            what = f"{what} failed" if failed else "the device stopped rendering"
+        return [("FAULT", "bold red"), f": {what}{tally}"]
+    silent, loud = (sum(r.failed and (r.status == "corrupt") == kind for r in ran) for kind in (True, False))
+    hazards = f" Avoid the hazards above: {silent} corrupt frames silently, and {loud} fail loudly." * bool(
+        silent + loud
+    )
+    return [("SOUND", "bold green"), f": this machine renders correctly{tally}.{hazards}"]

@@ -1,0 +1,96 @@
+"""Printing: in colour on a terminal, and plain when piped."""
+
+import contextlib
+import os
+import re
+import sys
+import textwrap
+import time
+from collections.abc import Callable, Iterator
+from typing import TextIO
+
+from rich.console import Console
+from rich.text import Text
+
+from render_check.findings import Finding
+
+STYLES = {
+    "ok": "green",
+    "skipped": "dim",
+    "unsure": "yellow",
+    "warning": "yellow",
+    "error": "yellow",
+    "crash": "magenta",
+    "hang": "magenta",
+    "corrupt": "bold red",
+}
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_WIDEST = 120
+_PIPED_PROGRESS_SECONDS = 5.0
+
+Piece = str | tuple[str, str]  # text, or text and its style
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError
+
+
+class Printer:
+    def __init__(self, stream: TextIO | None = None) -> None:
+        self._stream = stream or sys.stdout
+        self._console = _Console(file=self._stream, soft_wrap=True, highlight=False)
+
+    def line(self, *pieces: Piece) -> None:
+        """Text from drivers, paths and exceptions stays text: no markup, and no escape sequences."""
+        text = Text()
+        for piece in pieces:
+            words, style = (piece, "") if isinstance(piece, str) else piece
+            encoding = self._console.encoding
+            text.append(
+                _CONTROL_CHARACTERS.sub("?", words).encode(encoding, "backslashreplace").decode(encoding), style
+            )
+        try:
+            self._console.print(text)
+        except OSError:
+            # The reader has left, as `head` does. The run's files and exit code still matter.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
+
+    def field(self, label: str, text: str, indent: int = 4, *, wrap: bool = True) -> None:
+        """A labelled value. Paths and commands pass wrap=False, so that they can be copied."""
+        width = min(self._console.width, _WIDEST) - indent - 8
+        wrapped = wrap and self._console.is_terminal and width > 20
+        lines = (
+            textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False) if wrapped else text.split("\n")
+        )
+        for index, line in enumerate(lines):
+            self.line(" " * indent, (f"{'' if index else label:<7} ", "dim"), line)
+
+    def finding(self, found: Finding, indent: int = 0) -> None:
+        style = "bold red" if found.severity == "error" else STYLES["warning"]
+        self.line(" " * indent, (f"{found.severity} [{found.code}]", style), f" {found.message}")
+        for label, text in (("limits", found.expected), ("cause", found.cause), ("fix", found.fix)):
+            if text:
+                self.field(label, text, indent + 2)
+
+
+@contextlib.contextmanager
+def show_progress() -> Iterator[Callable[[int, int, str], None]]:
+    """On standard error: a bar on a terminal, or else a plain line now and then."""
+    if sys.stderr.isatty():
+        from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+        columns = BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}", markup=False)
+        with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
+            task = bar.add_task("starting", total=None)
+            yield lambda done, total, text: bar.update(task, completed=done, total=total, description=text)
+        return
+    printer, due = Printer(sys.stderr), 0.0
+
+    def update(done: int, total: int, text: str) -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            due = time.monotonic() + _PIPED_PROGRESS_SECONDS
+            printer.line(f"[{done}/{total}] {text}")
+
+    yield update
