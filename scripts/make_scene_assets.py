@@ -35,58 +35,46 @@ def draw_textures() -> None:
     save("hills", 255 * (hills - hills.min()) / np.ptp(hills))
 
 
-def prism(outline: list[tuple[float, float]], top_scale: float, size: tuple[float, float, float]) -> list[str]:
-    """Vertices, texture coordinates and faces of a convex outline drawn out along z.
+def prism(outline: list[tuple[float, float]], top_scale: float, size: tuple[float, float, float]) -> str:
+    """A convex outline drawn out along z, as OBJ text: MuJoCo 2.3.7 crashes on texture coordinates given in XML.
 
-    No vertex is shared between faces, so every MuJoCo derives the same flat normals. The size is
-    baked in, because MuJoCo 3.11 changed the normals of meshes with an uneven `scale`.
+    No vertex is shared between faces, so every MuJoCo derives the same flat normals. The size is baked in,
+    because MuJoCo 3.11 changed the normals of meshes with an uneven `scale`.
     """
     low = [(x, y, -1.0) for x, y in outline]
     high = [(x * top_scale, y * top_scale, 1.0) for x, y in outline]
-    cap = [((x + 1) / 2, (y + 1) / 2) for x, y in outline]
+    cap = [((x + 1) / 2, (1 - y) / 2) for x, y in outline]
     polygons = [(high, cap), (low[::-1], cap[::-1])]
     for i in range(len(outline)):
         j = (i + 1) % len(outline)
-        polygons.append(([low[i], low[j], high[j], high[i]], [(0, 1), (1, 1), (1, 0), (0, 0)]))
-    vertices: list[float] = []
-    texcoords: list[float] = []
-    faces: list[float] = []
+        polygons.append(([low[i], low[j], high[j], high[i]], [(0, 0), (1, 0), (1, 1), (0, 1)]))
+    lines, first = [], 1
     for corners, uvs in polygons:
-        first = len(vertices) // 3
-        vertices += [value * half for corner in corners for value, half in zip(corner, size, strict=True)]
-        texcoords += [value for uv in uvs for value in uv]
-        for k in range(1, len(corners) - 1):
-            faces += [first, first + k, first + k + 1]
-    return [" ".join(f"{v:g}" for v in row) for row in (vertices, texcoords, faces)]
+        for corner, uv in zip(corners, uvs, strict=True):
+            lines += ["v {:g} {:g} {:g}".format(*np.multiply(corner, size)), "vt {:g} {:g}".format(*uv)]
+        for k in range(first + 1, first + len(corners) - 1):
+            lines.append(f"f {first}/{first} {k}/{k} {k + 1}/{k + 1}")
+        first += len(corners)
+    return "\n".join(lines) + "\n"
 
 
 def write_meshes() -> None:
-    """One include file a scene, so that the same mesh number is another shape in each model."""
     square = [(-1.0, -1.0), (1.0, -1.0), (1.0, 1.0), (-1.0, 1.0)]
     triangle = [(-1.0, -0.8), (1.0, -0.5), (-0.2, 1.0)]
     pentagon = [(-0.7, -0.9), (0.6, -1.0), (1.0, 0.2), (0.1, 1.0), (-1.0, 0.4)]
-    floor = ("floor", square, 1.0, (3.2, 3.2, 0.1))
-    wall = ("wall", square, 1.0, (3.2, 2, 0.1))
     meshes = {
-        "workshop": [
-            ("anvil", pentagon, 0.6, (0.4, 0.3, 0.35)),
-            ("wedge", triangle, 1.0, (0.35, 0.3, 0.25)),
-            floor,
-            wall,
-        ],
-        "terrain": [("spire", triangle, 0.3, (0.4, 0.4, 0.6)), ("crate", square, 0.9, (0.3, 0.25, 0.2))],
-        "gallery": [wall, ("plinth", square, 0.5, (0.35, 0.3, 0.45)), ("gem", pentagon, 0.8, (0.3, 0.3, 0.15))],
-        "crowd": [floor, ("token", pentagon, 0.9, (0.17, 0.15, 0.1)), wall],
+        "floor": prism(square, 1.0, (3.2, 3.2, 0.1)),
+        "wall": prism(square, 1.0, (3.2, 2, 0.1)),
+        "anvil": prism(pentagon, 0.6, (0.4, 0.3, 0.35)),
+        "wedge": prism(triangle, 1.0, (0.35, 0.3, 0.25)),
+        "spire": prism(triangle, 0.3, (0.4, 0.4, 0.6)),
+        "crate": prism(square, 0.9, (0.3, 0.25, 0.2)),
+        "plinth": prism(square, 0.5, (0.35, 0.3, 0.45)),
+        "gem": prism(pentagon, 0.8, (0.3, 0.3, 0.15)),
+        "token": prism(pentagon, 0.9, (0.17, 0.15, 0.1)),
     }
-    for scene, rows in meshes.items():
-        lines = ["<mujocoinclude>", "  <asset>"]
-        for name, outline, top_scale, size in rows:
-            vertex, texcoord, face = prism(outline, top_scale, size)
-            lines.append(
-                f'    <mesh name="{name}"\n      vertex="{vertex}"\n      texcoord="{texcoord}"\n      face="{face}"/>'
-            )
-        lines += ["  </asset>", "</mujocoinclude>", ""]
-        (ASSETS / f"{scene}-meshes.xml").write_text("\n".join(lines))
+    for name, text in meshes.items():
+        (ASSETS / f"{name}.obj").write_text(text)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 <mujoco model="crowd">
   <include file="assets/common.xml"/>
-  <include file="assets/crowd-meshes.xml"/>
   <!-- MuJoCo's default quality, as in most users' models: a 4096 shadow map, 4x multisampling. -->
   <asset>
     <texture name="stripes" type="2d" file="stripes.png"/>
@@ -9,6 +8,9 @@
     <material name="floor" texture="stripes"/>
     <material name="token" texture="cube"/>
     <material name="wall" texture="fields"/>
+    <mesh name="floor" file="floor.obj"/>
+    <mesh name="token" file="token.obj"/>
+    <mesh name="wall" file="wall.obj"/>
   </asset>
   <worldbody>
     <light directional="true" pos="1 -1 4" dir="-.35 .3 -1" diffuse=".45 .45 .45" specular="0 0 0"/>

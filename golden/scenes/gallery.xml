@@ -1,6 +1,5 @@
 <mujoco model="gallery">
   <include file="assets/common.xml"/>
-  <include file="assets/gallery-meshes.xml"/>
   <visual><quality shadowsize="0" offsamples="4" numslices="4" numstacks="2" numquads="1"/></visual>
   <asset>
     <texture name="rings" type="2d" file="rings.png"/>
@@ -8,6 +7,9 @@
     <material name="wall" texture="rings"/>
     <material name="plinth" texture="fields"/>
     <material name="mirror" rgba=".3 .42 .5 1" reflectance=".45"/>
+    <mesh name="wall" file="wall.obj"/>
+    <mesh name="plinth" file="plinth.obj"/>
+    <mesh name="gem" file="gem.obj"/>
   </asset>
   <worldbody>
     <light directional="true" castshadow="false" dir=".4 .6 -1" diffuse=".4 .4 .4" specular="0 0 0"/>

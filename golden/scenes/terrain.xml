@@ -1,6 +1,5 @@
 <mujoco model="terrain">
   <include file="assets/common.xml"/>
-  <include file="assets/terrain-meshes.xml"/>
   <visual><quality shadowsize="0" offsamples="0" numslices="4" numstacks="2" numquads="1"/></visual>
   <asset>
     <texture name="sky" type="skybox" builtin="gradient" rgb1=".2 .45 .95" rgb2=".95 .8 .6" width="32" height="192"/>
@@ -11,6 +10,8 @@
     <material name="spire" texture="tiles"/>
     <material name="crate" texture="stripes"/>
     <hfield name="hills" file="hills.png" size="3 2.5 1 .1"/>
+    <mesh name="spire" file="spire.obj"/>
+    <mesh name="crate" file="crate.obj"/>
   </asset>
   <worldbody>
     <light directional="true" castshadow="false" dir="-.5 .4 -1" diffuse=".45 .45 .45" specular="0 0 0"/>

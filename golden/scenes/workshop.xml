@@ -1,6 +1,5 @@
 <mujoco model="workshop">
   <include file="assets/common.xml"/>
-  <include file="assets/workshop-meshes.xml"/>
   <visual><quality shadowsize="512" offsamples="0" numslices="4" numstacks="2" numquads="1"/></visual>
   <asset>
     <texture name="tiles" type="2d" file="tiles.png"/>
@@ -9,6 +8,10 @@
     <material name="floor" texture="tiles"/>
     <material name="wall" texture="stripes"/>
     <material name="anvil" texture="rings"/>
+    <mesh name="anvil" file="anvil.obj"/>
+    <mesh name="wedge" file="wedge.obj"/>
+    <mesh name="floor" file="floor.obj"/>
+    <mesh name="wall" file="wall.obj"/>
   </asset>
   <worldbody>
     <light pos="-1.2 -1.6 3.4" dir=".3 .5 -1" cutoff="70" exponent="0" diffuse=".45 .45 .45" specular="0 0 0"/>

@@ -35,6 +35,9 @@ class Rays:
         padded = np.pad(values, self.density, mode="edge")
         return np.lib.stride_tricks.sliding_window_view(padded, (side, side))[centre, centre]
 
+    def all_opaque(self) -> Mask:
+        return np.asarray(self.around(self.opaque).all(axis=(2, 3)))
+
     def sample(self, image: Array) -> Array:
         return image[:: self.stride, :: self.stride]
 
@@ -45,13 +48,13 @@ def judge_depth(rays: Rays, depth: Array) -> Finding | None:
     near, far = nearby.min(axis=(2, 3)), nearby.max(axis=(2, 3))
     seen = rays.sample(depth)
     agrees = (seen >= near * (1 - DEPTH_TOLERANCE)) & (seen <= far * (1 + DEPTH_TOLERANCE))
-    return _verdict("depth", agrees, rays.around(rays.opaque).all(axis=(2, 3)) & np.isfinite(near))
+    return _verdict("depth", agrees, rays.all_opaque() & np.isfinite(near))
 
 
 def judge_segmentation(rays: Rays, geom_ids: Array) -> Finding | None:
     seen = rays.sample(geom_ids)
     agrees = (rays.around(rays.geom) == seen[..., None, None]).any(axis=(2, 3))
-    return _verdict("segmentation", agrees, rays.around(rays.opaque).all(axis=(2, 3)))
+    return _verdict("segmentation", agrees, rays.all_opaque())
 
 
 def _verdict(kind: str, agrees: Mask, comparable: Mask) -> Finding | None:

@@ -142,7 +142,9 @@ def _wrong_scene(pair: _Pair) -> Name | None:
         return np.asarray(image / (image.sum(axis=2, keepdims=True) + 1.0))
 
     recoloured = pair.wrong & (np.abs(hue(pair.reference) - hue(pair.observed)).sum(axis=2) > 0.15)
-    if recoloured.mean() > 0.35:
+    # A picture that has lost its colours has lost its textures, not gained another's.
+    colourful = np.ptp(pair.observed, axis=2).mean() > np.ptp(pair.reference, axis=2).mean() / 2
+    if recoloured.mean() > 0.35 and colourful and pair.edges[1].max() > DIFFERING_LEVELS:
         return "wrong-scene", f"a clean picture of another scene, or with its textures: {_extent(pair)}"
     return None
 
@@ -172,6 +174,6 @@ _NAMERS: tuple[Callable[[_Pair], Name | None], ...] = (
     _dead,
     _mostly_blank,
     _noise,
-    _objects_missing,
     _wrong_scene,
+    _objects_missing,
 )

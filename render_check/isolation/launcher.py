@@ -67,7 +67,10 @@ def describe_exit(returncode: int) -> str:
 
 
 class Launcher:
-    """Runs jobs, from any number of threads. `preload` names modules that all jobs need and that load no GL."""
+    """Runs jobs, from any number of threads.
+
+    `preload` names what all jobs need and what loads no GL: modules to import, or "module:function" to call.
+    """
 
     def __init__(self, preload: Sequence[str] = ()) -> None:
         self.cancelled = threading.Event()

@@ -44,7 +44,8 @@ def serve(descriptor: int, scratch: str, preload: list[str]) -> None:
     for name in preload:
         # A job that needs a broken module meets the error itself, and reports it.
         with contextlib.suppress(Exception):
-            importlib.import_module(name)
+            module, _, function = name.partition(":")
+            getattr(importlib.import_module(module), function, lambda: None)()
         if gl_is_loaded() and not preloaded_by_user:
             # Jobs must start with GL untouched, so start afresh without this module.
             arguments = json.dumps([sys.path, descriptor, scratch, [other for other in preload if other != name]])

@@ -24,6 +24,7 @@ _SHARED_IMPORTS = (
     "importlib.metadata",
     "concurrent.futures.thread",
     "logging",
+    "render_check.matrix.worker.head_start:load_without_gl",
 )
 
 

@@ -16,6 +16,7 @@ class Pattern:
     summary: str
     fix: str
     required: bool = False
+    imports_first: bool = True
     # What is known of it on GPUs, if it forks with live GL state and so may stall other people's jobs.
     stall_risk: str = ""
 
@@ -34,7 +35,13 @@ PATTERNS = {
     CONTROL: Pattern(plays.single, "One renderer, many frames: the control", "", required=True),
     "recreate": Pattern(plays.recreate, "Create, render and close, repeatedly", _SOUND_MACHINES_PASS, required=True),
     "threads": Pattern(plays.threads, "One renderer per thread", _SOUND_MACHINES_PASS, required=True),
-    "fork": Pattern(plays.fork, "Workers forked before the parent touches GL", _SOUND_MACHINES_PASS, required=True),
+    "fork": Pattern(
+        plays.fork,
+        "Workers forked before the parent touches GL",
+        _SOUND_MACHINES_PASS,
+        required=True,
+        imports_first=False,
+    ),
     "spawn": Pattern(
         partial(plays.workers_after_render, "spawn"),
         "Spawned workers start together, after the parent has rendered",

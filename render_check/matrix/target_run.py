@@ -146,10 +146,10 @@ class TargetRun:
         outcome = self._cases.run(self._target, api, pattern, setup)
         verdict = judge_pattern(outcome, self._references[api, setup.size])
         outcome.discard()
-        findings = list(
-            map(partial(replace, cause=PATTERNS[pattern].summary, fix=PATTERNS[pattern].fix), verdict.findings)
-        )
-        return replace(verdict, findings=findings), outcome
+        if verdict.status == "skipped":
+            return verdict, outcome
+        advice = partial(replace, cause=PATTERNS[pattern].summary, fix=PATTERNS[pattern].fix)
+        return replace(verdict, findings=list(map(advice, verdict.findings))), outcome
 
     def _recheck_device(self, api: str, pattern: str, setup: Setup) -> None:
         ended = time.monotonic()

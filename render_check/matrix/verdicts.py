@@ -97,7 +97,8 @@ def judge_pattern(outcome: Outcome, references: References) -> Verdict:
     ending = replace(judge_ending(outcome), frames=len(frames))
     wrong = [index for index, frame in enumerate(frames) if not same_frame(references[frame.scene, frame.pose], frame)]
     if not wrong:
-        return ending if frames or ending.status != "ok" else skipped("it drew no frame")
+        untested = [event["reason"] for event in outcome.of_kind("untested")] + ["it drew no frame"] * (not frames)
+        return skipped(untested[0]) if untested and ending.status == "ok" else ending
     named: dict[str, Finding] = {}
     evidence = None
     for index in wrong[:_MAX_NAMED_FRAMES]:

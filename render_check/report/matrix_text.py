@@ -82,7 +82,12 @@ def _print_failures(results: list[Result], out: Printer) -> None:
 
 def _print_failure(result: Result, out: Printer) -> None:
     first, *others = result.findings
-    out.line(f"    {result.api}: ", _status(result), f" [{first.code}] {first.message}")
+    out.line(
+        f"    {result.api}: ",
+        _status(result),
+        f" [{first.code}] " if first.code != result.status else ", ",
+        first.message,
+    )
     for found in others:
         if result.pattern == CONTROL or found.code in ("exception", "crash", "hang"):
             out.field("and", f"[{found.code}] {found.message}", 6)

@@ -14,5 +14,8 @@ def run(folder: Path, arguments: dict[str, Any]) -> None:
     gc.disable()
     stage = Stage(folder, setup=Setup(**arguments["setup"]), **arguments["stage"])
     with stage.reporting_errors():
-        PATTERNS[arguments["pattern"]].play(stage)
+        pattern = PATTERNS[arguments["pattern"]]
+        if pattern.imports_first:
+            stage.import_api()
+        pattern.play(stage)
     stage.emit("done")

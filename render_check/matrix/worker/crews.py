@@ -73,4 +73,5 @@ def _work(stage: Stage, task: Task, lane: int, pipe: Connection) -> None:
     channel.enable_stack_dumps(stage.folder)
     gc.disable()
     with stage.reporting_errors():
+        stage.import_api()
         task(stage, lane, meet)

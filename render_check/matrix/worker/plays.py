@@ -47,7 +47,6 @@ def recreate(stage: Stage) -> None:
 
 
 def _own_renderer(stage: Stage, lane: int, meet: Meet) -> None:
-    stage.import_api()
     meet()
     rig = stage.open(lane)
     for _ in range(stage.setup.frames):
@@ -62,7 +61,6 @@ def _worker_lanes(stage: Stage) -> range:
 
 
 def threads(stage: Stage) -> None:
-    stage.import_api()
     run_threads(stage, _own_renderer, _worker_lanes(stage))
 
 
@@ -95,18 +93,22 @@ def close_other(stage: Stage) -> None:
 
 
 def gc_other(stage: Stage) -> None:
-    cycle: list[object] = [stage.start(1)]
+    cycle: list[Any] = [stage.start(1)]
     cycle.append(cycle)
+    confirm_freed = stage.watch(cycle[0])
     del cycle
     live = stage.start(0)
     stage.phase("collecting the older renderer")
     gc.collect()
+    confirm_freed()
     stage.shoot(live, "rendering after an older renderer was collected")
 
 
 def rebind(stage: Stage) -> None:
     rig = stage.start(1)
+    confirm_freed = stage.watch(rig)
     rig = stage.open(0)
+    confirm_freed()
     stage.shoot(rig, "rendering after the variable got a new renderer")
 
 
@@ -127,13 +129,17 @@ def _copies(how: Callable[[Any], Any], stage: Stage) -> None:
     twin = original.duplicate(how)
     stage.shoot(twin, "rendering with the copy", frames=1)
     stage.phase("dropping the copy")
+    confirm_freed = stage.watch(twin)
     del twin
+    confirm_freed()
     stage.shoot(original, "rendering after the copy was dropped")
     stage.phase("copying")
     twin = original.duplicate(how)
     stage.shoot(twin, "rendering with the copy", frames=1)
     stage.phase("dropping the original")
+    confirm_freed = stage.watch(original)
     del original
+    confirm_freed()
     stage.shoot(twin, "rendering after the original was dropped")
 
 
@@ -168,7 +174,6 @@ def thread_shared(stage: Stage) -> None:
 
 
 def fork_after_import(stage: Stage) -> None:
-    stage.import_api()
     run_processes(stage, _own_renderer, [1], "fork")
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from render_check.isolation import channel
+from render_check.matrix.worker.head_start import import_with_gl
 from render_check.matrix.worker.stage import summarise
 
 _EGL_EXTENSIONS = 0x3055
@@ -71,6 +72,7 @@ def _start(folder: Path, backend: str, device: int | None) -> dict[str, Any]:
             _aim_mujoco_at(egl, device)
     else:
         _load_osmesa()
+    import_with_gl("mujoco")
     import mujoco
     from OpenGL import GL
 
@@ -93,6 +95,7 @@ def _load_osmesa() -> None:
 def _aim_mujoco_at(egl: _Egl, device: int) -> None:
     """Find the MUJOCO_EGL_DEVICE_ID that means this EGL device: newer versions count in CUDA's order."""
     os.environ["MUJOCO_EGL_DEVICE_ID"] = str(device)
+    import_with_gl("mujoco")
     import mujoco.egl
 
     for candidate in dict.fromkeys([device, egl.describe(device)["cuda"] or 0, *range(len(egl.devices))]):

@@ -1,5 +1,6 @@
 """What the camera should see, according to the simulator alone."""
 
+import contextlib
 import math
 from typing import Any
 
@@ -36,13 +37,12 @@ def _cast(model: Any, data: Any, origin: Array, directions: Array) -> tuple[Arra
     count = len(directions)
     distance, geom = np.empty(count), np.empty(count, np.int32)
     groups = np.array(mujoco.MjvOption().geomgroup, np.uint8)
-    if hasattr(mujoco, "mj_multiRay"):
-        arguments = (model, data, origin, directions.ravel(), groups, 1, -1, geom, distance)
-        try:
-            mujoco.mj_multiRay(*arguments, None, count, mujoco.mjMAXVAL)
-        except TypeError:  # before it could return normals
-            mujoco.mj_multiRay(*arguments, count, mujoco.mjMAXVAL)
-    else:
-        for index, direction in enumerate(directions):
-            distance[index] = mujoco.mj_ray(model, data, origin, direction, groups, 1, -1, geom[index : index + 1])
+    arguments = (model, data, origin, directions.ravel(), groups, 1, -1, geom, distance)
+    # Newer versions take an array for normals. The oldest lack the function, or cannot pass arrays to it.
+    for normals in ((None,), ()):
+        with contextlib.suppress(AttributeError, TypeError):
+            mujoco.mj_multiRay(*arguments, *normals, count, mujoco.mjMAXVAL)
+            return distance, geom
+    for index, direction in enumerate(directions):
+        distance[index] = mujoco.mj_ray(model, data, origin, direction, groups, 1, -1, geom[index : index + 1])
     return distance, geom

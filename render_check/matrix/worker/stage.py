@@ -1,10 +1,11 @@
 """What a pattern is written against: it opens renderers and shoots frames, and the stage reports each step."""
 
 import contextlib
-import importlib
+import gc
 import os
 import threading
 import traceback
+import weakref
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ from typing import Any
 from render_check.isolation import channel
 from render_check.matrix.apis import APIS
 from render_check.matrix.scenes import Setup, scene_path
+from render_check.matrix.worker.head_start import import_with_gl
 from render_check.matrix.worker.views import Mode, View
 
 
@@ -40,7 +42,6 @@ class Stage:
     # For the control: the poses that the other patterns will be compared with.
     control_poses: list[int] = field(default_factory=list)
     _shots: Counter[int] = field(default_factory=Counter)
-    _imported: bool = False
 
     def emit(self, kind: str, **fields: object) -> None:
         channel.emit(self.folder, kind, who=who(), pid=os.getpid(), **fields)
@@ -50,14 +51,12 @@ class Stage:
         self.emit("phase", text=text, may_wait=may_wait)
 
     def import_api(self) -> None:
-        if not self._imported:
-            self.phase(f"importing {APIS[self.api].module}", may_wait=True)
-            importlib.import_module(APIS[self.api].module)
-            os.environ.update(self.later_environment)
-            self._imported = True
+        """Call this outside any function that holds a renderer to drop: PyOpenGL keeps its importers' frames alive."""
+        self.phase(f"importing {APIS[self.api].module}", may_wait=True)
+        import_with_gl(APIS[self.api].module)
+        os.environ.update(self.later_environment)
 
     def open(self, lane: int) -> Rig:
-        self.import_api()
         scene = self.setup.scene(lane)
         self.phase(f"creating a renderer of {scene}")
         return Rig(APIS[self.api].view(str(scene_path(scene)), self.setup.size), lane, scene)
@@ -85,6 +84,18 @@ class Stage:
     def close(self, rig: Rig, phase: str = "closing its renderer") -> None:
         self.phase(phase)
         rig.view.close()
+
+    def watch(self, rig: Rig) -> Callable[[], None]:
+        """A check to call once the rig is dropped: a pattern whose object lives on has tested nothing."""
+        subject = weakref.ref(rig.view.subject)
+
+        def confirm_freed() -> None:
+            if subject() is not None:
+                gc.collect()
+            if subject() is not None:
+                self.emit("untested", reason="something kept the dropped renderer alive, so its end was not tested")
+
+        return confirm_freed
 
     @contextlib.contextmanager
     def reporting_errors(self) -> Iterator[None]:
