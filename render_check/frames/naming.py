@@ -99,7 +99,7 @@ def _error(a: Rgb, b: Rgb) -> float:
 
 def _partly_written(pair: _Pair) -> Name | None:
     """All that is right lies in one rectangle at a corner, and nearly all outside it is wrong."""
-    bad_rows, bad_columns = pair.wrong.mean(axis=1) > 0.9, pair.wrong.mean(axis=0) > 0.9
+    bad_rows, bad_columns = pair.wrong.mean(axis=1) > 0.75, pair.wrong.mean(axis=0) > 0.75
     written = np.outer(~bad_rows, ~bad_columns)
     at_an_edge = all(np.count_nonzero(np.diff(bad)) <= 1 for bad in (bad_rows, bad_columns))
     if at_an_edge and written.any() and not written.all() and pair.wrong[written].mean() < 0.02:

@@ -5,17 +5,17 @@ from dataclasses import replace
 from render_check.findings import Finding, finding
 from render_check.frames.geometry import Rays, judge_depth, judge_segmentation
 from render_check.frames.judge import Comparison, judge
-from render_check.frames.pixels import Rgb
+from render_check.frames.pixels import Rgb, is_flat
 from render_check.isolation import channel
 from render_check.isolation.launcher import Outcome
 from render_check.matrix.goldens import Goldens
 from render_check.matrix.scenes import Size
 from render_check.matrix.verdicts import Frame, Verdict, frames_of, judge_ending, same_frame
 
-# No version of MuJoCo would choose to draw these, so they are never put down to a new look.
-BROKEN_PICTURES = frozenset(
-    {"black", "white", "flat", "noise", "flipped", "channels-swapped", "partly-written", "dead-pixels", "dead-blocks"}
-)
+
+def _is_garbage(mismatch: Comparison) -> bool:
+    """No version of MuJoCo would choose to draw these, so they are never put down to a new look."""
+    return is_flat(mismatch.observed) or mismatch.findings[0].code in ("noise", "partly-written")
 
 
 def first_frames(outcome: Outcome) -> dict[int, Frame]:
@@ -83,10 +83,10 @@ def judge_control(outcome: Outcome, scene: str, size: Size, goldens: Goldens, mu
         checks["worst_region_ssim"] = min(each.worst_region_ssim for each in comparisons)
     verdict = replace(verdict, checks=checks)
     if mismatches := [each for each in comparisons if not each.ok]:
-        worst = next((each for each in mismatches if each.findings[0].code in BROKEN_PICTURES), mismatches[0])
+        worst = next(filter(_is_garbage, mismatches), mismatches[0])
         seen = worst.findings[0]
         verdict = replace(verdict, evidence=(worst.reference, worst.observed))
-        if verdict.status == "ok" and seen.code not in BROKEN_PICTURES and not goldens.covers(scene, mujoco):
+        if verdict.status == "ok" and not _is_garbage(worst) and not goldens.covers(scene, mujoco):
             message = (
                 f"{where} differs from its golden ({seen.message}), but is stable and agrees with the ray cast. "
                 f"No golden covers MuJoCo {mujoco}, so this may be MuJoCo's change or a broken driver"

@@ -23,7 +23,7 @@ from render_check.matrix.scenes import GOLDEN_POSES, SIZES, Size, scene_digest
 from render_check.matrix.targets import Target
 
 Frames = dict[tuple[Size, int], Rgb]
-# The reference scenes are bright and fill the frame; none has a pixel of pure black or white.
+# The reference scenes are bright and fill the frame, with next to no black or white.
 _MAX_BLANK_SHARE = 0.2
 
 

@@ -1,4 +1,4 @@
-"""Reports as JSON documents. docs/reports.md describes the format."""
+"""Reports as JSON documents. docs/findings.md describes the format."""
 
 import json
 from dataclasses import asdict, is_dataclass

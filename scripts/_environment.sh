@@ -1,0 +1,51 @@
+# Shared by the scripts beside it: system libraries, and Python environments that are made once and kept.
+# shellcheck shell=bash
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+# Where environments live; set it if the checkout is read-only.
+environments=${RENDER_CHECK_ENVIRONMENTS:-$root}
+
+has_library() { python3 -c 'import ctypes, sys; ctypes.CDLL(sys.argv[1])' "$1" 2>/dev/null; }
+
+has_package() { dpkg-query --show --showformat='${Status}' "$1" 2>/dev/null | grep -q 'ok installed'; }
+
+# Installs Debian packages, or prints the one command that does and fails.
+install_packages() {
+  local as_root=()
+  if [ "$(id -u)" != 0 ]; then
+    if ! sudo -n true 2>/dev/null; then
+      echo "Some system packages are missing. Install them with:" >&2
+      echo "  sudo apt-get update && sudo apt-get install -y $*" >&2
+      return 1
+    fi
+    as_root=(sudo -n)
+  fi
+  echo "Installing $*" >&2
+  "${as_root[@]}" apt-get update -qq >&2 || true # one dead repository must not stop the others
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null
+}
+
+# Fails if a package is missing and cannot be installed. Other distributions are left alone.
+ensure_system() {
+  command -v apt-get >/dev/null || return 0
+  local missing=()
+  "${PYTHON:-python3}" -c 'import ensurepip' 2>/dev/null || missing+=(python3 python3-venv)
+  has_library libEGL.so.1 || missing+=(libegl1)
+  has_library libOpenGL.so.0 || missing+=(libopengl0)
+  has_library libGL.so.1 || missing+=(libgl1)
+  has_package libgl1-mesa-dri || missing+=(libgl1-mesa-dri)
+  has_library libOSMesa.so.8 || missing+=(libosmesa6)
+  [ ${#missing[@]} = 0 ] || install_packages "${missing[@]}"
+}
+
+# ensure_environment FOLDER PYTHON PIP_ARGUMENT...: installs again only when pyproject.toml or the arguments change.
+ensure_environment() {
+  local folder=$1 python=$2 wanted
+  shift 2
+  wanted=$({ cat "$root/pyproject.toml"; echo "$root" "$@"; } | sha256sum)
+  [ "$(cat "$folder/.installed" 2>/dev/null)" != "$wanted" ] || return 0
+  echo "Setting up $folder" >&2
+  [ -x "$folder/bin/pip" ] || "$python" -m venv "$folder" || return
+  "$folder/bin/python" -m pip install --quiet --disable-pip-version-check "$@" >&2 || return
+  echo "$wanted" >"$folder/.installed"
+}

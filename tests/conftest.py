@@ -1,0 +1,65 @@
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def clean_environment(**extra):
+    """The tests choose the backend, and run on Mesa even where there is a GPU."""
+    environment = {k: v for k, v in os.environ.items() if k not in ("MUJOCO_GL", "PYOPENGL_PLATFORM", "FORCE_COLOR")}
+    mesa = Path("/usr/share/glvnd/egl_vendor.d/50_mesa.json")
+    if mesa.exists():
+        environment["__EGL_VENDOR_LIBRARY_FILENAMES"] = str(mesa)
+    paths = [extra.pop("PYTHONPATH", None), ROOT]
+    # llvmpipe's fork hang needs its threads, which it does not start on one core.
+    return {**environment, "LP_NUM_THREADS": "2", "PYTHONPATH": os.pathsep.join(map(str, filter(None, paths))), **extra}
+
+
+@dataclass
+class Run:
+    code: int
+    out: str
+    err: str
+    report: dict | None
+
+    def result(self, api, pattern):
+        (found,) = (r for r in self.report["results"] if (r["api"], r["pattern"]) == (api, pattern))
+        return found
+
+    def codes(self, api=None, pattern=None):
+        return [found["code"] for found in (self.result(api, pattern) if api else self.report)["findings"]]
+
+
+def run_cli(folder, *arguments, python=sys.executable, report=True, **variables):
+    """Run the real program in `folder`, as a user would."""
+    path = folder / "report.json"
+    path.unlink(missing_ok=True)
+    command = [python, "-m", "render_check", *map(str, arguments), *(["--json", str(path)] if report else [])]
+    done = subprocess.run(
+        command, cwd=folder, env=clean_environment(**variables), capture_output=True, text=True, timeout=600
+    )
+    return Run(done.returncode, done.stdout, done.stderr, json.loads(path.read_text()) if path.exists() else None)
+
+
+@pytest.fixture
+def cli(tmp_path):
+    return lambda *arguments, **options: run_cli(tmp_path, *arguments, **options)
+
+
+def stack_python(name):
+    python = os.environ.get(f"RENDER_CHECK_PYTHON_{name.upper()}")
+    if not python:
+        give_up = pytest.fail if os.environ.get("RENDER_CHECK_ALL_STACKS") else pytest.skip
+        give_up(f"the {name} stack is not set up; scripts/test makes it where the right Python is installed")
+    return python
+
+
+@pytest.fixture(scope="session")
+def python_2022():
+    return stack_python("2022")

@@ -1,0 +1,121 @@
+"""The whole program on the real libraries and real Mesa, with no fault injected."""
+
+import shlex
+
+import pytest
+from conftest import run_cli
+from PIL import Image
+
+from render_check.matrix.patterns import PATTERNS
+
+REQUIRED = [name for name, pattern in PATTERNS.items() if pattern.required]
+
+
+@pytest.fixture(scope="module")
+def default(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("default")
+    return run_cli(folder, "--out", folder / "évidence folder")
+
+
+@pytest.mark.xdist_group("default")
+class TestDefaultRun:
+    def test_every_pattern_runs_on_three_apis_and_the_required_ones_pass(self, default):
+        assert default.code == 0, default.out
+        assert len(default.report["results"]) == 3 * len(PATTERNS)
+        assert all(result["runs"] for result in default.report["results"])
+        assert {result["status"] for result in default.report["results"] if result["pattern"] in REQUIRED} == {"ok"}
+
+    def test_it_says_which_backend_and_device(self, default):
+        assert "egl device 0: llvmpipe" in default.out and "the first that starts" in default.out
+
+    def test_the_control_makes_all_three_checks(self, default):
+        checks = default.result("dm_control", "single")["checks"]
+        assert (checks["golden_frames"], checks["depth_frames"], checks["segmentation_frames"]) == (6, 6, 4)
+
+    @pytest.mark.parametrize(
+        ("api", "pattern", "status", "code"),
+        [
+            ("gymnasium", "interleave", "corrupt", "wrong-scene"),
+            ("gymnasium", "close-other", "corrupt", "black"),
+            ("gymnasium", "gc-other", "corrupt", "black"),
+            ("gymnasium", "deepcopy", "corrupt", "black"),
+            ("gymnasium", "thread-handoff", "corrupt", "black"),
+            ("dm_control", "foreign-context", "corrupt", None),
+            ("mujoco", "copy", "corrupt", None),
+            ("mujoco", "thread-handoff", "error", "exception"),
+            ("mujoco", "fork-after-render", "hang", "hang"),
+            ("mujoco", "interleave", "ok", None),
+            ("dm_control", "gc-other", "ok", None),
+        ],
+    )
+    def test_real_hazards_show(self, default, api, pattern, status, code):
+        assert default.result(api, pattern)["status"] == status
+        assert code is None or default.codes(api, pattern)[0] == code
+
+    def test_a_hang_has_its_phase_and_the_childs_stack(self, default):
+        hang = default.result("mujoco", "fork-after-render")
+        assert "worker 1 was" in hang["phase"] and "renderer.py" in hang["stacks"]
+
+    def test_output_is_plain_with_silent_faults_first(self, default):
+        assert "\x1b" not in default.out + default.err
+        assert default.out.index("Silent corruption") < default.out.index("Loud failures")
+
+    def test_a_failure_has_images_a_fix_and_a_command_that_repeats_it(self, default, cli):
+        result = default.result("gymnasium", "interleave")
+        assert {Image.open(result["images"][name]).size for name in ("golden", "observed", "diff")} == {(160, 120)}
+        assert "make_context_current" in result["findings"][0]["fix"]
+        words = shlex.split(result["command"])
+        again = cli(*words[words.index("--backend") :])
+        assert (again.code, again.result("gymnasium", "interleave")["status"]) == (1, "corrupt")
+
+
+def test_osmesa_from_mujoco_gl_passes_the_required_patterns_on_all_apis(cli):
+    run = cli(
+        "--api", "mujoco,raw", "--api", "dm_control,gymnasium", "--pattern", ",".join(REQUIRED), MUJOCO_GL="osmesa"
+    )
+    assert (run.code, {(r["backend"], r["status"]) for r in run.report["results"]}) == (0, {("osmesa", "ok")})
+
+
+def test_full_adds_scenes_sizes_and_repeats(cli):
+    run = cli("--full", "--api", "raw", "--pattern", "interleave", "--frames", "1", "--repeat", "1")
+    assert run.result("raw", "single")["status"] == "ok"
+    assert run.result("raw", "single")["checks"]["golden_frames"] == 4 * 4 * 2
+    assert (run.result("raw", "interleave")["failed_runs"], run.code) == (4, 1)
+
+
+def test_a_size_without_goldens_is_checked_beside_one_with(cli):
+    run = cli("--api", "mujoco", "--pattern", "single", "--scene", "terrain", "--size", "33x21", "--device", "all")
+    checks = run.result("mujoco", "single")["checks"]
+    assert (run.code, checks["golden_frames"], checks["depth_frames"]) == (0, 2, 4)
+
+
+def test_require_gpu_does_not_pass_in_software(cli):
+    run = cli("--backend", "egl", "--require-gpu")
+    assert (run.code, run.codes()) == (3, ["no-gpu"])
+
+
+def test_a_backend_that_does_not_start_is_not_checked_and_the_next_is_tried(cli):
+    hidden = {"__EGL_VENDOR_LIBRARY_FILENAMES": "/no/such/file.json"}
+    run = cli("--backend", "egl", **hidden)
+    assert (run.code, run.codes()) == (3, ["backend-unavailable"]) and "Traceback" not in run.err
+    run = cli("--api", "mujoco", "--pattern", "single", "--scene", "terrain", **hidden)
+    assert (run.code, run.result("mujoco", "single")["backend"]) == (0, "osmesa")
+
+
+def test_a_device_that_does_not_exist_is_a_bad_argument(cli):
+    run = cli("--device", "77")
+    assert run.code == 2 and "choose from 0" in run.err
+
+
+def test_the_2022_stack_passes_and_shows_its_collector_fault(cli, python_2022):
+    run = cli("--backend", "egl", python=python_2022)
+    assert run.code == 0, run.out
+    assert {run.result(api, pattern)["status"] for api in ("raw", "dm_control") for pattern in REQUIRED} == {"ok"}
+    assert "no Renderer" in run.result("mujoco", "single")["findings"][0]["message"]
+    run = cli("--backend", "egl", "--api", "dm_control", "--pattern", "gc-other", python=python_2022)
+    assert (run.code, run.result("dm_control", "gc-other")["status"]) == (1, "corrupt")
+
+
+def test_a_run_in_which_everything_is_skipped_is_not_a_pass(cli, python_2022):
+    run = cli("--api", "gymnasium", python=python_2022)
+    assert run.code == 3 and "gymnasium is not installed" in run.out

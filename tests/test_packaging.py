@@ -1,0 +1,55 @@
+import ast
+import subprocess
+import sys
+import zipfile
+
+from conftest import ROOT, clean_environment
+
+from render_check.findings import CODES
+from render_check.matrix.patterns import PATTERNS
+
+# A module may import from its own layer and from those before it.
+LAYERS = ["findings", "files", "environment", "frames", "isolation", "matrix", "report", "cli", "__main__"]
+
+
+def loaded_after(code, cwd=None):
+    program = f"import sys\n{code}\nprint(*{{name.partition('.')[0] for name in sys.modules}})"
+    done = subprocess.run(
+        [sys.executable, "-c", program], env=clean_environment(), cwd=cwd, capture_output=True, check=True
+    )
+    return set(done.stdout.decode().splitlines()[-1].split())
+
+
+def test_importing_the_package_loads_nothing_heavy():
+    assert not loaded_after("import render_check") & {"mujoco", "OpenGL", "skimage", "numpy", "rich"}
+
+
+def test_the_parent_never_loads_gl(tmp_path):
+    run = "assert main(['--pattern', 'single', '--scene', 'terrain']) == 0 and not gl_is_loaded()"
+    imports = "from render_check.cli.main import main; from render_check.isolation.server import gl_is_loaded"
+    assert not loaded_after(f"{imports}\n{run}", tmp_path) & {"mujoco", "OpenGL", "dm_control", "gymnasium"}
+
+
+def test_imports_point_one_way():
+    package = ROOT / "render_check"
+    for path in set(package.rglob("*.py")) - {package / "__init__.py"}:
+        layer = LAYERS.index(path.relative_to(package).parts[0].removesuffix(".py"))
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("render_check."):
+                assert LAYERS.index(node.module.split(".")[1]) <= layer, f"{path} imports {node.module}"
+
+
+def test_the_wheel_carries_its_goldens_and_runs_outside_the_checkout(tmp_path):
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
+    site = tmp_path / "site é"
+    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(site)
+    command = [sys.executable, "-m", "render_check", "--backend", "all", "--api", "mujoco", "--pattern", "single"]
+    assert subprocess.run(command, cwd=site, env=clean_environment()).returncode == 0
+    assert (site / "render_check/golden/manifest.json").exists()
+    refused = subprocess.run([*command[:3], "golden", "record"], cwd=site, env=clean_environment(), capture_output=True)
+    assert refused.returncode == 2 and b"--golden DIR" in refused.stderr
+
+
+def test_the_docs_name_every_pattern_and_code():
+    assert [name for name in PATTERNS if f"`{name}`" not in (ROOT / "docs/patterns.md").read_text()] == []
+    assert [code for code in CODES if f"`{code}`" not in (ROOT / "docs/findings.md").read_text()] == []

@@ -1,0 +1,158 @@
+"""Verdicts and scheduling on scripted observations, for what no Mesa machine can be made to do."""
+
+import tempfile
+import threading
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from render_check.findings import Exit
+from render_check.isolation import channel
+from render_check.isolation.launcher import Outcome
+from render_check.matrix import target_run
+from render_check.matrix.cases import Cases
+from render_check.matrix.goldens import open_goldens
+from render_check.matrix.ledger import Ledger
+from render_check.matrix.options import Options
+from render_check.matrix.patterns import PATTERNS
+from render_check.matrix.record import refuse_picture
+from render_check.matrix.results import MatrixReport
+from render_check.matrix.scenes import DEFAULT_SIZE, shipped_folder
+from render_check.matrix.targets import Target
+
+GOLDENS = open_goldens(shipped_folder())
+GPU = Target("egl", 0, "NVIDIA Corporation", "NVIDIA H200", "4.6.0 NVIDIA 580", "4.2.0")
+MESA = Target("osmesa", None, "Mesa", "llvmpipe", "4.5 Mesa 22.3.6", "4.2.0")
+
+
+def pictures(scene):
+    return GOLDENS.frames(GOLDENS.of_scene(scene)[0], DEFAULT_SIZE)
+
+
+class ScriptedLauncher:
+    """Each case draws poses 0 and 1 as the goldens have them, unless `script` changes the frames or hangs."""
+
+    def __init__(self, folder, script):
+        self.folder, self.script = folder, script
+        self.cancelled = threading.Event()
+        self.calls, self.running, self.most_at_once = [], 0, 0
+
+    def run(self, entry, arguments, patience, environment, on_idle):
+        self.running += 1
+        self.most_at_once = max(self.most_at_once, self.running)
+        time.sleep(0.002)
+        folder, scene = Path(tempfile.mkdtemp(dir=self.folder)), arguments["setup"]["scenes"][0]
+        self.calls.append(arguments["pattern"])
+        case = {"pattern": arguments["pattern"], "api": arguments["stage"]["api"], "backend": environment["MUJOCO_GL"]}
+        shots = self.script(list(pictures(scene).items()), self.calls, case)
+        me = {"who": "the main thread", "pid": 1}
+        events = [
+            {"kind": "rgb", "scene": scene, "pose": p, "array": channel.store(folder, f), **me} for p, f in shots or []
+        ]
+        self.running -= 1
+        if shots is None:
+            return Outcome(folder, [], None, "no progress for 30 s", {}, "", 0, 0)
+        return Outcome(folder, [*events, {"kind": "done", **me}], 0, None, {}, "", 0, 0)
+
+
+@pytest.fixture
+def matrix(tmp_path):
+    def run(script=lambda shots, *_: shots, target=GPU, **options):
+        options, report = Options(**{"apis": ("mujoco",), **options}), MatrixReport({}, complete=True)
+        launcher = ScriptedLauncher(tmp_path, script)
+        ledger = Ledger(report, options, tmp_path, lambda *_: None)
+        target_run.TargetRun(target, options, Cases(launcher, 4, 30), GOLDENS, ledger).run()
+        return report, {result.pattern: result for result in report.results}, launcher
+
+    return run
+
+
+def test_on_a_gpu_cases_run_one_at_a_time_and_fork_hazards_do_not_run(matrix):
+    report, results, launcher = matrix(jobs=4)
+    risky = {name for name in PATTERNS if name.startswith("fork-")}
+    assert (report.exit_code, launcher.most_at_once) == (Exit.SOUND, 1)
+    assert set(launcher.calls) == set(PATTERNS) - risky
+    assert all("--allow-gpu-stall" in results[name].findings[0].fix for name in risky)
+    assert matrix(patterns=("fork-inherited",))[0].exit_code == Exit.UNCHECKED
+    assert set(matrix(allow_gpu_stall=True)[2].calls) == set(PATTERNS)
+    assert max(setup.workers for setup in Options(full=True).setups(hardware=True)) <= 3
+
+
+def test_after_a_hang_the_control_runs_again_and_the_run_goes_on(matrix):
+    report, results, launcher = matrix(lambda shots, calls, case: None if case["pattern"] == "rebind" else shots)
+    assert launcher.calls[launcher.calls.index("rebind") + 1] == "single"
+    assert (results["rebind"].status, results["copy"].status, report.exit_code) == ("hang", "ok", Exit.SOUND)
+
+
+def test_a_device_that_stops_ends_the_run_and_names_the_case(matrix):
+    report, results, launcher = matrix(lambda shots, calls, case: None if "rebind" in calls else shots)
+    assert launcher.calls[-2:] == ["rebind", "single"] and results["copy"].status == "skipped"
+    assert report.exit_code == Exit.FAULT and "stopped rendering after mujoco rebind" in report.findings[0].message
+
+
+def test_a_fault_in_one_repeat_of_many_is_a_fault(matrix):
+    def stale_once(shots, calls, case):
+        return [shots[0], (1, shots[0][1])] if calls.count("threads") == 3 and case["pattern"] == "threads" else shots
+
+    report, results, _ = matrix(stale_once, patterns=("threads",), repeat=5)
+    threads = results["threads"]
+    assert (threads.status, threads.failed_runs, threads.runs, threads.findings[0].code) == ("corrupt", 1, 5, "stale")
+    assert report.exit_code == Exit.FAULT
+
+
+@pytest.mark.parametrize(("options", "code"), [({}, 0), ({"strict": True}, 1), ({"patterns": ("copy",)}, 1)])
+def test_a_hazard_decides_only_when_named_or_strict(matrix, options, code):
+    def black(shots, calls, case):
+        return [(pose, frame * 0) for pose, frame in shots] if case["pattern"] == "copy" else shots
+
+    assert matrix(black, **options)[0].exit_code == code
+
+
+def test_a_control_that_does_not_repeat_is_the_drivers_fault(matrix):
+    _, results, _ = matrix(lambda shots, *_: [*shots, (0, shots[0][1] ^ 4)])
+    assert [found.code for found in results["single"].findings] == ["unstable", "driver-fault"]
+
+
+def darker(shots):
+    return [(pose, (frame * 0.85).astype(np.uint8)) for pose, frame in shots]
+
+
+def test_one_api_that_draws_wrongly_is_not_the_drivers_fault(matrix):
+    script = lambda shots, _, case: darker(shots) if case["api"] == "raw" else shots  # noqa: E731
+    _, results, _ = matrix(script, apis=("mujoco", "raw"), patterns=("single",))
+    assert results["single"].findings[-1].code == "library-fault"
+
+
+@pytest.mark.parametrize(
+    ("second_driver_draws", "exit_code", "code"),
+    [
+        (darker, Exit.SOUND, "new-look"),
+        (lambda shots: shots, Exit.FAULT, "driver-fault"),
+        (lambda shots: darker(darker(shots)), Exit.UNCHECKED, "unknown-look"),
+        (lambda shots: None, Exit.UNCHECKED, "unknown-look"),
+    ],
+)
+def test_an_independent_driver_settles_a_new_look(matrix, monkeypatch, second_driver_draws, exit_code, code):
+    monkeypatch.setattr(target_run, "independent_driver", lambda *_: MESA)
+    report, results, _ = matrix(
+        lambda shots, _, case: (darker if case["backend"] == "egl" else second_driver_draws)(shots),
+        target=replace(GPU, mujoco="99.0.0"),
+        patterns=("single",),
+    )
+    assert (report.exit_code, results["single"].findings[-1].code) == (exit_code, code)
+
+
+def test_recording_refuses_an_unstable_picture():
+    first = pictures("terrain")[0]
+    assert refuse_picture(first, first.copy(), "terrain") is None
+    assert refuse_picture(first, first ^ 4, "terrain").code == "unstable"
+
+
+def test_dm_control_and_mujoco_are_each_sent_to_the_device_by_their_own_numbering():
+    target = replace(GPU, device=2, mujoco_device="0")
+    assert target.environment("gymnasium")[0]["MUJOCO_EGL_DEVICE_ID"] == "0"
+    before, after = target.environment("dm_control")
+    assert (before["MUJOCO_EGL_DEVICE_ID"], before["EGL_DEVICE_ID"], after["MUJOCO_EGL_DEVICE_ID"]) == ("2", "2", "0")
