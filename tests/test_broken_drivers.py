@@ -17,6 +17,7 @@ ONE_CASE = ("--backend", "egl", "--api", "mujoco", "--pattern", "recreate")
         {"LP_PERF": "no_depth"},
         {"LP_PERF": "no_blend"},
         {"LP_PERF": "no_linear"},
+        {"LP_PERF": "no_mipmap"},
         {"LP_NO_RAST": "1"},
     ],
     ids=str,
@@ -26,6 +27,13 @@ def test_the_driver_is_blamed_and_no_pattern(cli, variables):
     assert (run.code, run.result("mujoco", "single")["status"]) == (1, "corrupt")
     assert "driver-fault" in run.codes("mujoco", "single") and "the driver misrenders" in run.out
     assert run.result("mujoco", "recreate")["status"] == "skipped"
+
+
+@pytest.mark.parametrize(
+    "variables", [{"GALLIUM_DRIVER": "softpipe"}, {"MESA_EXTENSION_OVERRIDE": "-GL_ARB_clip_control"}], ids=str
+)
+def test_other_sound_drivers_pass(cli, variables):
+    assert cli(*ONE_CASE, **variables).code == 0
 
 
 @pytest.fixture
@@ -44,7 +52,7 @@ def test_a_newer_mujoco_that_draws_the_same_passes(cli, old_goldens):
 
 
 def test_a_new_look_is_never_a_silent_pass_and_mesa_cannot_vouch_for_mesa(cli, old_goldens):
-    run = cli(*ONE_CASE, "--golden", old_goldens, LP_PERF="no_tex")
+    run = cli(*ONE_CASE, "--golden", old_goldens, LP_PERF="no_mipmap")
     assert (run.code, run.codes("mujoco", "single")) == (3, ["unknown-look"])
     assert run.result("mujoco", "recreate")["status"] == "ok"
     assert "broken driver" in run.out and "golden record" in run.out

@@ -24,7 +24,9 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--device", type=kinds.whole_number(9999, 0), metavar="N", help="an EGL device")
     parser.add_names("--scene", SCENES)
     parser.add_argument("--timeout", type=kinds.seconds, default=DEFAULT_TIMEOUT, metavar="SECONDS")
-    parser.add_argument("--force", action="store_true", help="replace goldens that contradict this recording")
+    parser.add_argument(
+        "--force", action="store_true", help="record a look that contradicts the goldens of this MuJoCo"
+    )
     parser.add_json()
     parsed = parser.parse_args(arguments)
     if parsed.golden is None and not (shipped_folder().parent / "pyproject.toml").exists():

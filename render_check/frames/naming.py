@@ -99,10 +99,17 @@ def _error(a: Rgb, b: Rgb) -> float:
 
 def _partly_written(pair: _Pair) -> Name | None:
     """All that is right lies in one rectangle at a corner, and nearly all outside it is wrong."""
-    bad_rows, bad_columns = pair.wrong.mean(axis=1) > 0.75, pair.wrong.mean(axis=0) > 0.75
+    # Where the reference is itself black, a black pixel may or may not have been written.
+    unwritten = pair.wrong | pixels.black_mask(pair.observed)
+    bad_rows, bad_columns = unwritten.mean(axis=1) > 0.9, unwritten.mean(axis=0) > 0.9
     written = np.outer(~bad_rows, ~bad_columns)
     at_an_edge = all(np.count_nonzero(np.diff(bad)) <= 1 for bad in (bad_rows, bad_columns))
-    if at_an_edge and written.any() and not written.all() and pair.wrong[written].mean() < 0.02:
+    if (
+        at_an_edge
+        and written.any()
+        and pair.wrong[~written].sum() > 0.5 * (~written).sum()
+        and pair.wrong[written].mean() < 0.02
+    ):
         return "partly-written", f"only {written.mean():.0%} of the frame was drawn"
     return None
 

@@ -49,7 +49,7 @@ def record(cases: Cases, target: Target, folder: Path, scenes: tuple[str, ...], 
         if conflicts and not force:
             raise InputError(
                 f"{folder} already has other goldens of {', '.join(conflicts)} for MuJoCo {target.mujoco}, so this "
-                "driver may be broken; nothing was changed, and --force replaces them"
+                "driver may be broken; nothing was changed, and --force records it all the same"
             )
         done = {scene: _enter(goldens, scene, frames[scene], matches[scene], target) for scene in scenes}
         goldens.save()
@@ -127,8 +127,12 @@ def _enter(goldens: Goldens, scene: str, frames: Frames, match: Look | None, tar
     if match:
         match.mujoco_versions = sorted({*match.mujoco_versions, target.mujoco}, key=Version)
         return f"matches the look recorded with MuJoCo {match.recorded['mujoco']}"
-    outdated = _conflicts(goldens, scene, target.mujoco)
-    goldens.looks = [look for look in goldens.looks if look not in outdated]
+    conflicts = _conflicts(goldens, scene, target.mujoco)
+    for look in conflicts:
+        # It stays for the other versions that draw it.
+        look.mujoco_versions = [version for version in look.mujoco_versions if version != target.mujoco]
+        if not look.mujoco_versions or look.scene_digest != scene_digest(scene):
+            goldens.looks.remove(look)
     recorded = {name: getattr(target, name) for name in ("mujoco", "backend", "vendor", "renderer", "gl_version")}
     goldens.add(scene, frames, recorded | {"date": datetime.date.today().isoformat(), "render_check": __version__})
-    return "replaced" if outdated else "recorded as a new look"
+    return "recorded by force" if conflicts else "recorded as a new look"

@@ -12,6 +12,8 @@ from render_check.matrix.scenes import Size
 
 # Enough to see any object of the scenes, and few enough for versions that cast one ray a call.
 _MAX_RAYS = 80 * 60
+# mj_multiRay misses parts of meshes in MuJoCo 3.0.1 and 3.1.0, so some of its rays are cast again singly.
+_SPOT_CHECK_STEP = 7
 
 
 def cast_rays(model: Any, data: Any, camera: int, size: Size) -> Rays:
@@ -38,11 +40,20 @@ def _cast(model: Any, data: Any, origin: Array, directions: Array) -> tuple[Arra
     distance, geom = np.empty(count), np.empty(count, np.int32)
     groups = np.array(mujoco.MjvOption().geomgroup, np.uint8)
     arguments = (model, data, origin, directions.ravel(), groups, 1, -1, geom, distance)
+
+    def cast_singly(step: int) -> None:
+        for index in range(0, count, step):
+            distance[index] = mujoco.mj_ray(
+                model, data, origin, directions[index], groups, 1, -1, geom[index : index + 1]
+            )
+
     # Newer versions take an array for normals. The oldest lack the function, or cannot pass arrays to it.
     for normals in ((None,), ()):
         with contextlib.suppress(AttributeError, TypeError):
             mujoco.mj_multiRay(*arguments, *normals, count, mujoco.mjMAXVAL)
-            return distance, geom
-    for index, direction in enumerate(directions):
-        distance[index] = mujoco.mj_ray(model, data, origin, direction, groups, 1, -1, geom[index : index + 1])
+            together = geom.copy()
+            cast_singly(_SPOT_CHECK_STEP)
+            if np.array_equal(together, geom):
+                return distance, geom
+    cast_singly(1)
     return distance, geom
