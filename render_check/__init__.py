@@ -4,18 +4,23 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from render_check.findings import Finding, InputError
+    from render_check.contexts.protection import Protection, protect
+    from render_check.findings import Finding, InputError, RenderFault, Site
     from render_check.frames.judge import Comparison, compare
 
 __version__ = "0.1.0"
-__all__ = ["Comparison", "Finding", "InputError", "compare"]
+__all__ = ["Comparison", "Finding", "InputError", "Protection", "RenderFault", "Site", "compare", "protect"]
 
 # Loaded on first use, so that importing the package costs nothing and touches no GL.
 _HOMES = {
     "Comparison": "frames.judge",
     "Finding": "findings",
     "InputError": "findings",
+    "Protection": "contexts.protection",
+    "RenderFault": "findings",
+    "Site": "findings",
     "compare": "frames.judge",
+    "protect": "contexts.protection",
 }
 
 

@@ -1,8 +1,9 @@
 """The vocabulary that every part shares: findings, their codes, statuses and exit codes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Literal
+from typing import Any, Literal
 
 Severity = Literal["error", "warning"]
 Status = Literal["ok", "skipped", "error", "crash", "hang", "corrupt"]
@@ -27,6 +28,22 @@ class CannotCheck(RuntimeError):
 
 
 @dataclass(frozen=True)
+class Site:
+    """A place in the program that has a part in a finding. `role` reads like "created here"."""
+
+    role: str
+    file: str
+    line: int
+    function: str
+    # "file:line in function" for the user's code further out, and for the library call that it led to.
+    callers: tuple[str, ...] = ()
+    library: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.role}: {self.file}:{self.line} in {self.function}"
+
+
+@dataclass(frozen=True)
 class Finding:
     """One thing that is wrong (`error`) or may be (`warning`). `message` says what was seen."""
 
@@ -36,12 +53,45 @@ class Finding:
     expected: str = ""
     cause: str = ""
     fix: str = ""
+    sites: tuple[Site, ...] = ()
+    # How often it happened.
+    count: int = 1
 
     def __str__(self) -> str:
         return f"{self.severity} [{self.code}] {self.message}"
 
+    def explain(self) -> str:
+        labelled = [f"{label}: {text}" for label, text in (("cause", self.cause), ("fix", self.fix)) if text]
+        return "\n  ".join([f"[{self.code}] {self.message}", *map(str, self.sites), *labelled])
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Finding":
+        sites = tuple(Site(**{**site, "callers": tuple(site["callers"])}) for site in fields.get("sites", ()))
+        return cls(**{**fields, "sites": sites})
+
+
+class RenderFault(RuntimeError):
+    """A frame is wrong, or would have been. `findings` says why."""
+
+    findings: tuple[Finding, ...]
+
+    def __init__(self, message: "str | RenderFault", findings: Iterable[Finding] = ()) -> None:
+        super().__init__(str(message))
+        self.findings = tuple(findings)
+        if isinstance(message, RenderFault):
+            # gymnasium raises a worker's exception again as type(error)(error).
+            vars(self).update(vars(message))
+
 
 _REBIND = "Make the renderer's own GL context current before it renders, and before it is freed."
+_PROTECT = (
+    "Call render_check.protect() at start-up, or make the renderer's own context current before each frame "
+    "(in gymnasium: env.unwrapped.mujoco_renderer.viewer.make_context_current())."
+)
+_NO_FORK = (
+    'Start workers with multiprocessing.get_context("spawn"), and make each renderer in its worker; '
+    'for AsyncVectorEnv, pass context="spawn".'
+)
 _DRIVER = "Try another GPU or driver version, or --backend osmesa, and report the fault to the driver's maker."
 _VERSIONS = "Check that both pictures show the same model and state, and come from the same MuJoCo version."
 
@@ -66,6 +116,44 @@ CODES: dict[str, tuple[str, str]] = {
     "missing-image": ("A reference image has no counterpart", "Render it, or remove the reference."),
     "extra-image": ("An observed image has no reference", "Add a reference for it."),
     "lossy-image": ("An image is a JPEG, so small faults may be hidden or made up", "Save frames as PNG or .npy."),
+    "no-context": ("A renderer drew with no GL context current", _PROTECT),
+    "wrong-context": ("A renderer drew in another renderer's GL context", _PROTECT),
+    "wrong-thread": (
+        "A renderer was used on one thread while its GL context was current on another",
+        "Create, use and close each renderer on one thread, or send all rendering to a single thread.",
+    ),
+    "shared-by-threads": (
+        "Two threads used one renderer at once",
+        "Give each thread its own renderer, or hold one lock from the scene update to the read-back.",
+    ),
+    "freed-under-other": (
+        "A renderer was freed under another's GL context, which deleted that one's buffers",
+        "Close and drop the old renderer or env, and call gc.collect(), before the new one is made; in robosuite, "
+        "pass hard_reset=False. Or call render_check.protect() at start-up.",
+    ),
+    "use-after-free": (
+        "A renderer was used after it was closed",
+        "Make a new renderer. Do not copy one: a copy shares its context, and closes it when dropped.",
+    ),
+    "inherited-context": ("A forked child used its parent's renderer", _NO_FORK),
+    "context-after-fork": ("A forked child made a GL context after its parent had one", _NO_FORK),
+    "unwritten": ("The read-back wrote nothing, so the frame is what its buffer held before", _PROTECT),
+    "geom-overflow": (
+        "The scene's geom buffer is full, so objects are left out",
+        "Raise max_geom (mujoco.Renderer, gymnasium, dm_control's Camera) or maxgeom (MjvScene).",
+    ),
+    "viewport-too-large": (
+        "The image is larger than the offscreen buffer",
+        "Set <visual><global offwidth offheight> to the image size or more, before the renderer is made.",
+    ),
+    "nothing-rendered": (
+        "The program rendered no frame that could be watched",
+        "Check that it reaches its rendering code, and that it renders with the mujoco package.",
+    ),
+    "not-covered": (
+        "Some renderers cannot be fully watched or protected",
+        "Use EGL or OSMesa, and call render_check.protect() before any renderer is made.",
+    ),
     "unstable": ("The same state, rendered twice, gave two pictures", _DRIVER),
     "depth-mismatch": ("Rendered depth disagrees with the ray cast", _DRIVER),
     "segmentation-mismatch": ("Rendered segmentation disagrees with the ray cast", _DRIVER),

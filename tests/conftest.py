@@ -1,7 +1,10 @@
+import importlib.util
 import json
 import os
 import subprocess
 import sys
+import tempfile
+import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,14 +55,38 @@ def cli(tmp_path):
     return lambda *arguments, **options: run_cli(tmp_path, *arguments, **options)
 
 
+def give_up(reason):
+    (pytest.fail if os.environ.get("RENDER_CHECK_TEST_ALL") else pytest.skip)(reason)
+
+
 def stack_python(name):
     python = os.environ.get(f"RENDER_CHECK_PYTHON_{name.upper()}")
     if not python:
-        give_up = pytest.fail if os.environ.get("RENDER_CHECK_ALL_STACKS") else pytest.skip
-        give_up(f"the {name} stack is not set up; scripts/test makes it where the right Python is installed")
+        give_up(f"the {name} stack is not set up; `scripts/test --all` makes it where the right Python is installed")
     return python
 
 
 @pytest.fixture(scope="session")
 def python_2022():
     return stack_python("2022")
+
+
+def require(module):
+    """A heavy library that scripts/test installs only with --all."""
+    if importlib.util.find_spec(module) is None:
+        give_up(f"{module} is not installed; `scripts/test --all` installs it")
+
+
+def run_program(folder, *arguments, **options):
+    return run_cli(folder, "run", "--json", folder / "report.json", *arguments, report=False, **options)
+
+
+def run_python(code, python=sys.executable, **variables):
+    """Run code that needs GL in a process of its own, with tests/programs importable. It must succeed."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "case.py")
+        path.write_text(textwrap.dedent(code))
+        environment = clean_environment(PYTHONPATH=ROOT / "tests/programs", **{"MUJOCO_GL": "egl", **variables})
+        done = subprocess.run([python, path], cwd=folder, env=environment, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done

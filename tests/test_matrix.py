@@ -52,6 +52,11 @@ class TestDefaultRun:
         assert default.result(api, pattern)["status"] == status
         assert code is None or default.codes(api, pattern)[0] == code
 
+    def test_the_monitor_gives_the_cause_of_every_corrupt_case(self, default):
+        for result in default.report["results"]:
+            assert result["status"] != "corrupt" or any(found["sites"] for found in result["findings"]), result
+        assert "another model's GL context" in default.result("gymnasium", "interleave")["findings"][0]["cause"]
+
     def test_a_hang_has_its_phase_and_the_childs_stack(self, default):
         hang = default.result("mujoco", "fork-after-render")
         assert "worker 1 was" in hang["phase"] and "renderer.py" in hang["stacks"]
@@ -74,6 +79,16 @@ def test_osmesa_from_mujoco_gl_passes_the_required_patterns_on_all_apis(cli):
         "--api", "mujoco,raw", "--api", "dm_control,gymnasium", "--pattern", ",".join(REQUIRED), MUJOCO_GL="osmesa"
     )
     assert (run.code, {(r["backend"], r["status"]) for r in run.report["results"]}) == (0, {("osmesa", "ok")})
+
+
+@pytest.mark.parametrize("backend", ["egl", "osmesa"])
+def test_protection_leaves_no_hazard_corrupt_or_hanging_and_watching_changes_no_outcome(cli, backend):
+    arguments = ("--backend", backend, "--api", "raw,dm_control", "--pattern", ",".join(set(PATTERNS) - set(REQUIRED)))
+    watched, plain = cli(*arguments, "--protect", "--frames", "1"), cli(*arguments, "--no-monitor", "--frames", "1")
+    assert [r["status"] for r in watched.report["results"]] == [r["status"] for r in plain.report["results"]]
+    assert {r["protected_status"] for r in watched.report["results"]} == {None, "ok", "error"}
+    assert watched.result("raw", "interleave")["protection"] == "cured"
+    assert watched.result("dm_control", "fork-inherited")["protection"] == "refused"
 
 
 def test_full_adds_scenes_sizes_and_repeats(cli):

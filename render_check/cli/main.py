@@ -11,6 +11,7 @@ from render_check.findings import CannotCheck, Exit, InputError
 COMMANDS = {
     "list": "patterns, APIs, scenes and finding codes",
     "compare": "two images, or two folders of them",
+    "run": "watch a program and name the line at fault; --fix prevents it",
     "golden": "record goldens: `golden record`",
 }
 

@@ -58,14 +58,6 @@ class Outcome:
         shutil.rmtree(self.folder, ignore_errors=True)
 
 
-def describe_exit(returncode: int) -> str:
-    if returncode >= 0:
-        return f"exited with code {returncode}"
-    with contextlib.suppress(ValueError):
-        return f"was killed by {signal.Signals(-returncode).name}"
-    return f"was killed by signal {-returncode}"
-
-
 class Launcher:
     """Runs jobs, from any number of threads.
 

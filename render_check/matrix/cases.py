@@ -11,6 +11,7 @@ from render_check.matrix.apis import APIS
 from render_check.matrix.patterns import CONTROL, PATTERNS
 from render_check.matrix.scenes import Setup, Size
 from render_check.matrix.targets import Target
+from render_check.matrix.worker.stage import Monitoring
 
 # In software nothing outside a case can wake it, so this much sleep in every thread is a deadlock.
 _DEADLOCK_SECONDS = 1.0
@@ -41,9 +42,17 @@ class Cases:
     def control(self, target: Target, api: str, scene: str, size: Size, poses: Sequence[int] = ()) -> Outcome:
         return self.run(target, api, CONTROL, Setup((scene,), size, frames=1, workers=1), poses)
 
-    def run(self, target: Target, api: str, pattern: str, setup: Setup, poses: Sequence[int] = ()) -> Outcome:
+    def run(
+        self,
+        target: Target,
+        api: str,
+        pattern: str,
+        setup: Setup,
+        poses: Sequence[int] = (),
+        monitor: Monitoring = "off",
+    ) -> Outcome:
         before, after = target.environment(api)
-        stage = {"api": api, "later_environment": after, "control_poses": list(poses)}
+        stage = {"api": api, "later_environment": after, "control_poses": list(poses), "monitor": monitor}
         arguments = {"pattern": pattern, "setup": asdict(setup), "stage": stage}
         # A busy GPU puts its clients to sleep, and a required pattern decides the verdict: both get the full wait.
         quick = not target.hardware and not PATTERNS[pattern].required

@@ -29,8 +29,16 @@ class Ledger:
         unfinished = skipped("the run ended before this case").findings
         result = Result(target.backend, target.device, api, pattern, required, decides, findings=unfinished)
         self._report.results.append(result)
-        self._planned += runs
+        self.plan(runs)
         return result
+
+    def plan(self, runs: int) -> None:
+        self._planned += runs
+
+    def step(self, result: Result) -> None:
+        with self._lock:
+            self._done += 1
+            self._progress(self._done, self._planned, result)
 
     def note(self, found: Finding) -> None:
         with self._lock:
@@ -53,8 +61,7 @@ class Ledger:
                 for name, value in verdict.checks.items():
                     combine = min if name.endswith("ssim") else sum
                     result.checks[name] = combine([value, result.checks[name]]) if name in result.checks else value
-            self._done += 1
-            self._progress(self._done, self._planned, result)
+            self.step(result)
 
     def _save(self, result: Result, verdict: Verdict) -> dict[str, str]:
         if verdict.evidence is None:

@@ -33,6 +33,8 @@ class Options:
     jobs: int | None = None
     timeout: float = DEFAULT_TIMEOUT
     full: bool = False
+    protect: bool = False
+    monitor: bool = True
     strict: bool = False
     require_gpu: bool = False
     allow_gpu_stall: bool = False

@@ -30,6 +30,9 @@ class Result:
     output: str = ""
     images: dict[str, str] = field(default_factory=dict)
     command: str = ""
+    # For a hazard run again under protect(): "cured", "refused" with a clear error, "not needed", or "not cured".
+    protection: str | None = None
+    protected_status: Status | None = None
     # For the control: the checks made, and their worst figures.
     checks: dict[str, Any] = field(default_factory=dict)
     seconds: float = 0.0

@@ -20,7 +20,7 @@ from render_check.matrix.patterns import CONTROL, PATTERNS
 from render_check.matrix.scenes import Setup, Size
 from render_check.matrix.second_opinion import independent_driver, settle
 from render_check.matrix.targets import Target
-from render_check.matrix.verdicts import References, Verdict, judge_ending, judge_pattern, skipped
+from render_check.matrix.verdicts import References, Verdict, causes, judge_ending, judge_pattern, skipped
 
 Item = TypeVar("Item")
 # Threads beyond the jobs, for cases that have hung and for judging.
@@ -56,6 +56,9 @@ class TargetRun:
             for pattern in options.pattern_names()
             for api in self._apis
         }
+        wanted = options.protect or options.full
+        self._protected_cases = [case for case, result in self._results.items() if wanted and not result.required]
+        ledger.plan(len(self._protected_cases))
         self._stopped: Finding | None = None
         self._recheck_lock = threading.Lock()
         self._last_sound = 0.0
@@ -66,6 +69,7 @@ class TargetRun:
         # Those that tend to hang go first, so that the wait for them overlaps the others' work.
         patterns = sorted(self._options.pattern_names()[1:], key=lambda name: not PATTERNS[name].stall_risk)
         self._run_all(self._pattern, patterns)
+        self._in_parallel(self._protected, self._protected_cases)
 
     def _runs_of(self, pattern: str) -> list[Setup]:
         if pattern != CONTROL:
@@ -89,6 +93,9 @@ class TargetRun:
                 self._recheck_device(api, pattern, setup)
 
         jobs = [(api, pattern, setup) for pattern in patterns for setup in self._runs_of(pattern) for api in self._apis]
+        self._in_parallel(work, jobs)
+
+    def _in_parallel(self, work: Callable[[Item], None], jobs: list[Item]) -> None:
         threads = 1 if self._target.hardware else self._cases.jobs + _SPARE_THREADS
         in_parallel(work, jobs, threads, self._cases.launcher.cancelled.set)
 
@@ -143,13 +150,36 @@ class TargetRun:
                 control.findings = [*(replace(found, cause=control.api, fix=blame.fix) for found in seen), blame]
 
     def _pattern(self, api: str, pattern: str, setup: Setup) -> tuple[Verdict, Outcome]:
-        outcome = self._cases.run(self._target, api, pattern, setup)
+        outcome = self._cases.run(
+            self._target, api, pattern, setup, monitor="watch" if self._options.monitor else "off"
+        )
         verdict = judge_pattern(outcome, self._references[api, setup.size])
         outcome.discard()
         if verdict.status == "skipped":
             return verdict, outcome
-        advice = partial(replace, cause=PATTERNS[pattern].summary, fix=PATTERNS[pattern].fix)
-        return replace(verdict, findings=list(map(advice, verdict.findings))), outcome
+        seen = causes(outcome) if verdict.status != "ok" else []
+        advice = partial(
+            replace, cause=seen[0].message if seen else PATTERNS[pattern].summary, fix=PATTERNS[pattern].fix
+        )
+        return replace(verdict, findings=[*map(advice, verdict.findings), *seen]), outcome
+
+    def _protected(self, job: tuple[str, str]) -> None:
+        api, pattern = job
+        result, setup = self._results[job], self._setups[0]
+        if result.status == "skipped" or self._stopped:
+            self._ledger.step(result)
+            return
+        outcome = self._cases.run(self._target, api, pattern, setup, monitor="protect")
+        result.protected_status = judge_pattern(outcome, self._references[api, setup.size]).status
+        outcome.discard()
+        if result.protected_status == "ok":
+            result.protection = "cured" if result.failed else "not needed"
+        else:
+            refused = result.protected_status == "error" and any(event["refused"] for event in outcome.of_kind("error"))
+            result.protection = "refused" if refused else "not cured"
+        self._ledger.step(result)
+        if judge_ending(outcome).status in ("hang", "crash"):
+            self._recheck_device(api, pattern, setup)
 
     def _recheck_device(self, api: str, pattern: str, setup: Setup) -> None:
         ended = time.monotonic()

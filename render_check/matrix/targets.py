@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from render_check.findings import Finding, InputError, finding
-from render_check.isolation.launcher import Launcher, describe_exit
+from render_check.isolation.exits import describe_exit
+from render_check.isolation.launcher import Launcher
 from render_check.isolation.watchdog import Patience
 
 BACKENDS = ("egl", "osmesa")

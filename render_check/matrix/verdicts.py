@@ -11,7 +11,8 @@ from render_check.frames.measure import nearly_equal
 from render_check.frames.naming import Lookalike
 from render_check.frames.pixels import Array, Rgb
 from render_check.isolation import channel
-from render_check.isolation.launcher import Outcome, describe_exit
+from render_check.isolation.exits import describe_exit
+from render_check.isolation.launcher import Outcome
 
 # Naming a frame costs milliseconds, and the first few wrong ones tell the story.
 _MAX_NAMED_FRAMES = 4
@@ -115,6 +116,12 @@ def judge_pattern(outcome: Outcome, references: References) -> Verdict:
     # Wrong frames were handed over with no exception, whatever happened afterwards.
     findings = [*named.values(), *ending.findings]
     return replace(ending, status="corrupt", findings=findings, phase=frames[wrong[0]].phase, evidence=evidence)
+
+
+def causes(outcome: Outcome) -> list[Finding]:
+    """What the monitor saw go wrong: the first error of each kind."""
+    found = [Finding.from_json(event["finding"]) for event in outcome.of_kind("cause")]
+    return list({each.code: each for each in reversed(found) if each.severity == "error"}.values())[::-1]
 
 
 def same_frame(reference: Frame, frame: Frame) -> bool:

@@ -11,7 +11,12 @@ from render_check.report.terminal import STYLES, Piece, Printer
 
 Key = TypeVar("Key", bound=Hashable)
 _STACK_LINES = 3
-_CELL = 16
+_CELL = 18
+_PROTECTION = {
+    "cured": "render_check.protect() cures it",
+    "refused": "render_check.protect() cannot cure it, and raises a clear error instead",
+    "not cured": "render_check.protect() does not cure it: the case ends as {}",
+}
 
 
 def print_matrix(report: MatrixReport, out: Printer) -> None:
@@ -51,7 +56,13 @@ def _print_device(device: dict[str, Any], reason: str, out: Printer) -> None:
 def _status(result: Result) -> tuple[str, str]:
     word = "unsure" if result.unsettled and not result.failed else result.status
     count = f" {result.failed_runs} of {result.runs}" if 0 < result.failed_runs < result.runs else ""
-    return word + count, STYLES[word]
+    shown = (
+        result.protection
+        and result.protection != "not needed"
+        and (result.protection != "not cured" or not result.failed)
+    )
+    protected = f" > {result.protection if result.failed else result.protected_status}" if shown else ""
+    return word + count + protected, STYLES[word]
 
 
 def _print_table(results: list[Result], out: Printer) -> None:
@@ -62,6 +73,8 @@ def _print_table(results: list[Result], out: Printer) -> None:
         for pattern, row in _grouped(section, lambda result: result.pattern).items():
             cells = [(f"{text:<{_CELL}} ", style) for text, style in map(_status, row)]
             out.line(f"  {pattern:<19}", *cells[:-1], _status(row[-1]))
+    if any(result.protection for result in results):
+        out.line(("  after >: under render_check.protect()", "dim"))
 
 
 def _print_failures(results: list[Result], out: Printer) -> None:
@@ -91,6 +104,10 @@ def _print_failure(result: Result, out: Printer) -> None:
     for found in others:
         if result.pattern == CONTROL or found.code in ("exception", "crash", "hang"):
             out.field("and", f"[{found.code}] {found.message}", 6)
+    if first.cause not in ("", PATTERNS[result.pattern].summary) and result.pattern != CONTROL:
+        out.field("cause", first.cause, 6)
+    if result.protection:
+        out.field("protect", _PROTECTION[result.protection].format(result.protected_status), 6)
     if result.status in ("hang", "crash") and result.stacks:
         out.field("stack", _stack_summary(result.stacks), 6, wrap=False)
     _print_evidence(result, out)

@@ -1,6 +1,7 @@
 """Printing: in colour on a terminal, and plain when piped."""
 
 import contextlib
+import linecache
 import os
 import re
 import sys
@@ -68,10 +69,24 @@ class Printer:
 
     def finding(self, found: Finding, indent: int = 0) -> None:
         style = "bold red" if found.severity == "error" else STYLES["warning"]
-        self.line(" " * indent, (f"{found.severity} [{found.code}]", style), f" {found.message}")
+        self.line(" " * indent, (f"{found.severity} [{found.code}]", style), f" {found.message}{self.times(found)}")
+        self._sites(found, indent + 2)
         for label, text in (("limits", found.expected), ("cause", found.cause), ("fix", found.fix)):
             if text:
                 self.field(label, text, indent + 2)
+
+    def _sites(self, found: Finding, indent: int) -> None:
+        for site in found.sites:
+            self.line(" " * indent, (f"{site.role}: ", "bold"), f"{site.file}:{site.line} in {site.function}")
+            if source := linecache.getline(site.file, site.line).strip():
+                self.line(" " * (indent + 4), (source[:_WIDEST], "cyan"))
+            for label, place in [("through", site.library), *(("called from", caller) for caller in site.callers)]:
+                if place:
+                    self.line(" " * (indent + 4), (f"{label} {place}", "dim"))
+
+    @staticmethod
+    def times(found: Finding) -> str:
+        return f" ({found.count} times)" if found.count > 1 else ""
 
 
 @contextlib.contextmanager

@@ -8,15 +8,20 @@ import traceback
 import weakref
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+from render_check.contexts.journal import Entry
+from render_check.contexts.monitor import the_monitor
+from render_check.findings import RenderFault
 from render_check.isolation import channel
 from render_check.matrix.apis import APIS
 from render_check.matrix.scenes import Setup, scene_path
 from render_check.matrix.worker.head_start import import_with_gl
 from render_check.matrix.worker.views import Mode, View
+
+Monitoring = Literal["off", "watch", "protect"]
 
 
 @dataclass
@@ -41,6 +46,7 @@ class Stage:
     later_environment: dict[str, str] = field(default_factory=dict)
     # For the control: the poses that the other patterns will be compared with.
     control_poses: list[int] = field(default_factory=list)
+    monitor: Monitoring = "off"
     _shots: Counter[int] = field(default_factory=Counter)
 
     def emit(self, kind: str, **fields: object) -> None:
@@ -55,6 +61,13 @@ class Stage:
         self.phase(f"importing {APIS[self.api].module}", may_wait=True)
         import_with_gl(APIS[self.api].module)
         os.environ.update(self.later_environment)
+        if self.monitor != "off" and not the_monitor().holds("matrix"):
+            the_monitor().state.journal.listeners.append(self._report_cause)
+            the_monitor().hold("matrix", protect=self.monitor == "protect")
+
+    def _report_cause(self, entry: Entry, first: bool) -> None:
+        if first:
+            self.emit("cause", finding=asdict(entry.finding), repaired=entry.repaired)
 
     def open(self, lane: int) -> Rig:
         scene = self.setup.scene(lane)
@@ -103,7 +116,13 @@ class Stage:
             yield
         except Exception as error:
             missing = error.name if isinstance(error, ModuleNotFoundError) else None
-            self.emit("error", summary=summarise(error), traceback=traceback.format_exc(), missing=missing)
+            self.emit(
+                "error",
+                summary=summarise(error),
+                traceback=traceback.format_exc(),
+                missing=missing,
+                refused=isinstance(error, RenderFault),
+            )
 
 
 def who() -> str:
@@ -116,6 +135,8 @@ def who() -> str:
 
 def summarise(error: BaseException) -> str:
     """An exception in one line. PyOpenGL's run to ten, of which only the error and the call matter."""
+    if isinstance(error, RenderFault):
+        return f"RenderFault: {error.findings[0].message}"
     operation = getattr(getattr(error, "baseOperation", None), "__name__", None)
     text = f"{getattr(error, 'err', '')} from {operation}" if operation else " ".join(str(error).split())
     return f"{type(error).__name__}: {text}"[:300]

@@ -1,0 +1,72 @@
+"""`render-check run`."""
+
+import argparse
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from render_check.cli.arguments import Parser
+from render_check.cli.outputs import reserve_json, save_json
+from render_check.contexts.children import watched_environment
+from render_check.contexts.journal import Tally, read_journals
+from render_check.environment import describe_environment
+from render_check.findings import CannotCheck, Exit, Finding, InputError, finding
+from render_check.isolation.exits import describe_exit
+from render_check.isolation.foreground import run_in_foreground
+from render_check.report.run_text import LiveFindings, print_run
+from render_check.report.terminal import Printer
+
+
+def _parse(arguments: list[str]) -> tuple[argparse.Namespace, list[str]]:
+    """Our options, and the program's words, which start at the script or at -m and are never looked into."""
+    parser = Parser("run", "Run a Python program, and name the lines that corrupt its frames.")
+    parser.usage = "%(prog)s [--fix] [--json FILE] (SCRIPT | -m MODULE) [ARGS ...]"
+    parser.add_argument("--fix", action="store_true", help="prevent the faults, as render_check.protect() does")
+    parser.add_json()
+    start = 0
+    while start < len(arguments) and (arguments[start].startswith("--") or arguments[start] == "-h"):
+        if arguments[start] == "--":
+            arguments = arguments[:start] + arguments[start + 1 :]
+            break
+        start += 2 if arguments[start] == "--json" else 1
+    parsed, program = parser.parse_args(arguments[:start]), arguments[start:]
+    if not program or program == ["-m"]:
+        raise InputError("name the program: render-check run SCRIPT [ARGS], or render-check run -m MODULE [ARGS]")
+    if not program[0].startswith("-") and not os.path.exists(program[0]):
+        hint = "; leave out the word python" if program[0].startswith("python") else ""
+        raise InputError(f"{program[0]} does not exist{hint}")
+    return parsed, program
+
+
+def _findings(tally: Tally) -> list[Finding]:
+    """Without the warnings that a later error made redundant."""
+    errors = {found.code for found in tally.findings if found.severity == "error"}
+    findings = [
+        each for each in tally.findings if each.severity == "error" or each.code not in errors & {"freed-under-other"}
+    ]
+    if not tally.frames and not errors:
+        findings.append(finding("nothing-rendered", "nothing was rendered, so nothing was checked", severity="warning"))
+    return findings
+
+
+def main(arguments: list[str]) -> int:
+    parsed, program = _parse(arguments)
+    facts = {"environment": describe_environment(), "program": program, "fix": parsed.fix}
+    reserve_json(parsed.json, "run", findings=[], **facts)
+    out = Printer(sys.stderr)
+    try:
+        with tempfile.TemporaryDirectory(prefix="render-check-", ignore_cleanup_errors=True) as name:
+            folder = Path(name)
+            environment = watched_environment(os.environ, folder, fix=parsed.fix)
+            returncode = run_in_foreground([sys.executable, *program], environment, LiveFindings(folder, out).update)
+            tally = read_journals(folder)
+    except OSError as error:
+        raise CannotCheck(f"cannot watch the program: {error}") from error
+    findings = _findings(tally)
+    faulty = any(found.severity == "error" for found in findings)
+    code = Exit.FAULT if faulty else Exit.SOUND if tally.frames else Exit.UNCHECKED
+    print_run(tally, findings, describe_exit(returncode), out, fix=parsed.fix)
+    fields = vars(tally) | {"findings": findings, "returncode": returncode, "complete": True}
+    save_json(parsed.json, "run", code, **facts, **fields)
+    return (128 - returncode if returncode < 0 else returncode) or code

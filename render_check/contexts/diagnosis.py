@@ -1,0 +1,97 @@
+"""Saying what is wrong when an MjrContext is used anywhere but in its own sound GL context."""
+
+import threading
+from typing import NamedTuple
+
+from render_check.contexts import sites
+from render_check.contexts.journal import Sites
+from render_check.contexts.records import GlContext, Owner
+from render_check.contexts.state import State
+from render_check.findings import Severity
+
+# What a repair says, by whether no context was current.
+REBOUND = {
+    True: "a renderer was about to be used with no GL context current",
+    False: "a renderer was about to be used in another GL context",
+}
+
+
+class Diagnosis(NamedTuple):
+    code: str
+    message: str
+    places: Sites
+    severity: Severity = "error"
+
+
+def _used(owner: Owner, verb: str) -> Sites:
+    return (f"{verb} here", sites.capture()), ("created here", owner.created)
+
+
+def beyond_repair(state: State, owner: Owner, verb: str) -> Diagnosis | None:
+    """What no binding of a context can mend. Asks nothing of the driver, as a forked child must not."""
+    if owner.inherited:
+        message = "a forked child is using its parent's renderer, which hangs on llvmpipe and breaks both on NVIDIA"
+        return Diagnosis("inherited-context", message, (*_used(owner, verb), ("forked here", state.forked)))
+    if freed := owner.freed:
+        return Diagnosis(
+            "use-after-free", "a renderer was used after it was freed", (*_used(owner, verb), ("freed here", freed))
+        )
+    if owner.damaged:
+        here, created = owner.damaged
+        message = "another renderer was freed under this one's GL context, which deleted this one's buffers"
+        places = ("the other was freed here", here), ("the other was created here", created)
+        return Diagnosis("freed-under-other", message, (*_used(owner, verb), *places))
+    return None
+
+
+def stand_in(owner: Owner, current: GlContext | None) -> Owner | None:
+    """The renderer whose GL objects this one's names mean in the current context."""
+    others = current.owners if current else ()
+    return next((other for other in others if other.names == owner.names and not other.damaged), None)
+
+
+def wrong_assets(owner: Owner, verb: str) -> Diagnosis:
+    message = "a texture or mesh was uploaded under the wrong GL context, so this renderer draws with the wrong one"
+    return Diagnosis("wrong-context", message, (*_used(owner, verb), ("uploaded here", owner.overwritten)))
+
+
+def misplaced(state: State, owner: Owner, gl: GlContext, handle: int | None, verb: str) -> Diagnosis:
+    """`gl` is the owner's context, and `handle` the one that is current."""
+    current, used = state.contexts.get(handle or 0), _used(owner, verb)
+    twin = stand_in(owner, current)
+    if twin and twin.loaded is not None and twin.loaded == owner.wanted:
+        message = (
+            "a renderer drew in the GL context of another with the same textures and meshes; "
+            "the frame is right, but only while that other one lives"
+        )
+        return Diagnosis("wrong-context", message, (*used, ("displaced here", gl.displaced)), "warning")
+    if gl.destroyed or gl.thread not in (None, threading.get_ident()):
+        return unbindable(owner, gl, verb)
+    places = (*used, ("displaced here", gl.displaced))
+    unseen = "" if gl.displaced else "; code outside PyOpenGL, or a call before watching began, displaced its own"
+    last = state.thread.last_switch
+    if handle is None:
+        released: Sites = (("the last context was released here", last),) if last != gl.displaced else ()
+        return Diagnosis("no-context", f"a renderer drew with no GL context current{unseen}", places + released)
+    other = next(iter(current.owners), None) if current else None
+    if other is None:
+        message = f"a renderer drew in a GL context that belongs to other code{unseen}"
+        return Diagnosis("wrong-context", message, places)
+    places += (("the other was created here", other.created),)
+    if twin and (twin.loaded is None or owner.wanted is None):
+        message = (
+            "a renderer drew in another's GL context; the frame is wrong unless their textures and meshes are alike"
+        )
+        return Diagnosis("wrong-context", message, places, "warning")
+    return Diagnosis(
+        "wrong-context", "a renderer drew in another model's GL context, with its textures and meshes", places
+    )
+
+
+def unbindable(owner: Owner, gl: GlContext, verb: str) -> Diagnosis:
+    """The owner's context is gone, or is held by another thread."""
+    if gl.destroyed:
+        message = "a renderer was used after its GL context was destroyed"
+        return Diagnosis("use-after-free", message, (*_used(owner, verb), ("freed here", gl.destroyed)))
+    message = "a renderer was used on one thread while its GL context was current on another"
+    return Diagnosis("wrong-thread", message, _used(owner, verb))

@@ -1,0 +1,122 @@
+"""What the monitor has found in this process. Repeats are counted, not stored."""
+
+import contextlib
+import json
+import mmap
+import os
+from collections.abc import Callable, Hashable
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from render_check.contexts.sites import Trace, to_site
+from render_check.findings import Finding, Severity, finding
+
+Sites = tuple[tuple[str, Trace | None], ...]
+
+# Counter 0 is the frames. Past this many distinct findings, the rest are counted with the last.
+_COUNTERS = 1024
+_COUNTER_BYTES = 8
+
+
+@dataclass(frozen=True)
+class Entry:
+    finding: Finding
+    repaired: bool
+    counter: int
+
+
+Listener = Callable[[Entry, bool], None]  # the entry, and whether this is its first time
+
+
+class Journal:
+    """With a `folder`, everything is also kept in files there, where it survives a crash or a kill."""
+
+    def __init__(self) -> None:
+        self.folder: Path | None = None
+        self.listeners: list[Listener] = []
+        self.restart()
+
+    def restart(self) -> None:
+        """In a forked child, which must not add to its parent's counts."""
+        self._entries: dict[Hashable, Entry] = {}
+        self._counts: memoryview | None = None
+        self._file: Path | None = None
+
+    def count_frame(self) -> None:
+        (self._counts or self._open())[0] += 1
+
+    def record(self, code: str, severity: Severity, message: str, sites: Sites, *, repaired: bool = False) -> Finding:
+        counts, key = self._counts or self._open(), (code, severity, message, sites, repaired)
+        entry = self._entries.get(key)
+        first = entry is None and len(self._entries) < _COUNTERS - 1
+        if entry is None:
+            places = tuple(filter(None, (to_site(role, trace) for role, trace in sites if trace)))
+            found = replace(finding(code, message, severity=severity), sites=places)
+            entry = Entry(found, repaired, min(len(self._entries) + 1, _COUNTERS - 1))
+        if first:
+            self._entries[key] = entry
+            self._save(entry)
+        counts[entry.counter] += 1
+        for listener in self.listeners:
+            listener(entry, first)
+        return entry.finding
+
+    def counted(self) -> list[Entry]:
+        counts = self._counts or self._open()
+        return [_with_count(entry, counts) for entry in list(self._entries.values())]
+
+    def _open(self) -> memoryview:
+        memory: bytearray | mmap.mmap = bytearray(_COUNTERS * _COUNTER_BYTES)
+        # The program matters more than the report, so a full disk or a lost folder is not its problem.
+        with contextlib.suppress(OSError):
+            if self.folder:
+                file = self.folder / f"{os.getpid()}-{os.urandom(4).hex()}.counts"
+                file.write_bytes(memory)
+                with file.open("r+b") as opened:
+                    memory = mmap.mmap(opened.fileno(), 0)
+                self._file = file.with_suffix(".jsonl")
+        self._counts = memoryview(memory).cast("Q")
+        return self._counts
+
+    def _save(self, entry: Entry) -> None:
+        with contextlib.suppress(OSError):
+            if self._file:
+                with self._file.open("a") as file:
+                    file.write(json.dumps(asdict(entry)) + "\n")
+
+
+def _with_count(entry: Entry, counts: memoryview) -> Entry:
+    return replace(entry, finding=replace(entry.finding, count=max(1, counts[entry.counter])))
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The journals of all a program's processes, with like findings added up."""
+
+    frames: int
+    processes: int
+    findings: list[Finding]
+    repairs: list[Finding]
+
+
+def read_journals(folder: Path) -> Tally:
+    frames = []
+    totals: dict[tuple[bool, Finding], int] = {}
+    for file in sorted(folder.glob("*.counts")):
+        counts = memoryview(file.read_bytes().ljust(_COUNTERS * _COUNTER_BYTES, b"\0")).cast("Q")
+        frames.append(counts[0])
+        for entry in read_entries(file.with_suffix(".jsonl")):
+            key = entry.repaired, entry.finding
+            totals[key] = totals.get(key, 0) + _with_count(entry, counts).finding.count
+    found, repairs = ([replace(f, count=n) for (r, f), n in totals.items() if r == kind] for kind in (False, True))
+    return Tally(sum(frames), sum(map(bool, frames)), found, repairs)
+
+
+def read_entries(file: Path) -> list[Entry]:
+    entries = []
+    with contextlib.suppress(FileNotFoundError):
+        for line in file.read_text().splitlines():
+            with contextlib.suppress(ValueError):  # a line that is still being written, or was cut short
+                fields = json.loads(line)
+                entries.append(Entry(Finding.from_json(fields["finding"]), fields["repaired"], fields["counter"]))
+    return entries

@@ -1,0 +1,215 @@
+"""Checking each of MuJoCo's rendering calls as it happens, and under protection binding the right context for it."""
+
+import functools
+import threading
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from render_check.contexts import assets, diagnosis, lifetimes, sentinel, sites
+from render_check.contexts.gl_calls import enter, report_sharing
+from render_check.contexts.patching import Patches
+from render_check.contexts.records import GlContext, Owner
+from render_check.contexts.state import State
+
+Call = Callable[..., Any]
+_OFFSCREEN = 1
+
+
+class MjrCalls:
+    def __init__(self, state: State, patches: Patches) -> None:
+        self._state, self._patches = state, patches
+
+    def patch(self, mujoco: ModuleType) -> None:
+        if not hasattr(mujoco, "MjrContext"):
+            return
+        names = [
+            name
+            for name in dir(mujoco)
+            if name.startswith("mjr_") and "MjrContext" in (getattr(mujoco, name).__doc__ or "")
+        ]
+        makers: dict[str, Callable[[Call], Call]] = dict.fromkeys(names, self._any_call)
+        makers |= {f"mjr_upload{kind}": functools.partial(self._upload, kind) for kind in ("Texture", "Mesh", "HField")}
+        makers |= {"mjr_render": self._render, "mjr_readPixels": self._read_pixels}
+        makers["mjv_updateScene"] = functools.partial(
+            self._update_scene, getattr(mujoco.mjtWarning, "mjWARN_VGEOMFULL", None)
+        )
+        wrappers: dict[str, Callable[[Any], Any]] = {
+            name: functools.partial(_disguised, make) for name, make in makers.items()
+        }
+        wrappers["MjrContext"] = functools.partial(lifetimes.watched_class, self._state)
+        self._patches.replace_method(mujoco.MjrContext, "free", functools.partial(lifetimes.watched_free, self._state))
+        self._patches.replace(mujoco, wrappers)
+
+    def _run(self, owner: Owner, original: Call, args: Any, kwargs: Any, verb: str, *, judge: bool) -> tuple[Any, bool]:
+        """Make the call, and say whether an error was reported. Only calls that make the frame are `judge`d."""
+        state, gl, failed = self._state, owner.gl, False
+        if owner.inherited or owner.freed or owner.damaged:
+            if (judge or owner.inherited or state.protecting) and (
+                found := diagnosis.beyond_repair(state, owner, verb)
+            ):
+                state.report(*found)
+            return original(*args, **kwargs), True
+        if gl is None:
+            return original(*args, **kwargs), False
+        handle = gl.driver.current()
+        if handle != gl.handle or (gl.destroyed and state.contexts.get(gl.handle) is not gl):
+            if state.protecting:
+                return self._run_rebound(owner, gl, handle, lambda: original(*args, **kwargs), verb), False
+            if judge:
+                found = diagnosis.misplaced(state, owner, gl, handle, verb)
+                state.report(*found)
+                failed = found.severity == "error"
+            return original(*args, **kwargs), failed
+        if judge and owner.overwritten and owner.loaded != owner.wanted:
+            state.report(*diagnosis.wrong_assets(owner, verb))
+        entered = enter(state, gl)
+        try:
+            result = original(*args, **kwargs)
+        finally:
+            if entered:
+                gl.in_use.release()
+        # The collector can run between the check and the call, and its finalizers unbind contexts.
+        if state.protecting and (handle := gl.driver.current()) != gl.handle:
+            result = self._run_rebound(owner, gl, handle, lambda: original(*args, **kwargs), verb)
+        return result, False
+
+    def _run_rebound(self, owner: Owner, gl: GlContext, handle: int | None, call: Callable[[], Any], verb: str) -> Any:
+        state, driver = self._state, gl.driver
+        found = diagnosis.misplaced(state, owner, gl, handle, verb)
+        current = state.contexts.get(handle or 0)
+        # Another renderer gets its context back when it next needs it. Other code, and other threads, would not.
+        stays = bool(current and current.owners) if handle else owner.thread == threading.get_ident()
+        callers = driver.binding() if handle and not stays else None
+        entered = enter(state, gl)
+        try:
+            while True:
+                if gl.destroyed or not driver.bind(gl.binding):
+                    state.report(*diagnosis.unbindable(owner, gl, verb))
+                result = call()
+                if driver.current() == gl.handle:
+                    break
+        finally:
+            if entered:
+                gl.in_use.release()
+            if callers:
+                driver.bind(callers)
+            elif not stays:
+                driver.release()
+        if stays:
+            state.switched(gl, found.places[0][1])
+        state.journal.record(found.code, "warning", diagnosis.REBOUND[handle is None], found.places, repaired=True)
+        return result
+
+    def _any_call(self, original: Call) -> Call:
+        owners = self._state.owners
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            owner = owners.get(id(kwargs["con"] if "con" in kwargs else args[-1] if args else None))
+            return (
+                self._run(owner, original, args, kwargs, "used", judge=False)[0] if owner else original(*args, **kwargs)
+            )
+
+        return call
+
+    def _render(self, original: Call) -> Call:
+        state = self._state
+
+        def render(viewport: Any, scn: Any, con: Any) -> None:
+            state.journal.count_frame()
+            owner, thread = state.owners.get(id(con)), state.thread
+            if owner is None:
+                original(viewport, scn, con)
+                return
+            owner.contested = False
+            thread.reported = self._run(owner, original, (viewport, scn, con), {}, "rendered", judge=True)[1]
+            thread.unread, thread.rendered_in = owner, state.thread.current
+            if not thread.reported:
+                owner.drawn_by = threading.get_ident()
+
+        return render
+
+    def _read_pixels(self, original: Call) -> Call:
+        state = self._state
+
+        def read_pixels(rgb: Any, depth: Any, viewport: Any, con: Any) -> None:
+            owner, thread = state.owners.get(id(con)), state.thread
+            width, height = viewport.width, viewport.height
+            follows_render = thread.unread is owner and owner is not None
+            # One finding a frame: the read is judged only if the context has changed since the render was.
+            judge = not follows_render or thread.rendered_in is not thread.current
+            failed, thread.unread = follows_render and thread.reported, None
+            marks = (
+                sentinel.mark(rgb, 3 * width * height) if rgb is not None else sentinel.mark(depth, 4 * width * height)
+            )
+            try:
+                if owner:
+                    arguments = rgb, depth, viewport, con
+                    failed |= self._run(owner, original, arguments, {}, "read", judge=judge and not failed)[1]
+                else:
+                    original(rgb, depth, viewport, con)
+            finally:
+                unwritten = sentinel.unwritten_ends(marks)
+            if failed:
+                return
+            if owner and follows_render and (owner.contested or owner.drawn_by != threading.get_ident()):
+                report_sharing(state, owner)
+            elif unwritten or viewport.left + width > con.offWidth or viewport.bottom + height > con.offHeight:
+                self._report_bad_read(owner, con, viewport, unwritten)
+
+        return read_pixels
+
+    def _report_bad_read(self, owner: Owner | None, con: Any, viewport: Any, unwritten: int) -> None:
+        places = ("read here", sites.capture()), ("created here", owner.created if owner else None)
+        reach = viewport.left + viewport.width, viewport.bottom + viewport.height
+        if con.currentBuffer == _OFFSCREEN and con.offWidth and (reach[0] > con.offWidth or reach[1] > con.offHeight):
+            message = "the image reaches {}x{}, and the offscreen buffer is {}x{}".format(
+                *reach, con.offWidth, con.offHeight
+            )
+            self._state.report("viewport-too-large", message, places)
+        elif unwritten == 1:
+            self._state.report("partly-written", "the read-back wrote only part of the frame", places)
+        elif unwritten:
+            self._state.report(
+                "unwritten", "the read-back wrote nothing, so the frame is what its buffer held before", places
+            )
+
+    def _upload(self, kind: str, original: Call) -> Call:
+        state = self._state
+
+        def upload(m: Any, con: Any, *args: Any, **kwargs: Any) -> None:
+            owner = state.owners.get(id(con))
+            if owner is None:
+                original(m, con, *args, **kwargs)
+                return
+            self._run(owner, original, (m, con, *args), kwargs, "uploaded", judge=False)
+            if owner.wanted is None or owner.gl is None or owner.inherited:
+                return
+            (index,) = (*args, *kwargs.values())
+            key = kind, int(index)
+            owner.wanted[key] = assets.checksum(m, *key)
+            current = owner.gl if state.protecting else state.contexts.get(owner.gl.driver.current() or 0)
+            receiver = owner if current is owner.gl else diagnosis.stand_in(owner, current)
+            if receiver and receiver.loaded is not None:
+                receiver.loaded[key] = owner.wanted[key]
+            if receiver is not owner:
+                for each in filter(None, (owner, receiver)):
+                    each.overwritten = sites.capture()
+
+        return upload
+
+    def _update_scene(self, full_warning: Any, original: Call) -> Call:
+        def update_scene(m: Any, d: Any, opt: Any, pert: Any, cam: Any, catmask: Any, scn: Any) -> None:
+            original(m, d, opt, pert, cam, catmask, scn)
+            # A buffer that is exactly full has lost nothing, so MuJoCo's own record of an overflow decides.
+            if scn.ngeom >= scn.maxgeom and (
+                scn.status if full_warning is None else d.warning[int(full_warning)].number
+            ):
+                message = f"the scene has more than its {scn.maxgeom} geoms, and the rest are not drawn"
+                self._state.report("geom-overflow", message, (("rendered here", sites.capture()),))
+
+        return update_scene
+
+
+def _disguised(make: Callable[[Call], Call], original: Call) -> Call:
+    return functools.wraps(original)(make(original))

@@ -1,0 +1,81 @@
+"""Replacing library functions, now or as soon as their module is imported, in a way that can be undone."""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+Hook = Callable[[ModuleType], None]
+
+
+def _namespaces() -> Iterator[dict[str, Any]]:
+    for name, module in list(sys.modules.items()):
+        # PyOpenGL builds its own wrappers from OpenGL.raw. The plain lookup does not wake a lazy module.
+        if issubclass(type(module), ModuleType) and not name.startswith("OpenGL.raw"):
+            yield object.__getattribute__(module, "__dict__")
+
+
+def _swap(changes: Sequence[tuple[str, object, object]]) -> None:
+    for namespace in _namespaces():
+        for name, old, new in changes:
+            if namespace.get(name) is old:
+                namespace[name] = new
+
+
+class Patches:
+    """Also an import finder, which finds nothing itself: it has a hook run once a module has been executed."""
+
+    def __init__(self) -> None:
+        self._hooks: dict[str, Hook] = {}
+        self._swaps: list[tuple[str, object, object]] = []
+        self._attributes: list[tuple[type, str, object]] = []
+        self._searching: set[str] = set()
+
+    def apply(self, hooks: Mapping[str, Hook]) -> None:
+        self._hooks = dict(hooks)
+        sys.meta_path.insert(0, self)
+        for name in list(self._hooks):
+            if module := sys.modules.get(name):
+                self._hooks.pop(name)(module)
+
+    def undo(self) -> None:
+        self._hooks.clear()
+        if self in sys.meta_path:
+            sys.meta_path.remove(self)
+        _swap([(name, new, old) for name, old, new in self._swaps])
+        for owner, name, old in self._attributes:
+            setattr(owner, name, old)
+
+    def replace(self, module: ModuleType, wrappers: Mapping[str, Callable[[Any], Any]]) -> None:
+        """In this module, and in every other that has imported the same object by that name."""
+        originals = {name: getattr(module, name) for name in wrappers if hasattr(module, name)}
+        swaps = [(name, original, wrappers[name](original)) for name, original in originals.items()]
+        _swap(swaps)
+        self._swaps += swaps
+
+    def replace_method(self, owner: type, name: str, wrap: Callable[[Any], Any]) -> None:
+        self._attributes.append((owner, name, vars(owner)[name]))
+        setattr(owner, name, wrap(getattr(owner, name)))
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        # Another finder of this kind asks the rest in turn, and so comes back here.
+        if name not in self._hooks or name in self._searching:
+            return None
+        self._searching.add(name)
+        try:
+            finders = [finder for finder in sys.meta_path if hasattr(finder, "find_spec")]
+            spec = next(filter(None, (finder.find_spec(name, path, target) for finder in finders)), None)
+        finally:
+            self._searching.discard(name)
+        loader: Any = spec and spec.loader
+        if hasattr(loader, "exec_module") and hasattr(loader, "__dict__"):
+            execute = loader.exec_module
+
+            def execute_then_hook(module: ModuleType) -> None:
+                execute(module)
+                if hook := self._hooks.pop(module.__name__, None):
+                    hook(module)
+
+            loader.exec_module = execute_then_hook
+        return spec

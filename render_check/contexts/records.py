@@ -1,0 +1,61 @@
+"""What the monitor knows of each GL context, each MjrContext and each thread."""
+
+import threading
+import weakref
+from dataclasses import dataclass, field
+from typing import Any
+
+from render_check.contexts.assets import Assets
+from render_check.contexts.native import Binding, Driver
+from render_check.contexts.sites import Trace
+
+
+@dataclass(eq=False)
+class GlContext:
+    """One for each life of a context: drivers reuse their handles."""
+
+    driver: Driver
+    handle: int
+    binding: Binding = ()
+    # The thread that it is current on, as far as PyOpenGL's calls show.
+    thread: int | None = None
+    displaced: Trace | None = None
+    destroyed: Trace | None = None
+    inherited: bool = False
+    owners: "weakref.WeakSet[Owner]" = field(default_factory=weakref.WeakSet)
+    # Held during each call into it, and never waited for: failing to get it is the finding.
+    in_use: "threading.RLock" = field(default_factory=threading.RLock)
+
+
+@dataclass(eq=False)
+class Owner:
+    """One MjrContext."""
+
+    reference: "weakref.ref[Any]"
+    # None under a windowing system, where only the read-back is watched.
+    gl: GlContext | None
+    # None if it was made before the monitor started.
+    created: Trace | None
+    thread: int
+    names: tuple[int, ...]
+    # What its model has uploaded, and what its GL objects hold. An upload under another context parts the two.
+    wanted: Assets | None
+    loaded: Assets | None
+    inherited: bool = False
+    freed: Trace | None = None
+    # Where another renderer was freed under this one's context, and where that other was created.
+    damaged: tuple[Trace, Trace | None] | None = None
+    # Where another renderer's upload landed in this one's textures or meshes.
+    overwritten: Trace | None = None
+    # The thread whose picture is in the buffer, and whether another thread got in its way.
+    drawn_by: int | None = None
+    contested: bool = False
+
+
+class ThreadState(threading.local):
+    current: GlContext | None = None
+    last_switch: Trace | None = None
+    # What this thread has rendered and not yet read, in which context, and whether that was an error.
+    unread: Owner | None = None
+    rendered_in: GlContext | None = None
+    reported = False

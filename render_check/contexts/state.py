@@ -1,0 +1,148 @@
+"""The monitor's picture of this process, and the changes that events make to it."""
+
+import contextlib
+import sys
+import threading
+import weakref
+from pathlib import Path
+from typing import Any
+
+from render_check.contexts import sites
+from render_check.contexts.assets import Assets, gl_names
+from render_check.contexts.journal import Journal, Sites
+from render_check.contexts.native import Driver
+from render_check.contexts.records import GlContext, Owner, ThreadState
+from render_check.contexts.sites import Trace
+from render_check.findings import RenderFault, Severity
+
+
+class State:
+    def __init__(self) -> None:
+        self.protecting = False
+        self.journal = Journal()
+        self.thread = ThreadState()
+        # By the id of the MjrContext.
+        self.owners: dict[int, Owner] = {}
+        self.contexts: weakref.WeakValueDictionary[int, GlContext] = weakref.WeakValueDictionary()
+        # Whether GL has been used here, where first, and whether always in software.
+        self.used_gl = False
+        self.first_use: Trace | None = None
+        self.only_software = True
+        # In a child forked after that: where, and whether the driver cannot survive it.
+        self.forked: Trace | None = None
+        self.fork_is_fatal = False
+        self._coming_fork: tuple[Trace, bool] | None = None
+        self._never_freed: list[object] = []
+
+    @property
+    def shielded(self) -> bool:
+        """Whether calls into GL must be kept from the driver, which still belongs to the parent."""
+        return self.fork_is_fatal and self.protecting
+
+    def forget(self) -> None:
+        self.owners.clear()
+        self.contexts.clear()
+        self.thread = ThreadState()
+
+    def report(self, code: str, message: str, places: Sites, severity: Severity = "error") -> None:
+        """Record a finding. Under protection an error is raised too, in place of a hang or a bad frame."""
+        found = self.journal.record(code, severity, message, places)
+        if self.protecting and severity == "error":
+            raise RenderFault(found.explain(), [found])
+
+    def context(self, driver: Driver, handle: int) -> GlContext:
+        return self.contexts.get(handle) or self.new_context(driver, handle)
+
+    def new_context(self, driver: Driver, handle: int) -> GlContext:
+        context = self.contexts[handle] = GlContext(driver, handle)
+        if not self.used_gl:
+            self.used_gl, self.first_use = True, sites.capture()
+        return context
+
+    def switched(self, context: GlContext | None, where: Trace | None = None) -> None:
+        """This thread's current context is now `context`."""
+        thread = self.thread
+        previous = thread.current
+        if previous is not context:
+            thread.current, thread.last_switch = context, where or sites.capture()
+            if previous:
+                previous.thread, previous.displaced = None, thread.last_switch
+        if context:
+            context.thread, context.displaced = threading.get_ident(), None
+
+    def register(self, mjr: Any, gl: GlContext | None, created: Trace | None, assets: Assets | None) -> Owner:
+        key, finalizing = id(mjr), sys.is_finalizing
+
+        def on_death(_reference: object) -> None:
+            # Called just after the destructor, so the context that is current is the one that it ran under.
+            if (dead := self.owners.pop(key, None)) and not finalizing():
+                self.freed(dead)
+
+        reference, thread = weakref.ref(mjr, on_death), threading.get_ident()
+        owner = self.owners[key] = Owner(reference, gl, created, thread, gl_names(mjr), assets, assets and dict(assets))
+        if gl:
+            gl.owners.add(owner)
+        return owner
+
+    def freed(self, owner: Owner) -> None:
+        """MuJoCo has deleted this owner's GL names, in whichever context is current."""
+        if owner.freed or not owner.gl:
+            owner.freed = owner.freed or sites.capture()
+            return
+        here = owner.freed = sites.capture()
+        owner.gl.owners.discard(owner)
+        if owner.inherited:
+            message = "a forked child freed its parent's renderer, which can break the parent's frames on a GPU"
+            places = ("freed here", here), ("created here", owner.created), ("forked here", self.forked)
+            self.report("inherited-context", message, places, "warning")
+        elif (current := self.contexts.get(owner.gl.driver.current() or 0)) and current is not owner.gl:
+            for victim in [each for each in current.owners if each.names[0] == owner.names[0] and not each.damaged]:
+                victim.damaged = here, owner.created
+                message = "a renderer was freed under another's GL context; that one will break if it renders again"
+                places = (
+                    ("freed here", here),
+                    ("created here", owner.created),
+                    ("the other was created here", victim.created),
+                )
+                self.report("freed-under-other", message, places, "warning")
+
+    def before_fork(self) -> None:
+        if self.used_gl:
+            self._coming_fork = sites.capture(), self.fork_is_fatal or not self.only_software or _has_llvmpipe_threads()
+
+    def after_fork_in_child(self) -> None:
+        self.journal.restart()
+        sites.working_for.clear()
+        if self._coming_fork is None:
+            return
+        self.forked, self.fork_is_fatal = self._coming_fork
+        for context in list(self.contexts.values()):
+            context.inherited = True
+        for owner in list(self.owners.values()):
+            owner.inherited = True
+            if self.protecting:
+                # Its destructor would call into the parent's context.
+                self._never_freed.append(owner.reference())
+
+    def context_after_fork(self) -> None:
+        places = (
+            ("created here", sites.capture()),
+            ("forked here", self.forked),
+            ("the parent first used GL here", self.first_use),
+        )
+        message = "a forked child is making a GL context after its parent had one"
+        if self.fork_is_fatal:
+            self.report("context-after-fork", f"{message}, which hangs on llvmpipe and fails on NVIDIA", places)
+        else:
+            self.report(
+                "context-after-fork", f"{message}, which only a driver with no threads survives", places, "warning"
+            )
+
+
+def _has_llvmpipe_threads() -> bool:
+    """They do not follow into a child, which then waits for them for ever."""
+    for name in Path("/proc/self/task").glob("*/comm"):
+        with contextlib.suppress(OSError):
+            if name.read_bytes().startswith(b"llvmpipe"):
+                return True
+    return False

@@ -1,0 +1,80 @@
+"""Running a user's program in the foreground, with the terminal, input and signals that it would have had."""
+
+import contextlib
+import ctypes
+import os
+import select
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+_FORWARDED = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2}
+_PR_SET_PDEATHSIG = 1
+_TICK_SECONDS = 0.5
+# How long the witness has to say that it got a signal too.
+_WITNESS_SECONDS = 0.2
+
+
+def run_in_foreground(command: Sequence[str], environment: Mapping[str, str], tick: Callable[[], None]) -> int:
+    """Returns the program's return code, negative for a signal. `tick` is called now and then while it runs.
+
+    Signals stay blocked afterwards, so that an impatient second Ctrl-C cannot cost the report.
+    """
+    awaited = {*_FORWARDED, signal.SIGCHLD}
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
+
+    def prepare_child() -> None:
+        _die_with_parent()
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    with _witness() as group_got:
+        program = subprocess.Popen(command, env=environment, close_fds=False, preexec_fn=prepare_child)
+        while program.poll() is None:
+            received = signal.sigtimedwait(awaited, _TICK_SECONDS)
+            if received is None:
+                tick()
+            elif received.si_signo != signal.SIGCHLD and not group_got(received.si_signo):
+                program.send_signal(received.si_signo)
+    return program.returncode
+
+
+def _die_with_parent() -> None:
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+
+
+@contextlib.contextmanager
+def _witness() -> Iterator[Callable[[int], bool]]:
+    """A bystander in our process group, which tells a signal sent to the group from one sent to us alone.
+
+    The program already has the first kind. A second copy could interrupt it while it saves a checkpoint.
+    """
+    heard, tell = os.pipe()
+    pid = os.fork()
+    if pid == 0:
+        try:
+            _die_with_parent()
+            while True:
+                os.write(tell, bytes([signal.sigwait(_FORWARDED)]))
+        finally:
+            os._exit(0)
+    os.close(tell)
+    pending: list[int] = []
+
+    def group_got(number: int) -> bool:
+        deadline = time.monotonic() + _WITNESS_SECONDS
+        while number not in pending and select.select([heard], [], [], max(0, deadline - time.monotonic()))[0]:
+            if not (numbers := os.read(heard, 64)):
+                break
+            pending.extend(numbers)
+        if number not in pending:
+            return False
+        pending[:] = [other for other in pending if other != number]
+        return True
+
+    try:
+        yield group_got
+    finally:
+        os.kill(pid, signal.SIGKILL)
+        os.waitpid(pid, 0)
+        os.close(heard)

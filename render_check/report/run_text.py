@@ -1,0 +1,55 @@
+"""The findings of a watched program, for a person: what went wrong, where, and the fix."""
+
+from pathlib import Path
+
+from render_check.contexts.journal import Tally, read_entries
+from render_check.findings import Finding
+from render_check.report.terminal import Printer
+
+# More than this is one mistake seen from many lines. The JSON has them all.
+_MOST_SHOWN = 10
+
+
+class LiveFindings:
+    """Shows each error as it is found, because the program may run for days, or hang."""
+
+    def __init__(self, folder: Path, out: Printer) -> None:
+        self._folder, self._out = folder, out
+        self._sizes: dict[Path, int] = {}
+        self.shown: list[Finding] = []
+
+    def update(self) -> None:
+        for file in self._folder.glob("*.jsonl"):
+            size = file.stat().st_size
+            if self._sizes.get(file) != size:
+                self._sizes[file] = size
+                for found in (entry.finding for entry in read_entries(file)):
+                    if found.severity == "error" and found not in self.shown and len(self.shown) < _MOST_SHOWN:
+                        self.shown.append(found)
+                        self._out.line(("render-check: ", "bold"), found.explain().partition("\n  fix:")[0])
+
+
+def print_run(tally: Tally, findings: list[Finding], ending: str, out: Printer, *, fix: bool) -> None:
+    errors = [found for found in findings if found.severity == "error"]
+    for found in sorted(findings, key=lambda found: found.severity)[:_MOST_SHOWN]:
+        out.line()
+        out.finding(found)
+    for found in tally.repairs[:_MOST_SHOWN]:
+        out.line()
+        out.line((f"repaired [{found.code}]", "green"), f" {found.message}{out.times(found)}")
+        for site in found.sites:
+            out.line(f"  {site}")
+    if hidden := sum(max(0, len(each) - _MOST_SHOWN) for each in (findings, tally.repairs)):
+        out.line(f"... and {hidden} more; --json has them all")
+    counts = f"{len(errors)} fault(s), {len(findings) - len(errors)} warning(s)"
+    counts += f", {sum(found.count for found in tally.repairs)} repair(s)" if fix else ""
+    summary = f"{counts} in {tally.frames} frame(s) from {tally.processes} process(es); the program {ending}"
+    verdict = (
+        ("FAULT", "bold red")
+        if errors
+        else ("SOUND", "bold green")
+        if tally.frames
+        else ("COULD NOT CHECK", "bold yellow")
+    )
+    out.line()
+    out.line("render-check: ", verdict, f": {summary}")
