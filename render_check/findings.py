@@ -118,6 +118,7 @@ CODES: dict[str, tuple[str, str]] = {
     "lossy-image": ("An image is a JPEG, so small faults may be hidden or made up", "Save frames as PNG or .npy."),
     "no-context": ("A renderer drew with no GL context current", _PROTECT),
     "wrong-context": ("A renderer drew in another renderer's GL context", _PROTECT),
+    "borrowed-context": ("A renderer drew a right frame in the GL context of its twin", _PROTECT),
     "wrong-thread": (
         "A renderer was used on one thread while its GL context was current on another",
         "Create, use and close each renderer on one thread, or send all rendering to a single thread.",

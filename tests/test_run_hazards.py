@@ -132,4 +132,4 @@ def test_a_healthy_program_gets_no_error_and_the_same_frames(tmp_path, backend, 
         run = run_program(tmp_path, *flags, HEALTHY, name, MUJOCO_GL=backend)
         assert (run.code, errors(run), frames(run.out)) == (0, set(), control), run.err
         shares_a_context = name in ("sync_vector", "stable_baselines") and not flags
-        assert run.codes() == ["wrong-context"] * len(run.codes()) and bool(run.codes()) == shares_a_context
+        assert set(run.codes()) == ({"borrowed-context"} if shares_a_context else set())

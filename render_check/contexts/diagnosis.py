@@ -64,7 +64,7 @@ def misplaced(state: State, owner: Owner, gl: GlContext, handle: int | None, ver
             "a renderer drew in the GL context of another with the same textures and meshes; "
             "the frame is right, but only while that other one lives"
         )
-        return Diagnosis("wrong-context", message, (*used, ("displaced here", gl.displaced)), "warning")
+        return Diagnosis("borrowed-context", message, (*used, ("displaced here", gl.displaced)), "warning")
     if gl.destroyed or gl.thread not in (None, threading.get_ident()):
         return unbindable(owner, gl, verb)
     places = (*used, ("displaced here", gl.displaced))

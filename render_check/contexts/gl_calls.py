@@ -101,16 +101,19 @@ class GlCalls:
         state, kind = self._state, self._kind
 
         def make_current(*args: Any, **kwargs: Any) -> Any:
-            if state.shielded:
+            if state.fork_is_fatal and state.protecting:
                 return True  # closing must stay quiet; an attempt to render is refused later
             handle = native.address(args[position] if len(args) > position else kwargs.get(keyword))
-            context = state.contexts.get(handle or 0)
+            context = state.thread.current
+            unchanged = context is not None and context.handle == handle and not context.destroyed
+            if not unchanged:
+                context = state.contexts.get(handle or 0)
             if context is None and handle and (driver := native.loaded(kind)):
                 context = state.new_context(driver, handle)
             if context is None:
                 result = original(*args, **kwargs)
             else:
-                entered = enter(state, context)
+                entered = kind.admits_threads and enter(state, context)
                 try:
                     result = original(*args, **kwargs)
                 except Exception:
@@ -119,7 +122,7 @@ class GlCalls:
                 finally:
                     if entered:
                         context.in_use.release()
-            if result:
+            if result and not unchanged:
                 state.switched(context)
             return result
 
@@ -137,16 +140,14 @@ class GlCalls:
 
 
 def enter(state: State, context: GlContext) -> bool:
-    """Take `in_use` for one call. False if another thread is inside the context now."""
-    if context.inherited:
+    """Take `in_use` for one call where that is needed, and say whether it was taken."""
+    if context.inherited or not context.driver.admits_threads:
         return False
     if context.in_use.acquire(blocking=False):
         return True
-    # EGL turns the second thread away by itself; OSMesa lets it in.
-    if isinstance(context.driver, native.OsMesa):
-        for owner in list(context.owners):
-            owner.contested = True
-            report_sharing(state, owner)
+    for owner in list(context.owners):
+        owner.contested = True
+        report_sharing(state, owner)
     return False
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from render_check.contexts import assets, diagnosis, lifetimes, sentinel, sites
 from render_check.contexts.gl_calls import enter, report_sharing
 from render_check.contexts.patching import Patches
-from render_check.contexts.records import GlContext, Owner
+from render_check.contexts.records import NOTHING_UNREAD, GlContext, Owner
 from render_check.contexts.state import State
 
 Call = Callable[..., Any]
@@ -117,15 +117,19 @@ class MjrCalls:
 
         def render(viewport: Any, scn: Any, con: Any) -> None:
             state.journal.count_frame()
-            owner, thread = state.owners.get(id(con)), state.thread
+            owner = state.owners.get(id(con))
             if owner is None:
                 original(viewport, scn, con)
                 return
-            owner.contested = False
-            thread.reported = self._run(owner, original, (viewport, scn, con), {}, "rendered", judge=True)[1]
-            thread.unread, thread.rendered_in = owner, state.thread.current
-            if not thread.reported:
-                owner.drawn_by = threading.get_ident()
+            owner.contested = failed = False
+            if (gl := owner.plainly_current()) is not None:
+                original(viewport, scn, con)
+            if gl is None or (state.protecting and gl.driver.current() != gl.handle):
+                failed = self._run(owner, original, (viewport, scn, con), {}, "rendered", judge=True)[1]
+            thread = state.thread
+            if not failed:
+                owner.drawn_by = thread.identity
+            thread.unread = owner, thread.current, failed
 
         return render
 
@@ -134,27 +138,29 @@ class MjrCalls:
 
         def read_pixels(rgb: Any, depth: Any, viewport: Any, con: Any) -> None:
             owner, thread = state.owners.get(id(con)), state.thread
+            rendered, rendered_in, failed = thread.unread
+            thread.unread = NOTHING_UNREAD
+            follows_render = rendered is owner
+            failed = failed and follows_render
             width, height = viewport.width, viewport.height
-            follows_render = thread.unread is owner and owner is not None
-            # One finding a frame: the read is judged only if the context has changed since the render was.
-            judge = not follows_render or thread.rendered_in is not thread.current
-            failed, thread.unread = follows_render and thread.reported, None
             marks = (
                 sentinel.mark(rgb, 3 * width * height) if rgb is not None else sentinel.mark(depth, 4 * width * height)
             )
             try:
-                if owner:
-                    arguments = rgb, depth, viewport, con
-                    failed |= self._run(owner, original, arguments, {}, "read", judge=judge and not failed)[1]
-                else:
+                gl = owner.plainly_current() if owner else None
+                if gl or not owner:
                     original(rgb, depth, viewport, con)
+                if owner and (gl is None or (state.protecting and gl.driver.current() != gl.handle)):
+                    # One finding a frame: the read is judged only if the context has changed since the render was.
+                    judge = not failed and not (follows_render and rendered_in is thread.current)
+                    failed |= self._run(owner, original, (rgb, depth, viewport, con), {}, "read", judge=judge)[1]
             finally:
                 unwritten = sentinel.unwritten_ends(marks)
             if failed:
                 return
-            if owner and follows_render and (owner.contested or owner.drawn_by != threading.get_ident()):
+            if owner and follows_render and (owner.contested or owner.drawn_by != thread.identity):
                 report_sharing(state, owner)
-            elif unwritten or viewport.left + width > con.offWidth or viewport.bottom + height > con.offHeight:
+            elif unwritten or not owner or width > owner.buffer_size[0] or height > owner.buffer_size[1]:
                 self._report_bad_read(owner, con, viewport, unwritten)
 
         return read_pixels

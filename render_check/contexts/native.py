@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import sys
 from collections.abc import Callable
 from ctypes import byref, c_int, c_void_p
 from typing import Any, Protocol
@@ -18,6 +19,8 @@ _GL_RENDERER = 0x1F01
 
 class Driver(Protocol):
     current: Callable[[], int | None]
+    # Whether two threads can be inside one context. EGL turns the second away by itself.
+    admits_threads: bool
 
     def binding(self) -> Binding:
         """Of the current context."""
@@ -37,6 +40,7 @@ def _function(library: ctypes.CDLL, name: str, result: Any, *arguments: Any) -> 
 
 
 class Egl:
+    admits_threads = False
     LIBRARIES = ("libEGL.so.1", "libEGL.so")
 
     def __init__(self, library: ctypes.CDLL) -> None:
@@ -63,6 +67,7 @@ class Egl:
 
 
 class OsMesa:
+    admits_threads = True
     LIBRARIES = ("libOSMesa.so.8", "libOSMesa.so.6", "libOSMesa.so")
 
     def __init__(self, library: ctypes.CDLL) -> None:
@@ -111,6 +116,6 @@ def current_driver() -> Driver | None:
 
 def address(pointer: Any) -> int | None:
     """Of one of PyOpenGL's handles."""
-    if not pointer:
-        return None
-    return pointer if isinstance(pointer, int) else c_void_p.from_buffer(pointer).value
+    if pointer is None or type(pointer) is int:
+        return pointer or None
+    return int.from_bytes(bytes(pointer), sys.byteorder) or None

@@ -23,7 +23,7 @@ class GlContext:
     destroyed: Trace | None = None
     inherited: bool = False
     owners: "weakref.WeakSet[Owner]" = field(default_factory=weakref.WeakSet)
-    # Held during each call into it, and never waited for: failing to get it is the finding.
+    # On OSMesa, held during each call into it and never waited for: failing to get it is the finding.
     in_use: "threading.RLock" = field(default_factory=threading.RLock)
 
 
@@ -38,6 +38,7 @@ class Owner:
     created: Trace | None
     thread: int
     names: tuple[int, ...]
+    buffer_size: tuple[int, int]
     # What its model has uploaded, and what its GL objects hold. An upload under another context parts the two.
     wanted: Assets | None
     loaded: Assets | None
@@ -51,11 +52,30 @@ class Owner:
     drawn_by: int | None = None
     contested: bool = False
 
+    def plainly_current(self) -> GlContext | None:
+        """Its context, in the usual case that needs no more checks. This runs twice a frame, so it is kept short."""
+        gl = self.gl
+        if (
+            gl is None
+            or gl.driver.admits_threads
+            or gl.destroyed
+            or self.inherited
+            or self.freed
+            or self.damaged
+            or self.overwritten
+        ):
+            return None
+        return gl if gl.driver.current() == gl.handle else None
+
+
+NOTHING_UNREAD = None, None, False
+
 
 class ThreadState(threading.local):
     current: GlContext | None = None
     last_switch: Trace | None = None
     # What this thread has rendered and not yet read, in which context, and whether that was an error.
-    unread: Owner | None = None
-    rendered_in: GlContext | None = None
-    reported = False
+    unread: tuple[Owner | None, GlContext | None, bool] = NOTHING_UNREAD
+
+    def __init__(self) -> None:
+        self.identity = threading.get_ident()

@@ -3,10 +3,10 @@
 from typing import Any
 
 # Eight bytes that no picture holds by chance. As floats they are far outside the range of depth.
-_MARK = b"\xa5\x17\xc3\xf1\x5a\xe8\x3c\xf7"
-_SIZE = len(_MARK)
+_MARK = 0xF73CE85AF1C317A5
+_SIZE = 8
 
-Marked = tuple[memoryview, int, bytes, bytes]  # the bytes, their count, and what each end held
+Marked = tuple[memoryview, int, int, int]  # the buffer, the index of its end, and what each end held
 
 
 def mark(buffer: Any, size: int) -> Marked | None:
@@ -17,8 +17,11 @@ def mark(buffer: Any, size: int) -> Marked | None:
         return None
     if view.readonly or not 2 * _SIZE <= size <= len(view):
         return None
-    marked = view, size, bytes(view[:_SIZE]), bytes(view[size - _SIZE : size])
-    view[:_SIZE] = view[size - _SIZE : size] = _MARK
+    # Whole words: the last may stop a few bytes short of the end, which no real fault would tell apart.
+    words = (view if len(view) % _SIZE == 0 else view[: size - size % _SIZE]).cast("Q")
+    last = size // _SIZE - 1
+    marked = words, last, words[0], words[last]
+    words[0] = words[last] = _MARK
     return marked
 
 
@@ -26,10 +29,10 @@ def unwritten_ends(marked: Marked | None) -> int:
     """How many marks survived. Those are put back as they were, so that watching changes no frame."""
     if marked is None:
         return 0
-    view, size, first, last = marked
+    words, last, was_first, was_last = marked
     ends = 0
-    if view[:_SIZE] == _MARK:
-        view[:_SIZE], ends = first, 1
-    if view[size - _SIZE : size] == _MARK:
-        view[size - _SIZE : size], ends = last, ends + 1
+    if words[0] == _MARK:
+        words[0], ends = was_first, 1
+    if words[last] == _MARK:
+        words[last], ends = was_last, ends + 1
     return ends

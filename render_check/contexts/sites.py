@@ -34,12 +34,18 @@ def acting_thread() -> int:
     return working_for.get(thread, thread)
 
 
-def capture() -> Trace:
-    thread = acting_thread()
-    frame: FrameType | None = sys._getframe(1) if thread == threading.get_ident() else sys._current_frames().get(thread)
+def capture(skip: int = 0) -> Trace:
+    """`skip` is how many of the callers are known to be ours: each frame that is looked at costs a microsecond."""
+    thread = threading.get_ident()
+    frame: FrameType | None
+    if thread in working_for:
+        thread = working_for[thread]
+        frame = sys._current_frames().get(thread)
+    else:
+        frame = sys._getframe(skip).f_back
     users: list[Place] = []
     installed = library = None
-    while frame is not None and len(users) < _USER_FRAMES:
+    while frame is not None:
         code = frame.f_code
         file = code.co_filename
         kind = _kinds.get(file)
@@ -47,6 +53,8 @@ def capture() -> Trace:
             kind = _kinds[file] = _classify(file, str(frame.f_globals.get("__name__")))
         if kind == _USER:
             users.append((file, frame.f_lineno, code.co_name))
+            if len(users) == _USER_FRAMES:
+                break
         elif kind == _INSTALLED and installed is None:
             installed = (file, frame.f_lineno, code.co_name)
         elif kind == _RENDERING and library is None:

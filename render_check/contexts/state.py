@@ -64,11 +64,11 @@ class State:
         thread = self.thread
         previous = thread.current
         if previous is not context:
-            thread.current, thread.last_switch = context, where or sites.capture()
+            thread.current, thread.last_switch = context, where or sites.capture(skip=2)
             if previous:
                 previous.thread, previous.displaced = None, thread.last_switch
         if context:
-            context.thread, context.displaced = threading.get_ident(), None
+            context.thread, context.displaced = thread.identity, None
 
     def register(self, mjr: Any, gl: GlContext | None, created: Trace | None, assets: Assets | None) -> Owner:
         key, finalizing = id(mjr), sys.is_finalizing
@@ -79,7 +79,16 @@ class State:
                 self.freed(dead)
 
         reference, thread = weakref.ref(mjr, on_death), threading.get_ident()
-        owner = self.owners[key] = Owner(reference, gl, created, thread, gl_names(mjr), assets, assets and dict(assets))
+        owner = self.owners[key] = Owner(
+            reference,
+            gl,
+            created,
+            thread,
+            gl_names(mjr),
+            (mjr.offWidth, mjr.offHeight),
+            assets,
+            assets and dict(assets),
+        )
         if gl:
             gl.owners.add(owner)
         return owner
