@@ -5,21 +5,38 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from render_check.contexts.protection import Protection, protect
-    from render_check.findings import Finding, InputError, RenderFault, Site
+    from render_check.findings import Finding, InputError, RenderFault, RenderWarning, Site
+    from render_check.frames.checker import FrameChecker
     from render_check.frames.judge import Comparison, compare
+    from render_check.hook.guard import guard
 
 __version__ = "0.1.0"
-__all__ = ["Comparison", "Finding", "InputError", "Protection", "RenderFault", "Site", "compare", "protect"]
+__all__ = [
+    "Comparison",
+    "Finding",
+    "FrameChecker",
+    "InputError",
+    "Protection",
+    "RenderFault",
+    "RenderWarning",
+    "Site",
+    "compare",
+    "guard",
+    "protect",
+]
 
 # Loaded on first use, so that importing the package costs nothing and touches no GL.
 _HOMES = {
     "Comparison": "frames.judge",
     "Finding": "findings",
+    "FrameChecker": "frames.checker",
     "InputError": "findings",
     "Protection": "contexts.protection",
     "RenderFault": "findings",
+    "RenderWarning": "findings",
     "Site": "findings",
     "compare": "frames.judge",
+    "guard": "hook.guard",
     "protect": "contexts.protection",
 }
 

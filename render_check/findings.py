@@ -1,5 +1,6 @@
 """The vocabulary that every part shares: findings, their codes, statuses and exit codes."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
@@ -56,6 +57,9 @@ class Finding:
     sites: tuple[Site, ...] = ()
     # How often it happened.
     count: int = 1
+    # From guard() and FrameChecker: the stream, and the position in a batch.
+    key: str = ""
+    index: int | None = None
 
     def __str__(self) -> str:
         return f"{self.severity} [{self.code}] {self.message}"
@@ -70,10 +74,20 @@ class Finding:
         return cls(**{**fields, "sites": sites})
 
 
+class RenderWarning(RuntimeWarning):
+    """A frame may be wrong, or cannot be checked."""
+
+
 class RenderFault(RuntimeError):
     """A frame is wrong, or would have been. `findings` says why."""
 
     findings: tuple[Finding, ...]
+    # Set by guard().
+    step: int | None = None
+    env_index: int | None = None
+    key: str = ""
+    last_verified_step: int | None = None
+    evidence: "os.PathLike[str] | None" = None
 
     def __init__(self, message: "str | RenderFault", findings: Iterable[Finding] = ()) -> None:
         super().__init__(str(message))
@@ -146,6 +160,10 @@ CODES: dict[str, tuple[str, str]] = {
     "viewport-too-large": (
         "The image is larger than the offscreen buffer",
         "Set <visual><global offwidth offheight> to the image size or more, before the renderer is made.",
+    ),
+    "canary": (
+        "A saved scene no longer renders as it did",
+        "Make the env again. If it recurs, run the program under `render-check run`, and `render-check` on this GPU.",
     ),
     "nothing-rendered": (
         "The program rendered no frame that could be watched",

@@ -9,7 +9,19 @@ from render_check.findings import CODES
 from render_check.matrix.patterns import PATTERNS
 
 # A module may import from its own layer and from those before it.
-LAYERS = ["findings", "files", "environment", "frames", "contexts", "isolation", "matrix", "report", "cli", "__main__"]
+LAYERS = [
+    "findings",
+    "files",
+    "environment",
+    "frames",
+    "contexts",
+    "hook",
+    "isolation",
+    "matrix",
+    "report",
+    "cli",
+    "__main__",
+]
 
 
 def loaded_after(code, cwd=None):

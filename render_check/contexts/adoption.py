@@ -24,13 +24,14 @@ def adopt_existing(state: State) -> tuple[int, int]:
     if not unknown:
         return 0, 0
     state.used_gl, total = True, len(unknown)
-    for attributes in _attributes_of(everything):
+    holders = list(_attributes_of(everything))
+    models = dict(filter(None, map(_physics_model, holders)))
+    for attributes in holders:
         held = [unknown[id(value)] for value in _values(attributes) if id(value) in unknown]
         if len(held) == 1 and (gl := _gl_context(state, attributes)):
-            models = [
-                getattr(value, "_model", value) for name, value in attributes.items() if name in ("model", "_model")
-            ]
-            assets = model_assets(models[0]) if models and hasattr(models[0], "ntex") else None
+            model = models.get(id(held[0])) or attributes.get("model") or attributes.get("_model")
+            model = getattr(model, "_model", model)  # robosuite and dm_control wrap theirs
+            assets = model_assets(model) if hasattr(model, "ntex") else None
             state.register(unknown.pop(id(held[0])), gl, None, assets)
     return total - len(unknown), len(unknown)
 
@@ -45,6 +46,13 @@ def _attributes_of(objects: list[Any]) -> Iterator[dict[str, Any]]:
                 continue
             if type(attributes) is dict:
                 yield attributes
+
+
+def _physics_model(attributes: dict[str, Any]) -> tuple[int, Any] | None:
+    """If these are a dm_control Physics': the id of its MjrContext, and its model."""
+    if type(attributes.get("_contexts")).__name__ != "Contexts" or "_data" not in attributes:
+        return None
+    return id(attributes["_contexts"].mujoco.ptr), attributes["_data"].model
 
 
 def _values(attributes: dict[str, Any]) -> list[Any]:

@@ -23,6 +23,7 @@ class MjrCalls:
     def patch(self, mujoco: ModuleType) -> None:
         if not hasattr(mujoco, "MjrContext"):
             return
+        self._plain_render, self._plain_read = mujoco.mjr_render, mujoco.mjr_readPixels
         names = [
             name
             for name in dir(mujoco)
@@ -101,11 +102,19 @@ class MjrCalls:
         state.journal.record(found.code, "warning", diagnosis.REBOUND[handle is None], found.places, repaired=True)
         return result
 
+    def _draw_aside(self, owner: Owner, viewport: Any, scene: Any, rgb: Any) -> None:
+        if (con := owner.reference()) is not None:
+            self._run(owner, self._plain_render, (viewport, scene, con), {}, "rendered", judge=False)
+            if rgb is not None:
+                self._run(owner, self._plain_read, (rgb, None, viewport, con), {}, "read", judge=False)
+
     def _any_call(self, original: Call) -> Call:
-        owners = self._state.owners
+        owners, resizes = self._state.owners, original.__name__ == "mjr_resizeOffscreen"
 
         def call(*args: Any, **kwargs: Any) -> Any:
             owner = owners.get(id(kwargs["con"] if "con" in kwargs else args[-1] if args else None))
+            if owner and resizes:
+                owner.revision += 1
             return (
                 self._run(owner, original, args, kwargs, "used", judge=False)[0] if owner else original(*args, **kwargs)
             )
@@ -130,6 +139,8 @@ class MjrCalls:
             if not failed:
                 owner.drawn_by = thread.identity
             thread.unread = owner, thread.current, failed
+            if state.observers and (observer := state.observers.get(sites.acting_thread())):
+                observer.rendered(owner, viewport, scn, failed, functools.partial(self._draw_aside, owner))
 
         return render
 
@@ -158,6 +169,8 @@ class MjrCalls:
                 unwritten = sentinel.unwritten_ends(marks)
             if failed:
                 return
+            if state.observers and rgb is not None and (observer := state.observers.get(sites.acting_thread())):
+                observer.read(rgb)
             if owner and follows_render and (owner.contested or owner.drawn_by != thread.identity):
                 report_sharing(state, owner)
             elif unwritten or not owner or width > owner.buffer_size[0] or height > owner.buffer_size[1]:
@@ -189,6 +202,7 @@ class MjrCalls:
                 original(m, con, *args, **kwargs)
                 return
             self._run(owner, original, (m, con, *args), kwargs, "uploaded", judge=False)
+            owner.revision += 1
             if owner.wanted is None or owner.gl is None or owner.inherited:
                 return
             (index,) = (*args, *kwargs.values())
@@ -198,6 +212,8 @@ class MjrCalls:
             receiver = owner if current is owner.gl else diagnosis.stand_in(owner, current)
             if receiver and receiver.loaded is not None:
                 receiver.loaded[key] = owner.wanted[key]
+            if receiver and receiver is not owner:
+                receiver.revision += 1
             if receiver is not owner:
                 for each in filter(None, (owner, receiver)):
                     each.overwritten = sites.capture()

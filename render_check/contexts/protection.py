@@ -5,7 +5,7 @@ import warnings
 
 from render_check.contexts.journal import Entry
 from render_check.contexts.monitor import the_monitor
-from render_check.findings import Finding, finding
+from render_check.findings import Finding, RenderWarning, finding
 
 _HOLDER = "protect"
 _log = logging.getLogger("render_check")
@@ -64,7 +64,7 @@ def protect() -> Protection:
     if not was_active:
         monitor.state.journal.listeners.append(_log_repair)
         for found in uncovered:
-            warnings.warn(f"{found.message}. Call protect() before any renderer is made.", RuntimeWarning, stacklevel=2)
+            warnings.warn(f"{found.message}. Call protect() before any renderer is made.", RenderWarning, stacklevel=2)
     return Protection(uncovered, was_active=was_active)
 
 

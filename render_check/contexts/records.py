@@ -2,10 +2,12 @@
 
 import threading
 import weakref
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 from render_check.contexts.assets import Assets
+from render_check.contexts.journal import Entry
 from render_check.contexts.native import Binding, Driver
 from render_check.contexts.sites import Trace
 
@@ -51,6 +53,8 @@ class Owner:
     # The thread whose picture is in the buffer, and whether another thread got in its way.
     drawn_by: int | None = None
     contested: bool = False
+    # Counts the uploads and resizes, after which an earlier scene may rightly look different.
+    revision: int = 0
 
     def plainly_current(self) -> GlContext | None:
         """Its context, in the usual case that needs no more checks. This runs twice a frame, so it is kept short."""
@@ -66,6 +70,20 @@ class Owner:
         ):
             return None
         return gl if gl.driver.current() == gl.handle else None
+
+
+# Render a scene into a viewport with one renderer, unreported, and read it into the array if one is given.
+Draw = Callable[[Any, Any, Any], None]
+
+
+class Observer(Protocol):
+    """Told of the rendering that is done by, or on behalf of, one thread."""
+
+    def found(self, entry: Entry) -> None: ...
+
+    def rendered(self, owner: Owner, viewport: Any, scene: Any, failed: bool, draw: Draw) -> None: ...
+
+    def read(self, rgb: Any) -> None: ...
 
 
 NOTHING_UNREAD = None, None, False

@@ -9,9 +9,9 @@ from typing import Any
 
 from render_check.contexts import sites
 from render_check.contexts.assets import Assets, gl_names
-from render_check.contexts.journal import Journal, Sites
+from render_check.contexts.journal import Entry, Journal, Sites
 from render_check.contexts.native import Driver
-from render_check.contexts.records import GlContext, Owner, ThreadState
+from render_check.contexts.records import GlContext, Observer, Owner, ThreadState
 from render_check.contexts.sites import Trace
 from render_check.findings import RenderFault, Severity
 
@@ -20,6 +20,8 @@ class State:
     def __init__(self) -> None:
         self.protecting = False
         self.journal = Journal()
+        self.journal.listeners.append(self._tell_observer)
+        self.observers: dict[int, Observer] = {}
         self.thread = ThreadState()
         # By the id of the MjrContext.
         self.owners: dict[int, Owner] = {}
@@ -38,6 +40,10 @@ class State:
     def shielded(self) -> bool:
         """Whether calls into GL must be kept from the driver, which still belongs to the parent."""
         return self.fork_is_fatal and self.protecting
+
+    def _tell_observer(self, entry: Entry, _first: bool) -> None:
+        if self.observers and (observer := self.observers.get(sites.acting_thread())):
+            observer.found(entry)
 
     def forget(self) -> None:
         self.owners.clear()
@@ -122,6 +128,7 @@ class State:
     def after_fork_in_child(self) -> None:
         self.journal.restart()
         sites.working_for.clear()
+        self.observers.clear()
         if self._coming_fork is None:
             return
         self.forked, self.fork_is_fatal = self._coming_fork

@@ -1,0 +1,1 @@
+"""guard(), and its adapters for each ecosystem."""

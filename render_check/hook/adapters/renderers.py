@@ -1,0 +1,70 @@
+"""mujoco.Renderer and dm_control's Physics. They have no wrapper class, so these are proxies that pass for them."""
+
+from types import SimpleNamespace
+from typing import Any
+
+from render_check.hook.core import Guard
+from render_check.hook.options import GuardOptions
+
+
+class _Proxy:
+    render_guard: Guard
+
+    def __init__(self, wrapped: Any, **options: Any) -> None:
+        # What the guard may look into. Not the proxy itself: a cycle would delay the renderer's end.
+        inside = SimpleNamespace(env=wrapped, data=None)
+        vars(self).update(
+            env=wrapped, _inside=inside, _options=options, render_guard=Guard(GuardOptions(**options), inside)
+        )
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self.env)  # for isinstance
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self.env, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self.env, name, value)
+
+    def __reduce_ex__(self, _protocol: Any) -> tuple[Any, ...]:
+        return _rebuild, (type(self), self.env, self._options)
+
+    def _render(self, camera: Any, *args: Any, **kwargs: Any) -> Any:
+        guard = self.render_guard
+        guard.steps += 1
+        frame = guard.watch(self.env.render, *args, **kwargs)
+        # Each camera is a stream of its own.
+        guard.inspect(
+            frame, f"render() of camera {camera if isinstance(camera, str) or hasattr(camera, '__index__') else 'free'}"
+        )
+        return frame
+
+
+def _rebuild(kind: type[_Proxy], wrapped: Any, options: dict[str, Any]) -> _Proxy:
+    return kind(wrapped, **options)
+
+
+class GuardedRenderer(_Proxy):
+    def update_scene(self, data: Any, camera: Any = -1, *args: Any, **kwargs: Any) -> None:
+        vars(self)["_camera"], self._inside.data = camera, data
+        guard = self.render_guard
+        guard.watch(self.env.update_scene, data, camera, *args, **kwargs)
+        guard.inspect(None, "update_scene()")
+
+    def render(self, *args: Any, **kwargs: Any) -> Any:
+        return self._render(vars(self).get("_camera", -1), *args, **kwargs)
+
+    def __enter__(self) -> "GuardedRenderer":
+        self.env.__enter__()
+        return self
+
+    def __exit__(self, *exception: Any) -> Any:
+        return self.env.__exit__(*exception)
+
+
+class GuardedPhysics(_Proxy):
+    def render(self, height: int = 240, width: int = 320, camera_id: Any = -1, *args: Any, **kwargs: Any) -> Any:
+        return self._render(camera_id, height, width, camera_id, *args, **kwargs)

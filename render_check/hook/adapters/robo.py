@@ -1,0 +1,27 @@
+"""robosuite."""
+
+from typing import Any
+
+from robosuite.wrappers import Wrapper
+
+from render_check.hook.adapters.common import Restorable, flagged
+from render_check.hook.core import Guard
+from render_check.hook.options import GuardOptions
+
+
+class GuardedRobosuite(Restorable, Wrapper):  # type: ignore[misc]
+    def __init__(self, env: Any, **options: Any) -> None:
+        Wrapper.__init__(self, env)
+        self.render_guard = Guard(GuardOptions(**options), env)
+
+    def reset(self) -> Any:
+        observation = self.render_guard.watch(self.env.reset)
+        self.render_guard.inspect(observation, new_episode=True)
+        return observation
+
+    def step(self, action: Any) -> Any:
+        guard = self.render_guard
+        guard.steps += 1
+        observation, reward, done, info = guard.watch(self.env.step, action)
+        guard.inspect(observation)
+        return observation, reward, done, flagged(guard, info)

@@ -1,0 +1,43 @@
+"""Stable-Baselines3's VecEnv."""
+
+from typing import Any
+
+from stable_baselines3.common.vec_env import VecEnvWrapper
+
+from render_check.hook.adapters.common import Restorable, any_true, flagged
+from render_check.hook.adapters.gym_env import renders_arrays
+from render_check.hook.core import Guard
+from render_check.hook.options import GuardOptions
+
+
+class GuardedVecEnv(Restorable, VecEnvWrapper):  # type: ignore[misc]
+    def __init__(self, venv: Any, **options: Any) -> None:
+        VecEnvWrapper.__init__(self, venv)
+        self.render_guard = Guard(GuardOptions(**options), venv, batch_axes=1, renders=renders_arrays(venv))
+
+    def reset(self) -> Any:
+        observation = self.render_guard.watch(self.venv.reset)
+        self.render_guard.inspect(observation, new_episode=True)
+        return observation
+
+    def step_wait(self) -> Any:
+        guard = self.render_guard
+        guard.steps += 1
+        observation, rewards, dones, infos = guard.watch(self.venv.step_wait)
+        guard.inspect(observation, new_episode=any_true(dones))
+        return (
+            observation,
+            rewards,
+            dones,
+            [flagged(guard, info, index) for index, info in enumerate(infos)] if guard.flags else infos,
+        )
+
+    def get_images(self) -> Any:
+        images = self.render_guard.watch(self.venv.get_images)
+        self.render_guard.inspect(images, "render()", batch_axes=0)
+        return images
+
+    def render(self, mode: str | None = None) -> Any:
+        mosaic = self.render_guard.watch(self.venv.render, mode=mode)
+        self.render_guard.inspect(mosaic, "render()", batch_axes=0)
+        return mosaic

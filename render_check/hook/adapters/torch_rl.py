@@ -1,0 +1,61 @@
+"""TorchRL, where the proper wrapper is a transform: it survives being wrapped in further TransformedEnvs."""
+
+from typing import Any
+
+import torch
+from torchrl.data import Categorical
+from torchrl.envs import Transform, TransformedEnv
+
+from render_check.hook.adapters.common import FLAG, is_bad
+from render_check.hook.core import Guard
+from render_check.hook.options import GuardOptions
+
+
+class GuardTransform(Transform):  # type: ignore[misc]
+    def __init__(self, guard: Guard) -> None:
+        super().__init__()
+        self.render_guard = guard
+
+    # These two run just before the env does, and the next two just after.
+    def _inv_call(self, tensordict: Any) -> Any:
+        self.render_guard.begin()
+        return tensordict
+
+    def _reset_env_preprocess(self, tensordict: Any) -> Any:
+        self.render_guard.begin()
+        return tensordict
+
+    def _step(self, tensordict: Any, next_tensordict: Any) -> Any:
+        self.render_guard.steps += 1
+        return self._inspect(next_tensordict, new_episode=False)
+
+    def _reset(self, tensordict: Any, tensordict_reset: Any) -> Any:
+        # In a partial reset the other envs' observations are zeros, which the caller fills in afterwards.
+        mask = None if tensordict is None else tensordict.get("_reset", None)
+        if mask is not None and not bool(mask.all()):
+            self.render_guard.inspect(None, "reset()", new_episode=True)
+            return self._flagged(tensordict_reset)
+        return self._inspect(tensordict_reset, new_episode=True)
+
+    def _inspect(self, tensordict: Any, *, new_episode: bool) -> Any:
+        self.render_guard.inspect(tensordict, new_episode=new_episode)
+        return self._flagged(tensordict)
+
+    def _flagged(self, tensordict: Any) -> Any:
+        if self.render_guard.flags:
+            batch, errors = tuple(tensordict.batch_size), self.render_guard.flagged
+            bad = torch.tensor([is_bad(errors, index) for index in range(batch[0])] if batch else [bool(errors)])
+            tensordict.set(FLAG, bad.reshape(-1, *[1] * len(batch)).expand(*batch, 1).clone())
+        return tensordict
+
+    def transform_observation_spec(self, spec: Any) -> Any:
+        if self.render_guard.flags:
+            spec[FLAG] = Categorical(2, shape=(*spec.shape, 1), dtype=torch.bool, device=spec.device)
+        return spec
+
+
+def guarded_env(env: Any, **options: Any) -> Any:
+    guard = Guard(GuardOptions(**options), env, batch_axes=len(env.batch_size))
+    wrapped = TransformedEnv(env, GuardTransform(guard), auto_unwrap=False)
+    vars(wrapped)["render_guard"] = guard
+    return wrapped

@@ -1,0 +1,35 @@
+"""The options of `guard`."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from render_check.findings import InputError, RenderFault
+from render_check.frames.checker import check_options
+
+ACTIONS = ("raise", "warn", "flag", "repair")
+OnFault = str | Callable[[RenderFault], object]
+
+
+@dataclass(frozen=True)
+class GuardOptions:
+    on_fault: OnFault = "raise"
+    keys: Sequence[str] | None = None
+    layout: str | Mapping[str, str] | None = None
+    max_blank: float | None = None
+    canary_every: int | None = 500
+    evidence_dir: str | os.PathLike[str] | None = "render-check-out/guard"
+    max_evidence_mb: float = 50
+
+    def __post_init__(self) -> None:
+        if not callable(self.on_fault) and self.on_fault not in ACTIONS:
+            raise InputError(f"on_fault is {self.on_fault!r}; choose from {', '.join(ACTIONS)}, or give a function")
+        for layout in self.layout.values() if isinstance(self.layout, Mapping) else [self.layout]:
+            check_options(layout, None, self.max_blank)
+        if self.canary_every is not None and self.canary_every < 1:
+            raise InputError(f"canary_every is {self.canary_every!r}; give a number of frames, or None for no canary")
+        if not self.max_evidence_mb >= 0:
+            raise InputError(f"max_evidence_mb is {self.max_evidence_mb!r}; give 0 or more")
+
+    def layout_of(self, key: str) -> str | None:
+        return self.layout.get(key) if isinstance(self.layout, Mapping) else self.layout
