@@ -148,7 +148,8 @@ CODES: dict[str, tuple[str, str]] = {
     ),
     "use-after-free": (
         "A renderer was used after it was closed",
-        "Make a new renderer. Do not copy one: a copy shares its context, and closes it when dropped.",
+        "Keep the renderer and its GLContext alive and open while it is in use. Do not copy one: the copy shares its "
+        "context, and closes it when dropped.",
     ),
     "inherited-context": ("A forked child used its parent's renderer", _NO_FORK),
     "context-after-fork": ("A forked child made a GL context after its parent had one", _NO_FORK),

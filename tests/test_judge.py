@@ -132,12 +132,14 @@ def test_depth_is_judged_on_its_own_scale_even_under_a_far_sky():
     depth[:10] = 500
     assert render_check.compare(depth, depth * 1.0005).ok
     assert not render_check.compare(depth, overwritten(depth, np.s_[30:40, 40:50], 1.5)).ok
+    assert not render_check.compare(depth, overwritten(depth, np.s_[:10, :20], 5)).ok, "a wall beyond the rest"
     codes = [found.code for found in render_check.compare(depth, overwritten(depth, (20, 3), np.nan)).findings]
     assert "not-finite" in codes
 
 
-def test_neighbouring_segmentation_ids_are_different_objects():
-    ids = np.zeros((40, 40), np.int32)
+@pytest.mark.parametrize("dtype", [np.int32, np.uint8])
+def test_neighbouring_segmentation_ids_are_different_objects(dtype):
+    ids = np.zeros((40, 40), dtype)
     assert not render_check.compare(overwritten(ids, np.s_[5:15, 5:15], 7), overwritten(ids, np.s_[5:15, 5:15], 8)).ok
 
 

@@ -65,8 +65,8 @@ def main(arguments: list[str]) -> int:
         raise CannotCheck(f"cannot watch the program: {error}") from error
     findings = _findings(tally)
     faulty = any(found.severity == "error" for found in findings)
-    code = Exit.FAULT if faulty else Exit.SOUND if tally.frames else Exit.UNCHECKED
-    print_run(tally, findings, describe_exit(returncode), out, fix=parsed.fix)
+    code = Exit.FAULT if faulty else Exit.SOUND if tally.frames and not returncode else Exit.UNCHECKED
+    print_run(tally, findings, describe_exit(returncode), code, out, fix=parsed.fix)
     fields = vars(tally) | {"findings": findings, "returncode": returncode, "complete": True}
     save_json(parsed.json, "run", code, **facts, **fields)
     return (128 - returncode if returncode < 0 else returncode) or code

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from render_check.contexts import native
-from render_check.contexts.assets import model_assets
 from render_check.contexts.records import GlContext
 from render_check.contexts.state import State
 
@@ -31,8 +30,7 @@ def adopt_existing(state: State) -> tuple[int, int]:
         if len(held) == 1 and (gl := _gl_context(state, attributes)):
             model = models.get(id(held[0])) or attributes.get("model") or attributes.get("_model")
             model = getattr(model, "_model", model)  # robosuite and dm_control wrap theirs
-            assets = model_assets(model) if hasattr(model, "ntex") else None
-            state.register(unknown.pop(id(held[0])), gl, None, assets)
+            state.register(unknown.pop(id(held[0])), gl, None, model if hasattr(model, "ntex") else None)
     return total - len(unknown), len(unknown)
 
 

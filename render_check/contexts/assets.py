@@ -55,6 +55,12 @@ def checksum(model: Any, kind: str, index: int) -> int:
     return _checksum(*(part for part in parts if part.size))
 
 
+def fog_checksum(model: Any) -> int:
+    """Fog is set in the GL context, once, but shows only in a scene that turns it on."""
+    extent = model.stat.extent
+    return _checksum(model.vis.map.fogstart * extent, model.vis.map.fogend * extent, model.vis.rgba.fog.tolist())
+
+
 def model_assets(model: Any) -> Assets:
     counts = {"Texture": model.ntex, "Mesh": model.nmesh, "HField": model.nhfield}
     assets = {(kind, index): checksum(model, kind, index) for kind, count in counts.items() for index in range(count)}

@@ -1,6 +1,7 @@
 """Saying what is wrong when an MjrContext is used anywhere but in its own sound GL context."""
 
 import threading
+from collections.abc import Callable
 from typing import NamedTuple
 
 from render_check.contexts import sites
@@ -55,11 +56,19 @@ def wrong_assets(owner: Owner, verb: str) -> Diagnosis:
     return Diagnosis("wrong-context", message, (*_used(owner, verb), ("uploaded here", owner.overwritten)))
 
 
-def misplaced(state: State, owner: Owner, gl: GlContext, handle: int | None, verb: str) -> Diagnosis:
-    """`gl` is the owner's context, and `handle` the one that is current."""
+def another_picture(owner: Owner, gl: GlContext) -> Diagnosis:
+    message = "the buffer that was read holds another picture, as renderers drew in each other's GL contexts"
+    return Diagnosis("wrong-context", message, (*_used(owner, "read"), ("displaced here", gl.displaced)))
+
+
+def misplaced(
+    state: State, owner: Owner, gl: GlContext, handle: int | None, verb: str, suits: Callable[[Owner], bool]
+) -> Diagnosis:
+    """`gl` is the owner's context, and `handle` the current one. `suits` says if a twin's buffer will do."""
     current, used = state.contexts.get(handle or 0), _used(owner, verb)
     twin = stand_in(owner, current)
-    if twin and twin.loaded is not None and twin.loaded == owner.wanted:
+    alike = twin is not None and twin.loaded is not None and twin.loaded == owner.wanted
+    if twin and alike and suits(twin):
         message = (
             "a renderer drew in the GL context of another with the same textures and meshes; "
             "the frame is right, but only while that other one lives"
@@ -78,6 +87,9 @@ def misplaced(state: State, owner: Owner, gl: GlContext, handle: int | None, ver
         message = f"a renderer drew in a GL context that belongs to other code{unseen}"
         return Diagnosis("wrong-context", message, places)
     places += (("the other was created here", other.created),)
+    if alike:
+        message = "a renderer drew in the GL context of a twin whose buffer size, fog or current picture is not its own"
+        return Diagnosis("wrong-context", message, places)
     if twin and (twin.loaded is None or owner.wanted is None):
         message = (
             "a renderer drew in another's GL context; the frame is wrong unless their textures and meshes are alike"

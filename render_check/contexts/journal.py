@@ -4,6 +4,7 @@ import contextlib
 import json
 import mmap
 import os
+import threading
 from collections.abc import Callable, Hashable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -41,6 +42,7 @@ class Journal:
         self._entries: dict[Hashable, Entry] = {}
         self._counts: memoryview | None = None
         self._file: Path | None = None
+        self._opening = threading.RLock()
 
     def count_frame(self) -> None:
         (self._counts or self._open())[0] += 1
@@ -66,6 +68,10 @@ class Journal:
         return [_with_count(entry, counts) for entry in list(self._entries.values())]
 
     def _open(self) -> memoryview:
+        with self._opening:
+            return self._counts or self._new_counts()
+
+    def _new_counts(self) -> memoryview:
         memory: bytearray | mmap.mmap = bytearray(_COUNTERS * _COUNTER_BYTES)
         # The program matters more than the report, so a full disk or a lost folder is not its problem.
         with contextlib.suppress(OSError):

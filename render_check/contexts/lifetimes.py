@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from render_check.contexts import native, sites
-from render_check.contexts.assets import model_assets
 from render_check.contexts.records import GlContext, Owner
 from render_check.contexts.state import State
 
@@ -33,12 +32,8 @@ def watched_class(state: State, base: Any) -> type:
                 _created(state, self, args[0])
 
         def __del__(self) -> None:
-            if state.protecting and id(self) in state.owners:
-                # At exit the modules that this needs may be gone, and so is any frame to protect.
-                try:  # noqa: SIM105
-                    self.free()
-                except (AttributeError, TypeError, ImportError):
-                    pass
+            if state.protecting and not state.exiting() and id(self) in state.owners:
+                self.free()
 
     MjrContext.__module__, MjrContext.__qualname__, MjrContext.__doc__ = base.__module__, base.__name__, base.__doc__
     return MjrContext
@@ -54,7 +49,7 @@ def _created(state: State, mjr: Any, model: Any) -> None:
     else:
         message = "a renderer is on neither EGL nor OSMesa, so only its read-backs are watched"
         state.report("not-covered", message, (("created here", here),), "warning")
-    state.register(mjr, gl, here, model_assets(model))
+    state.register(mjr, gl, here, model)
 
 
 def watched_free(state: State, original: Callable[[Any], None]) -> Callable[[Any], None]:
@@ -62,7 +57,10 @@ def watched_free(state: State, original: Callable[[Any], None]) -> Callable[[Any
         owner = state.owners.get(id(mjr))
         if owner and owner.inherited and state.protecting:
             return
-        at_risk = owner and owner.gl and not owner.freed and state.protecting
+        if state.exiting():
+            original(mjr)
+            return
+        at_risk = owner and not owner.freed and state.protecting
         with _harmless_context(state, owner, owner.gl) if owner and owner.gl and at_risk else contextlib.nullcontext():
             original(mjr)
             if owner:

@@ -14,6 +14,8 @@ from render_check.contexts.state import State
 
 Call = Callable[..., Any]
 _OFFSCREEN = 1
+# These add to the picture, so they matter as much as mjr_render. The rest only set state or ask questions.
+_DRAWING_CALLS = ("mjr_overlay", "mjr_text", "mjr_label", "mjr_figure", "mjr_drawPixels", "mjr_blitAux")
 
 
 class MjrCalls:
@@ -23,6 +25,7 @@ class MjrCalls:
     def patch(self, mujoco: ModuleType) -> None:
         if not hasattr(mujoco, "MjrContext"):
             return
+        self._fog_flag = int(mujoco.mjtRndFlag.mjRND_FOG)
         self._plain_render, self._plain_read = mujoco.mjr_render, mujoco.mjr_readPixels
         names = [
             name
@@ -58,7 +61,9 @@ class MjrCalls:
             if state.protecting:
                 return self._run_rebound(owner, gl, handle, lambda: original(*args, **kwargs), verb), False
             if judge:
-                found = diagnosis.misplaced(state, owner, gl, handle, verb)
+                found = diagnosis.misplaced(
+                    state, owner, gl, handle, verb, functools.partial(self._suits, owner, verb, args)
+                )
                 state.report(*found)
                 failed = found.severity == "error"
             return original(*args, **kwargs), failed
@@ -75,9 +80,26 @@ class MjrCalls:
             result = self._run_rebound(owner, gl, handle, lambda: original(*args, **kwargs), verb)
         return result, False
 
+    def _suits(self, owner: Owner, verb: str, args: Any, twin: Owner) -> bool:
+        if verb != "rendered":
+            return twin.shows == id(owner)
+        viewport, scene, _ = args
+        fits = (
+            viewport.left + viewport.width <= twin.buffer_size[0]
+            and viewport.bottom + viewport.height <= twin.buffer_size[1]
+        )
+        return bool(fits and (twin.fog == owner.fog or not scene.flags[self._fog_flag]))
+
+    def _buffer_of(self, owner: Owner) -> Owner | None:
+        """Whose buffer this renderer's calls reach just now."""
+        if self._state.protecting or owner.gl is None or owner.inherited:
+            return owner
+        current = self._state.contexts.get(owner.gl.driver.current() or 0)
+        return owner if current is owner.gl else diagnosis.stand_in(owner, current)
+
     def _run_rebound(self, owner: Owner, gl: GlContext, handle: int | None, call: Callable[[], Any], verb: str) -> Any:
         state, driver = self._state, gl.driver
-        found = diagnosis.misplaced(state, owner, gl, handle, verb)
+        found = diagnosis.misplaced(state, owner, gl, handle, verb, lambda _twin: True)
         current = state.contexts.get(handle or 0)
         # Another renderer gets its context back when it next needs it. Other code, and other threads, would not.
         stays = bool(current and current.owners) if handle else owner.thread == threading.get_ident()
@@ -110,13 +132,17 @@ class MjrCalls:
 
     def _any_call(self, original: Call) -> Call:
         owners, resizes = self._state.owners, original.__name__ == "mjr_resizeOffscreen"
+        draws = original.__name__ in _DRAWING_CALLS
 
         def call(*args: Any, **kwargs: Any) -> Any:
             owner = owners.get(id(kwargs["con"] if "con" in kwargs else args[-1] if args else None))
             if owner and resizes:
                 owner.revision += 1
+                owner.buffer_size = (*args, *(kwargs.get(side, 0) for side in ("width", "height")))[:2]
             return (
-                self._run(owner, original, args, kwargs, "used", judge=False)[0] if owner else original(*args, **kwargs)
+                self._run(owner, original, args, kwargs, "drawn on" if draws else "used", judge=draws)[0]
+                if owner
+                else original(*args, **kwargs)
             )
 
         return call
@@ -135,6 +161,9 @@ class MjrCalls:
                 original(viewport, scn, con)
             if gl is None or (state.protecting and gl.driver.current() != gl.handle):
                 failed = self._run(owner, original, (viewport, scn, con), {}, "rendered", judge=True)[1]
+            owner.shows = 0
+            if buffer := owner if gl else self._buffer_of(owner):
+                buffer.shows = id(owner)
             thread = state.thread
             if not failed:
                 owner.drawn_by = thread.identity
@@ -153,7 +182,11 @@ class MjrCalls:
             thread.unread = NOTHING_UNREAD
             follows_render = rendered is owner
             failed = failed and follows_render
-            width, height = viewport.width, viewport.height
+            try:
+                width, height = viewport.width, viewport.height
+            except AttributeError:
+                original(rgb, depth, viewport, con)  # for MuJoCo's own error
+                raise
             marks = (
                 sentinel.mark(rgb, 3 * width * height) if rgb is not None else sentinel.mark(depth, 4 * width * height)
             )
@@ -163,15 +196,19 @@ class MjrCalls:
                     original(rgb, depth, viewport, con)
                 if owner and (gl is None or (state.protecting and gl.driver.current() != gl.handle)):
                     # One finding a frame: the read is judged only if the context has changed since the render was.
-                    judge = not failed and not (follows_render and rendered_in is thread.current)
+                    unchanged = follows_render and rendered_in is thread.current and not (owner.damaged or owner.freed)
+                    judge = not failed and not unchanged
                     failed |= self._run(owner, original, (rgb, depth, viewport, con), {}, "read", judge=judge)[1]
             finally:
                 unwritten = sentinel.unwritten_ends(marks)
             if failed:
                 return
             if state.observers and rgb is not None and (observer := state.observers.get(sites.acting_thread())):
-                observer.read(rgb)
-            if owner and follows_render and (owner.contested or owner.drawn_by != thread.identity):
+                observer.read(rgb, width, height)
+            buffer = owner if gl or not owner else self._buffer_of(owner)
+            if owner and owner.gl and buffer and buffer.shows not in (None, id(owner)):
+                state.report(*diagnosis.another_picture(owner, owner.gl))
+            elif owner and follows_render and (owner.contested or owner.drawn_by != thread.identity):
                 report_sharing(state, owner)
             elif unwritten or not owner or width > owner.buffer_size[0] or height > owner.buffer_size[1]:
                 self._report_bad_read(owner, con, viewport, unwritten)
@@ -208,8 +245,7 @@ class MjrCalls:
             (index,) = (*args, *kwargs.values())
             key = kind, int(index)
             owner.wanted[key] = assets.checksum(m, *key)
-            current = owner.gl if state.protecting else state.contexts.get(owner.gl.driver.current() or 0)
-            receiver = owner if current is owner.gl else diagnosis.stand_in(owner, current)
+            receiver = self._buffer_of(owner)
             if receiver and receiver.loaded is not None:
                 receiver.loaded[key] = owner.wanted[key]
             if receiver and receiver is not owner:

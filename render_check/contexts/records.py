@@ -44,6 +44,9 @@ class Owner:
     # What its model has uploaded, and what its GL objects hold. An upload under another context parts the two.
     wanted: Assets | None
     loaded: Assets | None
+    fog: int | None
+    # The id of the Owner whose picture its buffer holds; 0 if its own latest went into another's buffer.
+    shows: int | None = None
     inherited: bool = False
     freed: Trace | None = None
     # Where another renderer was freed under this one's context, and where that other was created.
@@ -83,7 +86,7 @@ class Observer(Protocol):
 
     def rendered(self, owner: Owner, viewport: Any, scene: Any, failed: bool, draw: Draw) -> None: ...
 
-    def read(self, rgb: Any) -> None: ...
+    def read(self, rgb: Any, width: int, height: int) -> None: ...
 
 
 NOTHING_UNREAD = None, None, False

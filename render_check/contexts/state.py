@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from render_check.contexts import sites
-from render_check.contexts.assets import Assets, gl_names
+from render_check.contexts.assets import fog_checksum, gl_names, model_assets
 from render_check.contexts.journal import Entry, Journal, Sites
 from render_check.contexts.native import Driver
 from render_check.contexts.records import GlContext, Observer, Owner, ThreadState
@@ -19,6 +19,8 @@ from render_check.findings import RenderFault, Severity
 class State:
     def __init__(self) -> None:
         self.protecting = False
+        # Kept here, because modules are emptied as the interpreter exits. No frame follows then.
+        self.exiting = sys.is_finalizing
         self.journal = Journal()
         self.journal.listeners.append(self._tell_observer)
         self.observers: dict[int, Observer] = {}
@@ -76,14 +78,15 @@ class State:
         if context:
             context.thread, context.displaced = thread.identity, None
 
-    def register(self, mjr: Any, gl: GlContext | None, created: Trace | None, assets: Assets | None) -> Owner:
-        key, finalizing = id(mjr), sys.is_finalizing
+    def register(self, mjr: Any, gl: GlContext | None, created: Trace | None, model: Any) -> Owner:
+        key = id(mjr)
 
         def on_death(_reference: object) -> None:
             # Called just after the destructor, so the context that is current is the one that it ran under.
-            if (dead := self.owners.pop(key, None)) and not finalizing():
+            if dead := self.owners.pop(key, None):
                 self.freed(dead)
 
+        assets, fog = (model_assets(model), fog_checksum(model)) if model is not None else (None, None)
         reference, thread = weakref.ref(mjr, on_death), threading.get_ident()
         owner = self.owners[key] = Owner(
             reference,
@@ -94,6 +97,7 @@ class State:
             (mjr.offWidth, mjr.offHeight),
             assets,
             assets and dict(assets),
+            fog,
         )
         if gl:
             gl.owners.add(owner)
@@ -101,6 +105,8 @@ class State:
 
     def freed(self, owner: Owner) -> None:
         """MuJoCo has deleted this owner's GL names, in whichever context is current."""
+        if self.exiting():
+            return
         if owner.freed or not owner.gl:
             owner.freed = owner.freed or sites.capture()
             return

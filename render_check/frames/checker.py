@@ -1,5 +1,6 @@
 """`FrameChecker`: judging a stream of frames that has no reference."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from render_check.findings import Finding, InputError, finding
 from render_check.frames.frozen import FrozenWatch
+from render_check.frames.glance import Glance
 from render_check.frames.layout import (
     KINDS,
     Format,
@@ -16,6 +18,8 @@ from render_check.frames.layout import (
     copy_of,
     guess_axes,
     is_bytes,
+    is_float,
+    is_numpy,
     make_format,
 )
 from render_check.frames.rules import Baseline, judge_signs
@@ -24,7 +28,7 @@ from render_check.frames.signs import Signs, Span, float_span, measure_signs
 _SAMPLED_ROWS = 10
 # Images of one batch that are read in full in one call. A batch that is all bad need not be named image by image.
 _MOST_EXAMINED = 64
-# Calls within which a stack must have shown its shift, or the axis is taken for a batch.
+# Changes within which a stack must have shown its shift, or the axis is taken for a batch.
 _CALLS_TO_DECIDE = 4
 
 
@@ -58,6 +62,7 @@ class FrameChecker:
         self._signature: object = None
         # Whether the noise now showing began with an episode.
         self._new_look = False
+        self._glance: Glance | None = None
 
     def check(self, frame: Any, state: Any = None, *, new_episode: bool = False) -> list[Finding]:
         """What is wrong with this frame, or batch of frames; empty if nothing is.
@@ -71,17 +76,25 @@ class FrameChecker:
         if not self._settled:
             self._settle(array)
         images = self.images = self._format.images(array)
-        sample = measure_signs(images[..., :: self._row_step, :, :], self._format.kind, self._span)
+        rows = images[..., :: self._row_step, :, :]
+        if self._glance and self._glance.familiar(rows.tobytes(), rows.shape[-1]):
+            self._baseline.frames += 1
+            return []
+        sample = measure_signs(rows, self._format.kind, self._span)
         frozen = self._frozen.frozen(sample, self.image, lambda index: self._state_of(state, index))
         findings, baseline, examined = [], self._baseline, 0
+        # One NaN spoils a gradient step, and the sampled rows would miss it. max() passes it on.
+        read_all = self._max_blank is not None or (self._floats and math.isnan(images.max()))
         for index, signs in enumerate(sample):
-            if self._max_blank is None and index not in frozen and baseline.accepts(signs):
+            if not read_all and index not in frozen and baseline.accepts(signs):
                 baseline.count(signs)
-            elif examined < _MOST_EXAMINED or self._max_blank is not None:
+            elif examined < _MOST_EXAMINED or read_all:
                 examined += 1
                 if found := self._examine(index, signs, frozen.get(index), new_episode):
                     findings.append(replace(found, index=self._position(index)[0]) if images.ndim > 3 else found)
         self._new_look = self._new_look and bool(findings)
+        if self._glance:
+            self._glance.measured(passed=not findings)
         return findings
 
     def image(self, index: int) -> Any:
@@ -104,11 +117,18 @@ class FrameChecker:
         if axes and self._layout and len(shape) - len(axes) == self._batch_axes:
             axes = "N" * self._batch_axes + axes
         numeric = not isinstance(array, np.ndarray) or array.dtype.kind in "buif"
-        if not axes or len(axes) != len(shape) or 0 in shape or shape[axes.index("W")] < 2 or not numeric:
+        if (
+            not axes
+            or len(axes) != len(shape)
+            or 0 in shape
+            or min(shape[axes.index(side)] for side in "HW") < 2
+            or not numeric
+        ):
             raise InputError(
                 f"{array.dtype} of shape {shape} is not an image" + (f" laid out as {axes}" if self._layout else "")
             )
         self._signature, self._axes, self._calls, self._earlier = (array.shape, array.dtype), axes, 0, None
+        self._floats, self._glance = is_float(array), None
         self._row_step = max(1, (shape[axes.index("H")] - 1) // (_SAMPLED_ROWS - 1))
         self._baseline, self._frozen, self._settled, self._new_look = Baseline(), FrozenWatch(), False, False
 
@@ -118,6 +138,10 @@ class FrameChecker:
             self._decide_axis(array)
         elif self._baseline.frames:
             self._settled = True
+            one_picture = (
+                self.images.ndim == 3 and is_numpy(array) and is_bytes(array) and self._format.kind == "colour"
+            )
+            self._glance = Glance() if one_picture and self._max_blank is None else None
             return
         self._format: Format = make_format(array, self._axes, self._kind)
         if not self._baseline.frames:
@@ -125,15 +149,16 @@ class FrameChecker:
 
     def _decide_axis(self, array: Any) -> None:
         """A stack begins with zeros, or moves along by one with each step. A batch does neither."""
-        axis, self._calls = self._axes.rindex("?"), self._calls + 1
+        axis = self._axes.rindex("?")
 
         def part(source: Any, cut: slice | int) -> Any:
             return source[(slice(None),) * axis + (cut,)]
 
         older, earlier = part(array, slice(None, -1)), self._earlier
-        padded = self._calls == 1 and not bool(older.any()) and bool(part(array, -1).any())
+        self._calls += earlier is None or bool((array != earlier).any())
+        padded = earlier is None and not bool(older.any()) and bool(part(array, -1).any())
         shifted = earlier is not None and bool(
-            (older == part(earlier, slice(1, None))).all() and (array != earlier).any()
+            (older == part(earlier, slice(1, None))).all() and (older != part(earlier, slice(None, -1))).any()
         )
         if array.shape[axis] == 1 or padded or shifted:
             self._axes = f"{self._axes[:axis]}T{self._axes[axis + 1 :]}".replace("?", "N")

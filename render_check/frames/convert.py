@@ -3,10 +3,12 @@
 import numpy as np
 
 from render_check.findings import InputError
+from render_check.frames.layout import MAX_BYTE_ID
 from render_check.frames.pixels import Array, Rgb
 
 # 4096x4096. Judging a pair takes about 100 bytes of memory a pixel.
 MAX_PIXELS = 1 << 24
+Scale = tuple[list[float], list[float]]  # values, and the levels that they become
 _CHANNELS = (1, 2, 3, 4)
 # Lighting and resampling overshoot a 0..1 image a little; values beyond this mean a 0..255 one.
 _UNIT_RANGE_CEILING = 2.0
@@ -39,8 +41,9 @@ def to_rgb_pair(reference: Array, observed: Array) -> tuple[Rgb, Rgb]:
     if _holds_labels(reference):
         return label_colours(reference), label_colours(observed)
     alike = reference.dtype.kind == observed.dtype.kind and np.uint8 not in (reference.dtype, observed.dtype)
-    span = _span(reference, stretch=alike)
-    return _scaled(reference, span), _scaled(observed, span if alike else _span(observed, stretch=False))
+    scale = _depth_scale(reference) if alike and reference.shape[2] == 1 else None
+    scale = scale or _colour_scale(reference)
+    return _scaled(reference, scale), _scaled(observed, scale if alike else _colour_scale(observed))
 
 
 def label_colours(labels: Array) -> Rgb:
@@ -51,31 +54,36 @@ def label_colours(labels: Array) -> Rgb:
 
 
 def _holds_labels(image: Array) -> bool:
-    return image.shape[2] == 2 or (image.shape[2] == 1 and image.dtype.kind == "i")
+    small_bytes = image.dtype == np.uint8 and 0 < image.max() <= MAX_BYTE_ID
+    return image.shape[2] == 2 or (image.shape[2] == 1 and (image.dtype.kind == "i" or bool(small_bytes)))
 
 
-def _span(image: Array, *, stretch: bool) -> tuple[float, float]:
-    """The values that become 0 and 255."""
+def _depth_scale(image: Array) -> Scale | None:
+    """A sky at the far plane would squeeze all else into one level, so it gets a part of the range to itself."""
+    finite = image[np.isfinite(image)].astype(np.float64)
+    if not finite.size or image.dtype.kind == "b" or not np.ptp(finite):
+        return None
+    low, far = float(finite.min()), float(finite.max())
+    high = max(float(finite[finite < far].max()), low + (far - low) / 1000)
+    margin = (high - low) / 8
+    if far <= high + 2 * margin:
+        return [low - margin, far + margin], [0, 255]
+    return [low - margin, high + margin, far, 2 * far - low], [0, 160, 224, 255]
+
+
+def _colour_scale(image: Array) -> Scale:
     if image.dtype == np.uint8:
-        return 0, 255
+        return [0, 255], [0, 255]
     finite = image[np.isfinite(image)]
-    if not finite.size or image.dtype.kind == "b":
-        return 0, 1
-    low, high = float(finite.min()), float(finite.max())
-    if stretch and image.shape[2] == 1 and high > low:
-        # Depth: a sky at the far plane would squeeze everything else into one level.
-        high = max(float(finite[finite < high].max()), low + (high - low) / 1000)
-        margin = (high - low) / 8
-        return low - margin, high + margin
-    if image.dtype.kind == "f" and high <= _UNIT_RANGE_CEILING:
-        return min(low, 0), 1
-    return 0, (65535 if high > 255 and image.dtype.kind in "ui" else max(high, 255))
+    low, high = (float(finite.min()), float(finite.max())) if finite.size else (0, 1)
+    if image.dtype.kind in "fb" and high <= _UNIT_RANGE_CEILING:
+        return [min(low, 0), 1], [0, 255]
+    return [0, 65535 if high > 255 and image.dtype.kind in "ui" else max(high, 255)], [0, 255]
 
 
-def _scaled(image: Array, span: tuple[float, float]) -> Rgb:
+def _scaled(image: Array, scale: Scale) -> Rgb:
     if image.dtype != np.uint8:
-        low, high = span
         with np.errstate(invalid="ignore"):
-            bounded = np.clip(np.nan_to_num(image.astype(np.float64), nan=low), low, high)
-        image = np.rint((bounded - low) * (255 / (high - low))).astype(np.uint8)
+            values = np.nan_to_num(image.astype(np.float64), nan=scale[0][0])
+        image = np.rint(np.interp(values, *scale)).astype(np.uint8)
     return np.ascontiguousarray(image if image.shape[2] == 3 else np.repeat(image[..., :1], 3, axis=2))

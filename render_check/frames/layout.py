@@ -13,7 +13,7 @@ KINDS: tuple[Kind, ...] = ("colour", "depth", "segmentation")
 # Smaller than this, an array is more likely a state, a grid world or a point cloud than a picture.
 MIN_SIDE = 16
 # One byte a pixel and no value above this: ids, since no lit picture is so dark.
-_MAX_BYTE_ID = 31
+MAX_BYTE_ID = 31
 
 
 def is_numpy(array: Any) -> bool:
@@ -25,7 +25,7 @@ def is_float(array: Any) -> bool:
 
 
 def is_bytes(array: Any) -> bool:
-    return str(array.dtype).endswith("uint8")
+    return bool(array.dtype.char == "B" if isinstance(array, np.ndarray) else str(array.dtype) == "torch.uint8")
 
 
 def copy_of(array: Any) -> Any:
@@ -111,5 +111,5 @@ def _guess_kind(images: Any) -> Kind:
     if images.shape[-1] == 3:
         return "colour"
     if is_bytes(images):
-        return "segmentation" if 0 < int(images.max()) <= _MAX_BYTE_ID else "colour"
+        return "segmentation" if 0 < int(images.max()) <= MAX_BYTE_ID else "colour"
     return "depth" if is_float(images) or "int16" in str(images.dtype) else "segmentation"

@@ -14,9 +14,9 @@ _ROWS_JUMP = 0.08
 # Noise is a rise both by a margin and by a factor: small pictures of a checked floor are rough to begin with.
 _HARSH_JUMP, _HARSH_FACTOR = 0.15, 1.6
 _CLASH_JUMP, _CLASH_FACTOR = 0.06, 2.5
-# With no baseline. Uniform noise has 0.56 harsh steps and 0.52 clashes; a 32x32 Ant has under 0.5 and 0.1.
+# With no baseline. Uniform noise has over half of each; the most colourful healthy stream seen has 0.06 clashes.
 _HARSH_ALONE = 0.53
-_CLASH_ALONE = 0.2
+_CLASH_ALONE = 0.15
 # Frames of even brightness after which an all-black one cannot be the scene's own doing.
 _STEADY_FRAMES = 5
 _STEADY_RATIO = 0.6

@@ -58,7 +58,7 @@ def measure_signs(images: Any, kind: Kind, span: Span) -> list[Signs]:
             values = (values - span[0]) * (255 / (span[1] - span[0]))
         masks = _MASKS[kind](values, values[:, :, 1:] - values[:, :, :-1], exact)
         if on_host and count == 1:
-            shares = [0.0 if mask is None else np.count_nonzero(mask) / mask.size for mask in masks]
+            shares = [0.0 if mask is None else int(np.count_nonzero(mask)) / mask.size for mask in masks]
             return [Signs._make((*shares, float(values.sum()) / values.size))]
         never = values[:, 0, 0, 0] > math.inf
         columns = [never if mask is None else mask for mask in (*masks, values)]

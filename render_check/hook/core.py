@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+
 from render_check.findings import Finding, RenderFault, RenderWarning
 from render_check.frames.checker import FrameChecker
 from render_check.hook import simulators
@@ -104,7 +106,7 @@ class Guard:
             confirmed = any(found.severity == "error" for found in witness.findings)
         if not confirmed and self._options.max_blank is None and any(found.severity == "error" for found in seen):
             # A sound context that drew this very thing means that the scene looks so, as from inside a wall.
-            drawn = {found.code for rgb in witness.reads for found in _alone(rgb)}
+            drawn = {found.code for read in witness.reads for found in _alone(*read)}
             seen = [replace(found, severity="warning") if found.code in drawn else found for found in seen]
         index = simulators.index_of(self._env, witness.culprits)
         causes = [replace(found, index=index) for found in dict.fromkeys(witness.findings)]
@@ -169,9 +171,10 @@ def _rebuild(options: GuardOptions, env: Any, batch_axes: int, renders: bool) ->
     return Guard(options, env, batch_axes=batch_axes, renders=renders)
 
 
-def _alone(rgb: Any) -> list[Finding]:
-    """What the pixel rules make of a read-back with no baseline. gymnasium's is flat, so it is taken as one row."""
-    return FrameChecker(layout="HWC").check(rgb if rgb.ndim == 3 else rgb.reshape(1, -1, 3))
+def _alone(rgb: Any, width: int, height: int) -> list[Finding]:
+    """What the pixel rules make of a read-back with no baseline."""
+    pixels = np.ravel(rgb)[: 3 * width * height]
+    return FrameChecker(layout="HWC").check(pixels.reshape(height, width, 3)) if min(width, height) > 1 else []
 
 
 def _place(step: int, index: int | None, key: str) -> str:

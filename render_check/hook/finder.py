@@ -20,7 +20,11 @@ def leaves(value: Any, path: str = "", depth: int = 0) -> Iterator[tuple[str, An
         return
     elif hasattr(value, "items"):
         for key, child in value.items():
-            yield from leaves(child, f"{path}/{key}" if path else str(key), depth + 1)
+            inner = f"{path}/{key}" if path else str(key)
+            if type(child) is np.ndarray:
+                yield inner, child
+            else:
+                yield from leaves(child, inner, depth + 1)
     elif isinstance(value, tuple | list):
         if type(value) is tuple or (value and not np.isscalar(value[0])):
             for key, child in zip(getattr(value, "_fields", range(len(value))), value, strict=True):

@@ -30,7 +30,7 @@ class Witness:
     def clear(self) -> None:
         self.findings: list[Finding] = []
         # The colour buffers that were read back, before any wrapper changed them.
-        self.reads: list[Any] = []
+        self.reads: list[tuple[Any, int, int]] = []
         # The renderers that drew wrongly, and those that drew without fault, with the thread that they drew on.
         self.culprits: list[Owner] = []
         self._sound: dict[Owner, tuple[Draw, int]] = {}
@@ -55,9 +55,9 @@ class Witness:
         if not entry.repaired and (entry.finding.severity == "error" or entry.finding.code not in _HARMLESS_SO_FAR):
             self.findings.append(entry.finding)
 
-    def read(self, rgb: Any) -> None:
+    def read(self, rgb: Any, width: int, height: int) -> None:
         if len(self.reads) < _MOST_READS_KEPT:
-            self.reads.append(rgb)
+            self.reads.append((rgb, width, height))
 
     def rendered(self, owner: Owner, viewport: Any, scene: Any, failed: bool, draw: Draw) -> None:
         if failed:

@@ -1,13 +1,19 @@
 """The findings of a watched program, for a person: what went wrong, where, and the fix."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from render_check.contexts.journal import Tally, read_entries
-from render_check.findings import Finding
+from render_check.findings import Exit, Finding
 from render_check.report.terminal import Printer
 
 # More than this is one mistake seen from many lines. The JSON has them all.
 _MOST_SHOWN = 10
+_VERDICTS = {
+    Exit.FAULT: ("FAULT", "bold red"),
+    Exit.SOUND: ("SOUND", "bold green"),
+    Exit.UNCHECKED: ("NO VERDICT", "bold yellow"),
+}
 
 
 class LiveFindings:
@@ -29,27 +35,30 @@ class LiveFindings:
                         self._out.line(("render-check: ", "bold"), found.explain().partition("\n  fix:")[0])
 
 
-def print_run(tally: Tally, findings: list[Finding], ending: str, out: Printer, *, fix: bool) -> None:
+def _by_line(findings: list[Finding]) -> list[Finding]:
+    """Those that differ only in how their lines were reached, added up."""
+    merged: dict[tuple[str, ...], Finding] = {}
+    for found in findings:
+        key = found.code, found.message, *map(str, found.sites)
+        merged[key] = replace(found, count=found.count + merged[key].count) if key in merged else found
+    return list(merged.values())
+
+
+def print_run(tally: Tally, findings: list[Finding], ending: str, code: Exit, out: Printer, *, fix: bool) -> None:
     errors = [found for found in findings if found.severity == "error"]
     for found in sorted(findings, key=lambda found: found.severity)[:_MOST_SHOWN]:
         out.line()
         out.finding(found)
-    for found in tally.repairs[:_MOST_SHOWN]:
+    repairs = _by_line(tally.repairs)
+    for found in repairs[:_MOST_SHOWN]:
         out.line()
         out.line((f"repaired [{found.code}]", "green"), f" {found.message}{out.times(found)}")
         for site in found.sites:
             out.line(f"  {site}")
-    if hidden := sum(max(0, len(each) - _MOST_SHOWN) for each in (findings, tally.repairs)):
+    if hidden := sum(max(0, len(each) - _MOST_SHOWN) for each in (findings, repairs)):
         out.line(f"... and {hidden} more; --json has them all")
     counts = f"{len(errors)} fault(s), {len(findings) - len(errors)} warning(s)"
     counts += f", {sum(found.count for found in tally.repairs)} repair(s)" if fix else ""
     summary = f"{counts} in {tally.frames} frame(s) from {tally.processes} process(es); the program {ending}"
-    verdict = (
-        ("FAULT", "bold red")
-        if errors
-        else ("SOUND", "bold green")
-        if tally.frames
-        else ("COULD NOT CHECK", "bold yellow")
-    )
     out.line()
-    out.line("render-check: ", verdict, f": {summary}")
+    out.line("render-check: ", _VERDICTS[code], f": {summary}")

@@ -227,6 +227,71 @@ def upload_to_twin():
     train(second)
 
 
+def raw_twins(first_xml, second_xml, size=64):
+    """Two raw renderers, each made current only once. Returns functions that draw and read, for each."""
+    import mujoco
+
+    def make(xml):
+        model, gl = mujoco.MjModel.from_xml_string(xml), mujoco.GLContext(size, size)
+        gl.make_current()
+        data, context, scene = mujoco.MjData(model), mujoco.MjrContext(model, 150), mujoco.MjvScene(model, 9)
+        viewport, camera = mujoco.MjrRect(0, 0, size, size), mujoco.MjvCamera()
+
+        def draw(position):
+            if not HAZARD:
+                gl.make_current()
+            data.qpos[0] = position
+            mujoco.mj_forward(model, data)
+            mujoco.mjv_updateScene(model, data, mujoco.MjvOption(), None, camera, 7, scene)
+            scene.flags[mujoco.mjtRndFlag.mjRND_FOG] = True
+            mujoco.mjr_render(viewport, scene, context)  # culprit: twin_with_other_fog twin_with_smaller_buffer
+
+        def read():
+            if not HAZARD:
+                gl.make_current()
+            frame = np.zeros((size, size, 3), np.uint8)
+            mujoco.mjr_readPixels(frame, None, viewport, context)  # culprit: twins_read_late
+            keep(frame)
+
+        return draw, read
+
+    return *make(first_xml), *make(second_xml)
+
+
+def twins_read_late():
+    draw_first, read_first, draw_second, read_second = raw_twins(BALL, BALL)
+    draw_first(0)
+    draw_second(0.5)
+    read_first()
+    read_second()
+
+
+def twin_with_other_fog():
+    draw, read, *_alive = raw_twins(BALL, BALL.replace("<visual>", '<visual><map fogstart="0" fogend=".5"/>'))
+    draw(0)
+    read()
+
+
+def twin_with_smaller_buffer():
+    draw, read, *_alive = raw_twins(BALL, BALL.replace("<visual>", '<visual><global offwidth="32"/>'))
+    draw(0)
+    read()
+
+
+def overlay_elsewhere():
+    import mujoco
+
+    renderer, other = ball(), gym_env()
+    film(renderer, 0)
+    if HAZARD:
+        other.render()
+    viewport, context, frame = mujoco.MjrRect(0, 0, 64, 64), renderer._mjr_context, np.zeros((64, 64, 3), np.uint8)
+    mujoco.mjr_overlay(0, 0, viewport, "step", "1", context)  # culprit: overlay_elsewhere
+    renderer._gl_context.make_current()
+    mujoco.mjr_readPixels(frame, None, viewport, context)
+    keep(frame)
+
+
 def deleted_framebuffer():
     renderer = ball()
     film(renderer, 0)

@@ -72,6 +72,13 @@ def churn():
         gc.collect()
 
 
+def left_open():
+    global renderers
+    renderers = [ball(), ball()]
+    for renderer in renderers:
+        film(renderer, 0)
+
+
 def forked_data_loader():
     """The child renders nothing, as in a PyTorch DataLoader."""
     renderer = ball()

@@ -22,6 +22,18 @@ def any_true(value: Any) -> bool:
     return bool(value.any() if hasattr(value, "any") else value)
 
 
+class Forwarding:
+    """A wrapper that passes on whatever it does not have itself."""
+
+    def __init__(self, env: Any) -> None:
+        self.env = env
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self.env, name)
+
+
 class Restorable:
     """For wrappers that forward attributes: unpickling must not ask the env, which is not there yet, for this."""
 

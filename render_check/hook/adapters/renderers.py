@@ -3,11 +3,12 @@
 from types import SimpleNamespace
 from typing import Any
 
+from render_check.hook.adapters.common import Forwarding
 from render_check.hook.core import Guard
 from render_check.hook.options import GuardOptions
 
 
-class _Proxy:
+class _Proxy(Forwarding):
     render_guard: Guard
 
     def __init__(self, wrapped: Any, **options: Any) -> None:
@@ -20,11 +21,6 @@ class _Proxy:
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         return type(self.env)  # for isinstance
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        return getattr(self.env, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
         setattr(self.env, name, value)

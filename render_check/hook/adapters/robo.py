@@ -2,11 +2,14 @@
 
 from typing import Any
 
-from robosuite.wrappers import Wrapper
-
-from render_check.hook.adapters.common import Restorable, flagged
+from render_check.hook.adapters.common import Forwarding, Restorable, flagged
 from render_check.hook.core import Guard
 from render_check.hook.options import GuardOptions
+
+try:
+    from robosuite.wrappers import Wrapper
+except ImportError:  # that package needs h5py, which robosuite does not install
+    Wrapper = Forwarding
 
 
 class GuardedRobosuite(Restorable, Wrapper):  # type: ignore[misc]

@@ -1,0 +1,124 @@
+"""What FrameChecker and guard() cost, each beside its yardstick in the same run.
+
+Usage: MUJOCO_GL=egl python scripts/bench_guard.py [--frames 1000000]
+The target for the whole guard is for a GPU; a step in software is so slow that it is met trivially.
+"""
+
+import argparse
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import psutil
+
+import render_check
+
+
+def walker(width: int, height: int) -> Any:
+    from dm_control import suite
+    from dm_control.suite.wrappers import pixels
+
+    env = suite.load("walker", "walk", task_kwargs={"random": 0})
+    return pixels.Wrapper(env, render_kwargs={"width": width, "height": height, "camera_id": 0})
+
+
+def frames_of(width: int, height: int) -> list[Any]:
+    env = walker(width, height)
+    env.reset()
+    frames = [env.step(np.ones(6)).observation["pixels"].copy() for _ in range(20)]
+    env.physics.free()
+    return frames
+
+
+def seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def side_by_side(ours: Callable[[], object], yardstick: Callable[[], object], rounds: int) -> tuple[float, float]:
+    """The median ratio, and the yardstick's median time."""
+    pairs = [(seconds(ours), seconds(yardstick)) for _ in range(rounds)]
+    return statistics.median(a / b for a, b in pairs), statistics.median(b for _, b in pairs)
+
+
+def report(label: str, value: float, limit: float, detail: str = "") -> bool:
+    print(f"{label}: {value:.3f} (at most {limit:g}) {detail}", flush=True)
+    return value <= limit
+
+
+def checker_cost(width: int, height: int, limit: float) -> bool:
+    frames, checker = frames_of(width, height), render_check.FrameChecker()
+    ratio, rule = side_by_side(
+        lambda: [checker.check(frame) for frame in frames],
+        lambda: [(frame == 0).mean() > 0.5 or (frame == 255).mean() > 0.5 for frame in frames],
+        50,
+    )
+    return report(f"FrameChecker / half-black rule, {width}x{height}", ratio, limit, f"of {rule / 20 * 1e6:.0f} us")
+
+
+def guard_cost() -> bool:
+    """The same 500 steps with the monitor off and then guarded, so that each lap pays for one canary.
+
+    Each step's time is its median over the laps, which removes the machine's noise and keeps what recurs.
+    """
+    from render_check.contexts.monitor import the_monitor
+
+    env, plain_laps, guarded_laps = walker(84, 84), [], []
+    actions = np.random.default_rng(0).uniform(-1, 1, (500, 6))
+
+    def lap(stepped: Any) -> list[float]:
+        env.task.random.seed(0)
+        stepped.reset()
+        for action in actions[:20]:  # the first canary, and the first baseline
+            stepped.step(action)
+        return [seconds(partial(stepped.step, action)) for action in actions]
+
+    for _ in range(9):
+        plain_laps.append(lap(env))
+        guarded_laps.append(lap(render_check.guard(env)))
+        the_monitor().release("guard")
+    plain, guarded = (float(np.median(laps, axis=0).sum()) for laps in (plain_laps, guarded_laps))
+    return report("guarded / plain walker step, 84x84", guarded / plain, 1.03, f"of {plain / 500 * 1e3:.2f} ms")
+
+
+def memory_growth(count: int) -> bool:
+    import gymnasium
+
+    frames = frames_of(84, 84)
+
+    class Replay(gymnasium.Env[Any, Any]):
+        def step(self, action: int) -> Any:
+            return frames[action % len(frames)], 0, False, False, {}
+
+    env, marks = render_check.guard(Replay()), []
+    for steps in (1000, count):
+        for step in range(steps):
+            env.step(step)
+        marks.append(psutil.Process().memory_info().rss)
+    return report(f"MB of growth over {count} guarded frames", (marks[1] - marks[0]) / 1e6, 1)
+
+
+def import_cost() -> bool:
+    ours, numpy = (
+        partial(subprocess.run, [sys.executable, "-c", f"import {m}"], check=True) for m in ("render_check", "numpy")
+    )
+    return report("import render_check / import numpy", side_by_side(ours, numpy, 9)[0], 1.5)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--frames", type=int, default=1_000_000)
+    frames = parser.parse_args().frames
+    # The imports come first, so that no process with GL in it has to start another.
+    met = [import_cost(), checker_cost(84, 84, 3), checker_cost(640, 480, 1), guard_cost(), memory_growth(frames)]
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,150 @@
+"""The pixel rules: for each, a test that it fires and a test that it stays quiet."""
+
+import numpy as np
+import pytest
+from conftest import require
+
+from render_check import FrameChecker, InputError
+from render_check.matrix.goldens import open_goldens
+from render_check.matrix.scenes import DEFAULT_SIZE, shipped_folder
+
+GOLDENS = open_goldens(shipped_folder())
+PICTURE = GOLDENS.frames(GOLDENS.of_scene("terrain")[0], DEFAULT_SIZE)[0]
+NOISE = np.random.default_rng(0).integers(0, 256, PICTURE.shape, np.uint8)
+GARBAGE = np.resize(np.array([0, 0, 255, 127, 0, 255, 255, 16], np.uint8), PICTURE.shape)
+HALF_WRITTEN = PICTURE * (np.arange(120) < 90)[:, None, None].astype(np.uint8)
+
+
+def moving(step):
+    return np.roll(PICTURE, step, axis=1)
+
+
+def verdicts(findings):
+    return [(found.severity, found.code) for found in findings]
+
+
+def started(spell=lambda frame: frame, **options):
+    checker = FrameChecker(**options)
+    assert [found for step in range(8) for found in checker.check(spell(moving(step)))] == []
+    return checker
+
+
+SPELLINGS = {
+    "HWC": lambda frame: frame,
+    "flipped strides": lambda frame: frame[::-1],
+    "CHW": lambda frame: frame.transpose(2, 0, 1),
+    "RGBA": lambda frame: np.dstack([frame, np.full(frame.shape[:2], 255, np.uint8)]),
+    "grey": lambda frame: frame[..., 1],
+    "grey with an axis": lambda frame: frame[None, ..., 1],
+    "unit floats": lambda frame: frame / np.float32(255),
+    "centred floats": lambda frame: frame / 127.5 - 1,
+    "floats to 255": lambda frame: frame.astype(np.float16),
+    "channel stack": lambda frame: np.concatenate([0 * frame, 0 * frame, frame], axis=2).transpose(2, 0, 1),
+    "padded stack": lambda frame: np.stack([0 * frame, 0 * frame, frame]),
+    "padded grey stack": lambda frame: np.dstack([0 * frame, frame[..., 1]]),
+    "batch": lambda frame: np.stack([PICTURE, frame, PICTURE]),
+}
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_every_layout_passes_when_healthy_and_is_flagged_when_not(name):
+    spell = SPELLINGS[name]
+    checker = started(spell)
+    assert checker.check(spell(0 * PICTURE))
+    assert [found.code for found in checker.check(spell(NOISE))] == ["noise"]
+    assert checker.check(spell(PICTURE)) == []
+
+
+@pytest.mark.parametrize(
+    ("frame", "verdict"),
+    [
+        (0 * PICTURE, ("error", "black")),
+        (NOISE, ("error", "noise")),
+        (GARBAGE, ("error", "noise")),
+        (0 * PICTURE + 255, ("warning", "white")),
+        (0 * PICTURE + np.arange(160, dtype=np.uint8)[:, None], ("warning", "flat")),
+        (HALF_WRITTEN, ("warning", "partly-written")),
+    ],
+)
+def test_each_fault_is_named_and_never_learned(frame, verdict):
+    checker = started()
+    assert [verdicts(checker.check(frame)) for _ in range(50)] == [[verdict]] * 50
+
+
+@pytest.mark.parametrize("frame", [0 * PICTURE, NOISE, GARBAGE])
+def test_a_stream_that_is_bad_from_the_start_is_suspected(frame):
+    checker = FrameChecker()
+    assert {found.severity for _ in range(20) for found in checker.check(frame)} == {"warning"}
+
+
+def test_black_is_only_suspected_in_a_stream_that_goes_dark_by_itself():
+    checker = FrameChecker()
+    for brightness in np.linspace(1, 0.2, 20):
+        assert checker.check((PICTURE * brightness).astype(np.uint8)) == []
+    assert verdicts(checker.check(0 * PICTURE)) == [("warning", "black")]
+
+
+def test_noise_that_begins_with_an_episode_may_be_a_texture():
+    checker = started()
+    assert verdicts(checker.check(NOISE, new_episode=True) + checker.check(NOISE)) == [("warning", "noise")] * 2
+
+
+def test_a_small_object_on_black_passes_unless_a_fixed_limit_is_set():
+    frames = [np.zeros((84, 84, 3), np.uint8) for _ in range(30)]
+    for step, frame in enumerate(frames):
+        frame[40:42, step : step + 2] = 200
+    checker = FrameChecker()
+    assert [found for frame in frames for found in checker.check(frame)] == []
+    assert verdicts(FrameChecker(max_blank=0.5).check(frames[0])) == [("error", "black")]
+
+
+def test_a_still_picture_is_stale_only_while_the_state_moves():
+    at_rest, frozen, unknown = started(), started(), started()
+    assert [found for _ in range(60) for found in at_rest.check(PICTURE, np.ones(3)) + unknown.check(PICTURE)] == []
+    assert {found.code for step in range(10) for found in frozen.check(PICTURE, [step / 10])} == {"stale"}
+
+
+def test_depth_and_segmentation_have_their_own_rules():
+    depth, ids = FrameChecker(), FrameChecker()
+    ramp = np.tile(np.linspace(1, 3, 64, dtype=np.float32), (64, 1))
+    sky, labels = np.where(ramp > 2.5, np.inf, ramp), (ramp > 2).astype(np.int32)
+    assert [found for _ in range(8) for found in depth.check(sky) + ids.check(labels)] == []
+    as_garbage = NOISE.ravel()[: 64 * 64 * 4]
+    assert depth.check(0 * ramp)[0].code == "black" and depth.check(ramp * np.nan)[0].code == "not-finite"
+    assert depth.check(np.nan_to_num(as_garbage.view(np.float32)).reshape(64, 64))[0].code == "noise"
+    assert ids.check(as_garbage.view(np.int32).reshape(64, 64))[0].code == "noise"
+
+
+def test_one_nan_in_a_colour_frame_is_an_error():
+    checker, frame = started(SPELLINGS["unit floats"]), PICTURE / np.float32(255)
+    frame[1, 1] = np.nan
+    assert verdicts(checker.check(frame)) == [("error", "not-finite")]
+
+
+def test_a_stack_is_known_by_its_shift_so_later_padding_passes():
+    checker = FrameChecker()
+    for step in range(8):
+        assert checker.check(np.stack([moving(step + age) for age in range(3)])) == []
+    assert checker.check(SPELLINGS["padded stack"](PICTURE)) == []
+
+
+def test_a_batch_names_the_bad_image_in_numpy_and_in_torch():
+    require("torch")
+    import torch
+
+    for convert in (np.asarray, torch.from_numpy):
+        spell = lambda frame, convert=convert: convert(np.stack([PICTURE, PICTURE, frame]).transpose(0, 3, 1, 2))  # noqa: E731
+        assert [(found.code, found.index) for found in started(spell).check(spell(0 * PICTURE))] == [("black", 2)]
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        lambda: FrameChecker(layout="XYZ"),
+        lambda: FrameChecker(layout="HW").check(PICTURE),
+        lambda: FrameChecker().check([1, 2]),
+    ],
+)
+def test_what_is_no_image_is_refused(bad):
+    with pytest.raises(InputError):
+        bad()
