@@ -18,6 +18,8 @@ import psutil
 
 import render_check
 
+GUARD_STEPS = 10_000
+
 
 def walker(width: int, height: int) -> Any:
     from dm_control import suite
@@ -63,28 +65,26 @@ def checker_cost(width: int, height: int, limit: float) -> bool:
 
 
 def guard_cost() -> bool:
-    """The same 500 steps with the monitor off and then guarded, so that each lap pays for one canary.
+    """One env, whose steps are guarded or plain by the toss of a coin, as a machine's speed drifts by more than 3%.
 
-    Each step's time is its median over the laps, which removes the machine's noise and keeps what recurs.
+    For a plain step MuJoCo's own functions are put back. The means include the canary and every other rare cost.
     """
-    from render_check.contexts.monitor import the_monitor
+    import mujoco
 
-    env, plain_laps, guarded_laps = walker(84, 84), [], []
-    actions = np.random.default_rng(0).uniform(-1, 1, (500, 6))
-
-    def lap(stepped: Any) -> list[float]:
-        env.task.random.seed(0)
-        stepped.reset()
-        for action in actions[:20]:  # the first canary, and the first baseline
-            stepped.step(action)
-        return [seconds(partial(stepped.step, action)) for action in actions]
-
-    for _ in range(9):
-        plain_laps.append(lap(env))
-        guarded_laps.append(lap(render_check.guard(env)))
-        the_monitor().release("guard")
-    plain, guarded = (float(np.median(laps, axis=0).sum()) for laps in (plain_laps, guarded_laps))
-    return report("guarded / plain walker step, 84x84", guarded / plain, 1.03, f"of {plain / 500 * 1e3:.2f} ms")
+    names = [name for name in vars(mujoco) if name.startswith(("mjr_", "mjv_"))]
+    functions = [{name: getattr(mujoco, name) for name in names}]
+    plain = walker(84, 84)
+    envs, random = [plain, render_check.guard(plain)], np.random.default_rng(0)
+    functions.append({name: getattr(mujoco, name) for name in names})
+    envs[1].reset()
+    times: list[list[float]] = [[], []]
+    for guarded in random.integers(2, size=GUARD_STEPS):
+        vars(mujoco).update(functions[guarded])
+        times[guarded].append(seconds(partial(envs[guarded].step, random.uniform(-1, 1, 6))))
+    vars(mujoco).update(functions[1])
+    base, ours = map(statistics.mean, times)
+    error = sum(statistics.variance(each) / len(each) for each in times) ** 0.5 / base
+    return report("guarded / plain walker step, 84x84", ours / base, 1.03, f"+-{error:.3f}, of {base * 1e3:.2f} ms")
 
 
 def memory_growth(count: int) -> bool:

@@ -139,11 +139,9 @@ class MjrCalls:
             if owner and resizes:
                 owner.revision += 1
                 owner.buffer_size = (*args, *(kwargs.get(side, 0) for side in ("width", "height")))[:2]
-            return (
-                self._run(owner, original, args, kwargs, "drawn on" if draws else "used", judge=draws)[0]
-                if owner
-                else original(*args, **kwargs)
-            )
+            if owner is None or (not draws and not self._state.protecting and not owner.inherited):
+                return original(*args, **kwargs)
+            return self._run(owner, original, args, kwargs, "drawn on" if draws else "used", judge=draws)[0]
 
         return call
 
@@ -169,7 +167,7 @@ class MjrCalls:
                 owner.drawn_by = thread.identity
             thread.unread = owner, thread.current, failed
             if state.observers and (observer := state.observers.get(sites.acting_thread())):
-                observer.rendered(owner, viewport, scn, failed, functools.partial(self._draw_aside, owner))
+                observer.rendered(owner, viewport, scn, failed, self._draw_aside)
 
         return render
 

@@ -58,6 +58,8 @@ class Owner:
     contested: bool = False
     # Counts the uploads and resizes, after which an earlier scene may rightly look different.
     revision: int = 0
+    # guard() keeps its saved scene here, so that the two end together.
+    canary: Any = None
 
     def plainly_current(self) -> GlContext | None:
         """Its context, in the usual case that needs no more checks. This runs twice a frame, so it is kept short."""
@@ -75,8 +77,8 @@ class Owner:
         return gl if gl.driver.current() == gl.handle else None
 
 
-# Render a scene into a viewport with one renderer, unreported, and read it into the array if one is given.
-Draw = Callable[[Any, Any, Any], None]
+# With this renderer and viewport, render a scene unreported, and read it into the array if one is given.
+Draw = Callable[[Owner, Any, Any, Any], None]
 
 
 class Observer(Protocol):

@@ -45,20 +45,20 @@ class Canary:
         self._frames_left, self._revision = self._every, owner.revision
         viewport = type(viewport)(viewport.left, viewport.bottom, viewport.width, viewport.height)
         scene = copy.copy(scene)
-        self._saved = viewport, scene, _picture(viewport, scene, draw)
-        if found := self.sing(draw):
+        self._saved = viewport, scene, _picture(owner, viewport, scene, draw)
+        if found := self.sing(owner, draw):
             self._saved = None
             return replace(
                 found, code="unstable", severity="warning", message="a scene rendered twice gave two pictures"
             )
         return None
 
-    def sing(self, draw: Draw) -> Finding | None:
+    def sing(self, owner: Owner, draw: Draw) -> Finding | None:
         if self._saved is None:
             return None
         self._frames_left = self._every
         viewport, scene, expected = self._saved
-        picture = _picture(viewport, scene, draw)
+        picture = _picture(owner, viewport, scene, draw)
         if np.array_equal(picture, expected):
             return None
         from render_check.frames.measure import nearly_equal
@@ -72,7 +72,7 @@ class Canary:
         return finding("canary", message, cause="the GL context's contents or the driver have changed")
 
 
-def _picture(viewport: Any, scene: Any, draw: Draw) -> Rgb:
+def _picture(owner: Owner, viewport: Any, scene: Any, draw: Draw) -> Rgb:
     picture = np.zeros((viewport.height, viewport.width, 3), np.uint8)
-    draw(viewport, scene, picture)
+    draw(owner, viewport, scene, picture)
     return picture

@@ -1,7 +1,6 @@
 """What the monitor and the canaries have to say about the rendering done during one call into an env."""
 
 import threading
-import weakref
 from typing import Any
 
 from render_check.contexts.journal import Entry
@@ -21,13 +20,13 @@ class Witness:
         monitor = the_monitor()
         monitor.hold("guard-repair" if repair else "guard", protect=repair)
         self._observers, self._canary_every = monitor.state.observers, canary_every
-        self._canaries: weakref.WeakKeyDictionary[Owner, Canary] = weakref.WeakKeyDictionary()
         self._outer: Any = None
         self._thread: int | None = None
         self.canaries = self.repairs = 0
         self.clear()
 
     def clear(self) -> None:
+        self._unjudged = False
         self.findings: list[Finding] = []
         # The colour buffers that were read back, before any wrapper changed them.
         self.reads: list[tuple[Any, int, int]] = []
@@ -37,8 +36,10 @@ class Witness:
         self.evidence: tuple[Rgb, Rgb] | None = None
 
     def begin(self) -> None:
-        self.end()
-        self.clear()
+        if self._unjudged:  # the last call ended in an exception
+            self.end()
+            self.clear()
+        self._unjudged = True
         thread = self._thread = threading.get_ident()
         self._outer, self._observers[thread] = self._observers.get(thread), self
 
@@ -66,20 +67,22 @@ class Witness:
         if self._canary_every is None:
             return
         self._sound[owner] = draw, threading.get_ident()
-        canary = self._canaries.get(owner) or self._canaries.setdefault(owner, Canary(self._canary_every))
+        canary = owner.canary = owner.canary or Canary(self._canary_every)
         if canary.due(owner):
             self._note(
-                owner, canary, canary.sing(draw) if canary.ready(owner) else canary.renew(owner, viewport, scene, draw)
+                owner,
+                canary,
+                canary.sing(owner, draw) if canary.ready(owner) else canary.renew(owner, viewport, scene, draw),
             )
-            draw(viewport, scene, None)  # puts the env's own picture back, for it to read
+            draw(owner, viewport, scene, None)  # puts the env's own picture back, for it to read
 
     def second_opinion(self) -> None:
         """On suspicion, have each canary sing now; or, if its context is out of reach, at its next frame."""
         for owner, (draw, thread) in self._sound.items():
-            canary, gl = self._canaries[owner], owner.gl
+            canary, gl = owner.canary, owner.gl
             in_reach = thread == threading.get_ident() and gl and gl.driver.current() == gl.handle and not owner.freed
             if in_reach and canary.ready(owner):
-                self._note(owner, canary, canary.sing(draw))
+                self._note(owner, canary, canary.sing(owner, draw))
             else:
                 canary.hurry()
 
