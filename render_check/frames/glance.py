@@ -6,7 +6,7 @@ It can only say "much like the frame that was last measured". Anything else goes
 import zlib
 
 # The rules still see every frame in this many, so that their baseline follows a slow change.
-_MOST_IN_A_ROW = 7
+_MOST_IN_A_ROW = 31
 _BLANK_DRIFT = 0.02
 _TEXTURE_DRIFT = 0.25
 

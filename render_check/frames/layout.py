@@ -77,7 +77,7 @@ class Format:
     order: tuple[int, ...] | None
 
     def images(self, array: Any) -> Any:
-        images = array[self.index]
+        images = array[self.index] if self.index else array
         if self.order is None:
             return images
         return images.transpose(self.order) if is_numpy(images) else images.permute(self.order)
@@ -86,7 +86,9 @@ class Format:
 def make_format(array: Any, axes: str, kind: Kind | None) -> Format:
     channels = array.shape[axes.index("C")] if "C" in axes else 1
     picks: dict[str, Any] = {"T": -1, "C": _newest_channels(array, axes, channels)}
-    index = tuple(picks.get(axis, slice(None)) for axis in axes) + ((None,) if "C" not in axes else ())
+    index: tuple[Any, ...] = tuple(picks.get(axis, slice(None)) for axis in axes) + ((None,) if "C" not in axes else ())
+    if axes.endswith("HWC") and "T" not in axes and channels in (1, 3):
+        index = ()
     left = axes.replace("T", "") + ("C" if "C" not in axes else "")
     order = (*(position for position, axis in enumerate(left) if axis in "N?"), *map(left.index, "HWC"))
     shape = Format("colour", index, None if order == tuple(range(len(order))) else order)

@@ -31,8 +31,6 @@ GOLDEN_POSES = (0, 1)
 POSES_PER_LANE = 48
 # The most lanes that a pattern without workers uses.
 MIN_LANES = 3
-# The most rounds of frames that a pattern asks of one lane.
-MAX_ROUNDS = 4
 
 
 def shipped_folder() -> Path:
@@ -65,6 +63,10 @@ class Setup:
     frames: int
     workers: int
 
+    @property
+    def lanes(self) -> range:
+        return range(max(MIN_LANES, self.workers + 1))
+
     def scene(self, lane: int) -> str:
         return self.scenes[lane % len(self.scenes)]
 
@@ -73,6 +75,10 @@ class Setup:
 
     def poses(self, scene: str) -> list[int]:
         """Every pose of this scene that a pattern may draw, and so that the control must."""
-        lanes = [lane for lane in range(max(MIN_LANES, self.workers + 1)) if self.scene(lane) == scene]
-        count = min(POSES_PER_LANE, MAX_ROUNDS * self.frames)
-        return [self.pose(lane, index) for lane in lanes for index in range(count)]
+        lanes = [lane for lane in self.lanes if self.scene(lane) == scene]
+        return [pose for lane in lanes for pose in self.lane_poses(lane)]
+
+    def lane_poses(self, lane: int) -> list[int]:
+        """A pattern may draw two rounds and three single frames in lane 0, and a round and a frame in any other."""
+        count = self.frames + 1 if lane else 2 * self.frames + 3
+        return [self.pose(lane, index) for index in range(min(POSES_PER_LANE, count))]
