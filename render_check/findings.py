@@ -23,9 +23,14 @@ class Exit(IntEnum):
 class InputError(ValueError):
     """An argument or file that cannot be used. The message is one line, fit to show as it is."""
 
+    # The user's own traceback or output, if their code was the trouble.
+    details = ""
+
 
 class CannotCheck(RuntimeError):
     """The check itself could not go on, which says nothing about the rendering."""
+
+    details = ""
 
 
 @dataclass(frozen=True)
@@ -191,6 +196,19 @@ CODES: dict[str, tuple[str, str]] = {
     "new-look": (
         "MuJoCo changed the picture: two independent drivers draw the same",
         "Record it with `render-check golden record --golden DIR`. Policies may see changed pixels too.",
+    ),
+    "look-changed": (
+        "The pixels differ from your goldens, and the geometry does not",
+        "A policy trained on the old pixels may do worse. Go back to the recorded versions, or evaluate it again and "
+        "accept the change with `golden record --force`.",
+    ),
+    "geometry-changed": (
+        "Shapes differ from your goldens",
+        "Compare the model and its assets with those that were recorded, and check the driver with `render-check`.",
+    ),
+    "not-repeatable": (
+        "The env does not repeat under a seed",
+        "Draw all its randomness from the seed of reset(), or turn the randomisation off with --env-arg.",
     ),
     "exception": ("The case raised an exception", "Read its traceback."),
     "crash": ("A process died", "Read its stack and output."),

@@ -6,9 +6,11 @@ import pytest
 from conftest import run_cli
 from PIL import Image
 
+from render_check.matrix.options import Options
 from render_check.matrix.patterns import PATTERNS
 
-REQUIRED = [name for name, pattern in PATTERNS.items() if pattern.required]
+SCENE_PATTERNS = Options().pattern_names()
+REQUIRED = [name for name in SCENE_PATTERNS if PATTERNS[name].required]
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +23,7 @@ def default(tmp_path_factory):
 class TestDefaultRun:
     def test_every_pattern_runs_on_three_apis_and_the_required_ones_pass(self, default):
         assert default.code == 0, default.out
-        assert len(default.report["results"]) == 3 * len(PATTERNS)
+        assert len(default.report["results"]) == 3 * len(SCENE_PATTERNS) == 57
         assert all(result["runs"] for result in default.report["results"])
         assert {result["status"] for result in default.report["results"] if result["pattern"] in REQUIRED} == {"ok"}
 
@@ -83,7 +85,14 @@ def test_osmesa_from_mujoco_gl_passes_the_required_patterns_on_all_apis(cli):
 
 @pytest.mark.parametrize("backend", ["egl", "osmesa"])
 def test_protection_leaves_no_hazard_corrupt_or_hanging_and_watching_changes_no_outcome(cli, backend):
-    arguments = ("--backend", backend, "--api", "raw,dm_control", "--pattern", ",".join(set(PATTERNS) - set(REQUIRED)))
+    arguments = (
+        "--backend",
+        backend,
+        "--api",
+        "raw,dm_control",
+        "--pattern",
+        ",".join(set(SCENE_PATTERNS) - set(REQUIRED)),
+    )
     watched, plain = cli(*arguments, "--protect", "--frames", "1"), cli(*arguments, "--no-monitor", "--frames", "1")
     assert [r["status"] for r in watched.report["results"]] == [r["status"] for r in plain.report["results"]]
     assert {r["protected_status"] for r in watched.report["results"]} == {None, "ok", "error"}

@@ -74,10 +74,10 @@ def test_on_a_gpu_cases_run_one_at_a_time_and_fork_hazards_do_not_run(matrix):
     report, results, launcher = matrix(jobs=4)
     risky = {name for name in PATTERNS if name.startswith("fork-")}
     assert (report.exit_code, launcher.most_at_once) == (Exit.SOUND, 1)
-    assert set(launcher.calls) == set(PATTERNS) - risky
+    assert set(launcher.calls) == set(Options().pattern_names()) - risky
     assert all("--allow-gpu-stall" in results[name].findings[0].fix for name in risky)
     assert matrix(patterns=("fork-inherited",))[0].exit_code == Exit.UNCHECKED
-    assert set(matrix(allow_gpu_stall=True)[2].calls) == set(PATTERNS)
+    assert set(matrix(allow_gpu_stall=True)[2].calls) == set(Options().pattern_names())
     assert max(setup.workers for setup in Options(full=True).setups(hardware=True)) <= 3
 
 

@@ -4,20 +4,25 @@ from pathlib import Path
 
 from render_check.cli import arguments as kinds
 from render_check.cli.outputs import save_json
+from render_check.cli.subject_arguments import add_subject_arguments, parse_subject
 from render_check.environment import describe_environment
 from render_check.findings import CannotCheck, Exit, InputError
 from render_check.isolation.launcher import Cancelled
 from render_check.isolation.signals import stop_on_signal
 from render_check.matrix.cases import Cases, start_launcher
-from render_check.matrix.options import DEFAULT_TIMEOUT
-from render_check.matrix.record import record
+from render_check.matrix.options import DEFAULT_TIMEOUT, Options
+from render_check.matrix.record import Recording, record
 from render_check.matrix.scenes import SCENES, shipped_folder
+from render_check.matrix.subject_run import check_may_record, record_subject
 from render_check.matrix.targets import BACKENDS, choose_targets
 from render_check.report.terminal import Printer
 
 
 def main(arguments: list[str]) -> int:
-    parser = kinds.Parser("golden", "Render each reference scene twice, and keep the pictures if they are sound.")
+    parser = kinds.Parser(
+        "golden",
+        "Render the reference scenes, or your own env or model, twice,\n and keep the pictures if they are sound.",
+    )
     parser.add_argument("action", choices=["record"])
     parser.add_argument("--golden", type=Path, metavar="DIR", help="the folder (default, in a checkout: golden/)")
     parser.add_argument("--backend", choices=BACKENDS, help="default: MUJOCO_GL, or else the first that starts")
@@ -27,8 +32,17 @@ def main(arguments: list[str]) -> int:
     parser.add_argument(
         "--force", action="store_true", help="record a look that contradicts the goldens of this MuJoCo"
     )
+    parser.add_argument("--size", type=kinds.size, metavar="WxH", help="for --env or --model (default: 84x84)")
     parser.add_json()
+    add_subject_arguments(parser)
     parsed = parser.parse_args(arguments)
+    subject = parse_subject(parsed)
+    if subject and parsed.golden is None:
+        raise InputError("name a folder for the goldens with --golden DIR")
+    if subject:
+        check_may_record(parsed.golden, force=parsed.force)
+    elif parsed.size:
+        raise InputError("--size needs --env or --model; the reference scenes have their own sizes")
     if parsed.golden is None and not (shipped_folder().parent / "pyproject.toml").exists():
         raise InputError("name a folder with --golden DIR; the installed goldens are not changed")
     folder, scenes = parsed.golden or shipped_folder(), tuple(dict.fromkeys(parsed.scene or SCENES))
@@ -38,7 +52,17 @@ def main(arguments: list[str]) -> int:
             if not choice.targets:
                 raise CannotCheck("; ".join(found.message for found in choice.findings))
             target = choice.targets[0]
-            recording = record(Cases(launcher, 1, parsed.timeout), target, folder, scenes, force=parsed.force)
+            cases = Cases(launcher, 1, parsed.timeout)
+            if subject:
+                setup = Options(subject=subject, size=parsed.size).setups(target.hardware)[0]
+                saved = record_subject(cases, target, folder, subject, setup, force=parsed.force)
+                recording = (
+                    Recording({subject.spec: f"{saved} frames recorded"}, [])
+                    if isinstance(saved, int)
+                    else Recording({}, [saved])
+                )
+            else:
+                recording = record(cases, target, folder, scenes, force=parsed.force)
         except Cancelled:
             return 128 + signals[0]
     out = Printer()

@@ -26,7 +26,11 @@ def main(argv: list[str] | None = None) -> int:
                 raise InputError(f"unknown command {command!r}; choose from {', '.join(COMMANDS)}, or give none")
         return int(importlib.import_module(f"render_check.cli.{command}_command").main(arguments))
     except (InputError, CannotCheck) as error:
-        print(f"render-check: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        from render_check.report.terminal import Printer
+
+        if error.details:
+            Printer(sys.stderr).line(error.details)
+        Printer(sys.stderr).line(f"render-check: {' '.join(str(error).splitlines())}")
         return Exit.BAD_INPUT if isinstance(error, InputError) else Exit.UNCHECKED
     except KeyboardInterrupt:
         return 128 + signal.SIGINT

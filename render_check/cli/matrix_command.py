@@ -12,6 +12,7 @@ from render_check import __version__
 from render_check.cli import arguments as kinds
 from render_check.cli.main import COMMANDS
 from render_check.cli.outputs import DEFAULT_OUT, reserve_json, run_folder, save_json
+from render_check.cli.subject_arguments import add_subject_arguments, parse_subject
 from render_check.environment import describe_environment
 from render_check.findings import InputError
 from render_check.isolation.signals import stop_on_signal
@@ -49,7 +50,7 @@ def _parser() -> kinds.Parser:
     add("--strict", action="store_true", help="let hazards fail the run")
     add("--require-gpu", action="store_true", help="exit 3 if rendering is in software")
     add("--allow-gpu-stall", action="store_true", help="run the fork-* hazards on a GPU; may stall all its users")
-    add("--size", type=kinds.size, metavar="WxH", help="image size (default: 160x120)")
+    add("--size", type=kinds.size, metavar="WxH", help="image size (default: 160x120; 84x84 for your own)")
     add("--frames", type=kinds.whole_number(10_000), metavar="N", help=f"frames a phase (default: {DEFAULT_FRAMES})")
     add(
         "--workers", type=kinds.whole_number(64), metavar="N", help=f"threads or processes (default: {DEFAULT_WORKERS})"
@@ -66,6 +67,7 @@ def _parser() -> kinds.Parser:
     add("--golden", type=Path, metavar="DIR", help="your own goldens, from `golden record`")
     add("--out", type=Path, metavar="DIR", help=f"where images and the report go (default: {DEFAULT_OUT})")
     parser.add_json()
+    add_subject_arguments(parser)
     return parser
 
 
@@ -82,12 +84,13 @@ def _program() -> str:
 def main(arguments: list[str]) -> int:
     parsed = _parser().parse_args(arguments)
     lists = {f"{name}s": tuple(dict.fromkeys(getattr(parsed, name))) for name in ("api", "pattern", "scene")}
-    given: dict[str, Any] = vars(parsed) | lists | {"program": _program()}
+    given: dict[str, Any] = vars(parsed) | lists | {"program": _program(), "subject": parse_subject(parsed)}
     options = Options(**{field.name: given[field.name] for field in fields(Options)})
     wanted_backends(options.backend, options.device)
+    options.pattern_names()  # refuses one that does not apply
     report = MatrixReport({})
     with start_launcher(options.api_names()) as launcher, stop_on_signal(launcher.cancelled.set) as signals:
-        goldens, folder = goldens_for(options), run_folder(parsed.out)
+        (options, goldens), folder = goldens_for(options), run_folder(parsed.out)
         report.environment = describe_environment()
         reserve_json(parsed.json, "matrix", **vars(report))
         with show_progress() as show:

@@ -1,6 +1,7 @@
 """Telling, from outside, that a job has hung, and asking it where."""
 
 import contextlib
+import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from render_check.isolation import channel
 # How long a job may be silent before its threads are looked at, which costs more than a stat().
 _LOOK_AFTER = 0.15
 _STACK_WAIT = 1.0
+# Only the end of a job's output is shown, and one that prints without end must not fill the disk.
+_MAX_OUTPUT_BYTES = 8_000_000
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class Watchdog:
     def hang(self) -> str | None:
         """Call this often. Says why the job counts as hung, once it does."""
         now = time.monotonic()
+        if _size(self._folder / channel.OUTPUT) > _MAX_OUTPUT_BYTES:
+            os.truncate(self._folder / channel.OUTPUT, 0)
         size = _size(self._folder / channel.EVENTS)
         if size != self._events_size:
             self._events_size, self._last_event, self._last_work = size, now, now

@@ -4,6 +4,7 @@ import contextlib
 import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
+from typing import Any
 
 from render_check.isolation.launcher import Launcher, Outcome
 from render_check.isolation.watchdog import Patience
@@ -30,7 +31,7 @@ _SHARED_IMPORTS = (
 
 
 def start_launcher(apis: Iterable[str]) -> Launcher:
-    return Launcher([*_SHARED_IMPORTS, *(module for api in apis for module in APIS[api].preload)])
+    return Launcher([*_SHARED_IMPORTS, *(module for api in apis if api in APIS for module in APIS[api].preload)])
 
 
 class Cases:
@@ -50,13 +51,21 @@ class Cases:
         setup: Setup,
         poses: Sequence[int] = (),
         monitor: Monitoring = "off",
+        subject: dict[str, Any] | None = None,
+        deadlock: float = _DEADLOCK_SECONDS,
     ) -> Outcome:
-        before, after = target.environment(api)
-        stage = {"api": api, "later_environment": after, "control_poses": list(poses), "monitor": monitor}
+        before, after = target.environment(subject["subject"]["kind"] if subject else api)
+        stage = {
+            "api": api,
+            "later_environment": after,
+            "control_poses": list(poses),
+            "monitor": monitor,
+            **(subject or {}),
+        }
         arguments = {"pattern": pattern, "setup": asdict(setup), "stage": stage}
         # A busy GPU puts its clients to sleep, and a required pattern decides the verdict: both get the full wait.
         quick = not target.hardware and not PATTERNS[pattern].required
-        patience = Patience(self.timeout, _DEADLOCK_SECONDS if quick else None)
+        patience = Patience(self.timeout, deadlock if quick else None)
         with contextlib.ExitStack() as gpu, contextlib.ExitStack() as slot:
             if target.hardware:
                 gpu.enter_context(self._gpus.setdefault(target.label, threading.Lock()))

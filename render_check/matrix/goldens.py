@@ -2,8 +2,11 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from packaging.version import InvalidVersion, Version
 
@@ -100,7 +103,9 @@ class Goldens:
         return pixels
 
 
-def open_goldens(folder: Path) -> Goldens:
+@contextmanager
+def read_manifest(folder: Path, kind: str) -> Iterator[dict[str, Any]]:
+    """A missing key or a wrong type in the body is damage to the file too."""
     path = folder / MANIFEST
     try:
         if path.stat().st_size > _MAX_MANIFEST_BYTES:
@@ -110,16 +115,24 @@ def open_goldens(folder: Path) -> Goldens:
             raise InputError(
                 f"{path} has format {manifest['format']}, and this render-check reads {FORMAT}; upgrade it"
             )
-        if manifest["kind"] != KIND:
-            raise InputError(f"{path} holds goldens of kind {manifest['kind']!r}, not {KIND!r}")
-        looks = [Look(**{**look, "images": [GoldenImage(**i) for i in look["images"]]}) for look in manifest["looks"]]
-        goldens = Goldens(folder, looks)
-        for look in looks:
-            goldens.of_scene(look.scene)  # parses the versions
+        if manifest["kind"] != kind:
+            use = "leave out --env and --model" if manifest["kind"] == KIND else "name it with --env or --model"
+            raise InputError(
+                f"{folder} holds goldens of {'the reference scenes' if kind != KIND else 'an env or model'}; {use}"
+            )
+        yield manifest
     except InputError:
         raise
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}; `golden record` makes such a folder") from error
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged ({type(error).__name__}: {error})") from error
-    return goldens
+
+
+def open_goldens(folder: Path) -> Goldens:
+    with read_manifest(folder, KIND) as manifest:
+        looks = [Look(**{**look, "images": [GoldenImage(**i) for i in look["images"]]}) for look in manifest["looks"]]
+        goldens = Goldens(folder, looks)
+        for look in looks:
+            goldens.of_scene(look.scene)  # parses the versions
+        return goldens

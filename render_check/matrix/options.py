@@ -5,12 +5,16 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
+from render_check.findings import InputError
 from render_check.matrix.apis import APIS, DEFAULT_APIS
-from render_check.matrix.patterns import CONTROL, PATTERNS
+from render_check.matrix.patterns import CONTROL, GOLDEN, PATTERNS
 from render_check.matrix.scenes import DEFAULT_SCENES, DEFAULT_SIZE, SCENES, SIZES, Setup, Size
+from render_check.matrix.subjects import SUBJECT_SIZE, Subject
 from render_check.matrix.targets import Device, Target
 
 DEFAULT_FRAMES = 3
+# Fewer, as each is drawn by every camera.
+SUBJECT_FRAMES = 2
 DEFAULT_WORKERS = 2
 DEFAULT_TIMEOUT = 30.0
 # Each job may hold three processes of 200 MB.
@@ -39,6 +43,7 @@ class Options:
     require_gpu: bool = False
     allow_gpu_stall: bool = False
     golden: Path | None = None
+    subject: Subject | None = None
     # How this program was started, for the commands that repeat a case.
     program: str = "render-check"
 
@@ -51,12 +56,20 @@ class Options:
         return self.repeat or (2 if self.full else 1)
 
     def api_names(self, has_renderer: bool = True) -> list[str]:
+        if self.subject:
+            return [self.subject.api]
         # Where mujoco has no Renderer, the raw API is the one that its users have.
         wanted = self.apis or (APIS if self.full or not has_renderer else DEFAULT_APIS)
         return [name for name in APIS if name in wanted]
 
     def pattern_names(self) -> list[str]:
-        return [name for name in PATTERNS if not self.patterns or name in (CONTROL, *self.patterns)]
+        api = self.subject.api if self.subject else ""
+        possible = [name for name, each in PATTERNS.items() if api == "env" or not each.needs_env]
+        possible = [name for name in possible if name != GOLDEN or (self.subject and self.golden)]
+        if impossible := [name for name in self.patterns if name not in possible]:
+            need = "--golden with --env or --model" if impossible[0] == GOLDEN else "--env"
+            raise InputError(f"the pattern {impossible[0]} needs {need}")
+        return [name for name in possible if not self.patterns or name in (CONTROL, GOLDEN, *self.patterns)]
 
     def scene_names(self) -> tuple[str, ...]:
         scenes = self.scenes or (tuple(SCENES) if self.full else DEFAULT_SCENES)
@@ -78,6 +91,10 @@ class Options:
         frames = self.frames or (6 if self.full else DEFAULT_FRAMES)
         # With their parent, three workers make four processes on a GPU that may be shared.
         workers = self.workers or ((3 if hardware else 4) if self.full else DEFAULT_WORKERS)
+        if self.subject:
+            return [
+                Setup(("",), self.size or SUBJECT_SIZE, self.frames or (6 if self.full else SUBJECT_FRAMES), workers)
+            ]
         leads = len(self.scenes) or (len(scenes) if self.full else 1)
         return [
             Setup(scenes[turn % leads :] + scenes[: turn % leads], sizes[turn % len(sizes)], frames, workers)
@@ -86,12 +103,18 @@ class Options:
 
     def command(self, target: Target, api: str, pattern: str, setup: Setup) -> str:
         """The command line that runs just this case again."""
-        words = ["--backend", target.backend, "--api", api, "--pattern", pattern]
+        words = [
+            "--backend",
+            target.backend,
+            *(self.subject.words() if self.subject else ["--api", api]),
+            "--pattern",
+            pattern,
+        ]
         changed = {
             "--device": self.device is not None and target.device is not None and str(target.device),
-            "--scene": setup.scenes != DEFAULT_SCENES and ",".join(setup.scenes),
-            "--size": setup.size != DEFAULT_SIZE and "{}x{}".format(*setup.size),
-            "--frames": setup.frames != DEFAULT_FRAMES and str(setup.frames),
+            "--scene": not self.subject and setup.scenes != DEFAULT_SCENES and ",".join(setup.scenes),
+            "--size": setup.size != (SUBJECT_SIZE if self.subject else DEFAULT_SIZE) and "{}x{}".format(*setup.size),
+            "--frames": setup.frames != (SUBJECT_FRAMES if self.subject else DEFAULT_FRAMES) and str(setup.frames),
             "--workers": setup.workers != DEFAULT_WORKERS and str(setup.workers),
             "--repeat": self.repeat_count > 1 and str(self.repeat_count),
             "--timeout": self.timeout != DEFAULT_TIMEOUT and f"{self.timeout:g}",

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from render_check.matrix.worker import plays
+from render_check.matrix.worker import plays, subject_plays
 from render_check.matrix.worker.stage import Stage
 
 CONTROL = "single"
+GOLDEN = "golden"
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Pattern:
     fix: str
     required: bool = False
     imports_first: bool = True
+    needs_env: bool = False
     # What is known of it on GPUs, if it forks with live GL state and so may stall other people's jobs.
     stall_risk: str = ""
 
@@ -33,6 +35,7 @@ _SPAWN = 'Start workers with multiprocessing.get_context("spawn"); for AsyncVect
 
 PATTERNS = {
     CONTROL: Pattern(plays.single, "One renderer, many frames: the control", "", required=True),
+    GOLDEN: Pattern(subject_plays.golden, "Your env or model against its own goldens", "", required=True),
     "recreate": Pattern(plays.recreate, "Create, render and close, repeatedly", _SOUND_MACHINES_PASS, required=True),
     "threads": Pattern(plays.threads, "One renderer per thread", _SOUND_MACHINES_PASS, required=True),
     "fork": Pattern(
@@ -66,6 +69,18 @@ PATTERNS = {
         f"{_CLOSE_FIRST} Upgrade dm_control 1.0.0 to 1.0.5.",
     ),
     "rebind": Pattern(plays.rebind, "A variable gets a new renderer, as when a notebook cell runs again", _CLOSE_FIRST),
+    "reset-collect": Pattern(
+        subject_plays.reset_collect,
+        "The env is reset, and then the collector runs (with --env)",
+        "Keep one context across resets; in robosuite, pass hard_reset=False. Or call render_check.protect().",
+        needs_env=True,
+    ),
+    "close-remake": Pattern(
+        subject_plays.close_remake,
+        "The env is closed and made again, and then the collector runs (with --env)",
+        "Drop the closed env and call gc.collect() before the next is made. Or call render_check.protect().",
+        needs_env=True,
+    ),
     "foreign-context": Pattern(
         plays.foreign_context,
         "Other code makes its own GL context current between frames",

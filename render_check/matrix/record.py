@@ -41,7 +41,7 @@ def record(cases: Cases, target: Target, folder: Path, scenes: tuple[str, ...], 
     drawn = {scene: _draw_twice(cases, target, scene) for scene in scenes}
     if refusals := [each for each in drawn.values() if isinstance(each, Finding)]:
         return Recording({}, refusals)
-    with _locked(folder):
+    with locked(folder):
         goldens = open_goldens(folder) if (folder / MANIFEST).exists() else Goldens(folder)
         frames = {scene: each for scene, each in drawn.items() if not isinstance(each, Finding)}
         matches = {scene: _matching_look(goldens, scene, frames[scene]) for scene in scenes}
@@ -57,7 +57,7 @@ def record(cases: Cases, target: Target, folder: Path, scenes: tuple[str, ...], 
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path) -> Iterator[None]:
     """Two recordings into one folder take turns, so that neither loses the other's looks."""
     try:
         folder.mkdir(parents=True, exist_ok=True)

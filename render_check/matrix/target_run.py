@@ -21,6 +21,7 @@ from render_check.matrix.scenes import Setup, Size
 from render_check.matrix.second_opinion import independent_driver, settle
 from render_check.matrix.targets import Target
 from render_check.matrix.verdicts import References, Verdict, causes, judge_ending, judge_pattern, skipped
+from render_check.matrix.worker.stage import Monitoring
 
 Item = TypeVar("Item")
 # Threads beyond the jobs, for cases that have hung and for judging.
@@ -102,10 +103,8 @@ class TargetRun:
     def _obstacle(self, api: str, pattern: str) -> Verdict | None:
         """Why this case must not run, if there is a reason."""
         control, risk = self._results[api, CONTROL], PATTERNS[pattern].stall_risk
-        if not APIS[api].installed():
-            return skipped(f"{api} is not installed", f"pip install {APIS[api].install}")
-        if api == "mujoco" and not self._target.has_renderer:
-            return skipped(f"mujoco {self._target.mujoco} has no Renderer", "Use --api raw.")
+        if missing := self._missing(api):
+            return missing
         if self._stopped:
             return skipped("the device stopped rendering")
         if pattern == CONTROL:
@@ -118,6 +117,25 @@ class TargetRun:
             reason = f"forking with live GL state can stall a shared GPU; {risk}"
             return skipped(reason, f"{PATTERNS[pattern].fix} To run it on a GPU of your own, pass --allow-gpu-stall.")
         return None
+
+    def _missing(self, api: str) -> Verdict | None:
+        if not APIS[api].installed():
+            return skipped(f"{api} is not installed", f"pip install {APIS[api].install}")
+        if api == "mujoco" and not self._target.has_renderer:
+            return skipped(f"mujoco {self._target.mujoco} has no Renderer", "Upgrade it, or use --api raw.")
+        return None
+
+    def _launch(self, api: str, pattern: str, setup: Setup, monitor: Monitoring) -> Outcome:
+        return self._cases.run(self._target, api, pattern, setup, monitor=monitor)
+
+    def _judge(self, api: str, setup: Setup, outcome: Outcome) -> Verdict:
+        return judge_pattern(outcome, self._references[api, setup.size])
+
+    def _still_renders(self, api: str, pattern: str, setup: Setup) -> Verdict:
+        outcome = self._cases.control(self._target, api, setup.scenes[0], setup.size)
+        verdict = judge_ending(outcome) if pattern == CONTROL else self._judge(api, setup, outcome)
+        outcome.discard()
+        return verdict
 
     def _control(self, api: str, _pattern: str, setup: Setup) -> tuple[Verdict, Outcome]:
         scene, size = setup.scenes[0], setup.size
@@ -150,10 +168,8 @@ class TargetRun:
                 control.findings = [*(replace(found, cause=control.api, fix=blame.fix) for found in seen), blame]
 
     def _pattern(self, api: str, pattern: str, setup: Setup) -> tuple[Verdict, Outcome]:
-        outcome = self._cases.run(
-            self._target, api, pattern, setup, monitor="watch" if self._options.monitor else "off"
-        )
-        verdict = judge_pattern(outcome, self._references[api, setup.size])
+        outcome = self._launch(api, pattern, setup, "watch" if self._options.monitor else "off")
+        verdict = self._judge(api, setup, outcome)
         outcome.discard()
         if verdict.status == "skipped":
             return verdict, outcome
@@ -169,8 +185,8 @@ class TargetRun:
         if result.status == "skipped" or self._stopped:
             self._ledger.step(result)
             return
-        outcome = self._cases.run(self._target, api, pattern, setup, monitor="protect")
-        result.protected_status = judge_pattern(outcome, self._references[api, setup.size]).status
+        outcome = self._launch(api, pattern, setup, "protect")
+        result.protected_status = self._judge(api, setup, outcome).status
         outcome.discard()
         if result.protected_status == "ok":
             result.protection = "cured" if result.failed else "not needed"
@@ -188,10 +204,7 @@ class TargetRun:
             if self._stopped or self._last_sound > ended:
                 return
             began = time.monotonic()
-            outcome = self._cases.control(self._target, api, setup.scenes[0], setup.size)
-            references = self._references[api, setup.size]
-            verdict = judge_ending(outcome) if pattern == CONTROL else judge_pattern(outcome, references)
-            outcome.discard()
+            verdict = self._still_renders(api, pattern, setup)
             if verdict.status == "ok":
                 self._last_sound = began
                 return

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from render_check.findings import Finding, Status, finding
+from render_check.frames.convert import to_rgb_pair
 from render_check.frames.judge import judge
 from render_check.frames.measure import nearly_equal
 from render_check.frames.naming import Lookalike
@@ -27,6 +28,14 @@ class Frame:
     phase: str
     folder: Path
     record: channel.Event
+    # The simulator's positions, for a user's env that shows them.
+    state: Any = None
+
+    def rgb_beside(self, other: "Frame") -> tuple[Rgb, Rgb] | None:
+        """This frame as the reference and the other, both in 8-bit RGB. None if they are of different kinds."""
+        if any(self.record[key] != other.record[key] for key in ("shape", "dtype")):
+            return None
+        return to_rgb_pair(self.load(), other.load())
 
     def load(self) -> Array:
         return channel.load(self.folder, self.record)
@@ -62,7 +71,7 @@ def _with_phases(outcome: Outcome) -> Iterator[tuple[channel.Event, str]]:
 
 def frames_of(outcome: Outcome, mode: str = "rgb") -> list[Frame]:
     return [
-        Frame(event["scene"], event["pose"], event["who"], phase, outcome.folder, event["array"])
+        Frame(event["scene"], event["pose"], event["who"], phase, outcome.folder, event["array"], event.get("state"))
         for event, phase in _with_phases(outcome)
         if event["kind"] == mode
     ]
@@ -104,12 +113,11 @@ def judge_pattern(outcome: Outcome, references: References) -> Verdict:
     evidence = None
     for index in wrong[:_MAX_NAMED_FRAMES]:
         frame = frames[index]
-        reference, observed = references[frame.scene, frame.pose].load(), frame.load()
-        if (observed.shape, observed.dtype) != (reference.shape, reference.dtype):
-            found = finding("wrong-shape", f"the frame is {observed.dtype} {observed.shape}")
+        if pair := references[frame.scene, frame.pose].rgb_beside(frame):
+            found = judge(*pair, exact=True, lookalikes=_lookalikes(frames, index, references)).findings[0]
+            evidence = evidence or pair
         else:
-            found = judge(reference, observed, exact=True, lookalikes=_lookalikes(frames, index)).findings[0]
-            evidence = evidence or (reference, observed)
+            found = finding("wrong-shape", f"the frame is {frame.record['dtype']} {frame.record['shape']}")
         count = "" if named else f"; {len(wrong)} of {len(frames)} frames are wrong"
         message = f"{found.message}, while {frame.who} was {frame.phase}{count}"
         named.setdefault(found.code, replace(found, message=message, expected="the control's frame of the same pose"))
@@ -127,18 +135,17 @@ def causes(outcome: Outcome) -> list[Finding]:
 def same_frame(reference: Frame, frame: Frame) -> bool:
     if reference.record == frame.record:
         return True
-    return reference.record["dtype"] == frame.record["dtype"] and nearly_equal(reference.load(), frame.load())
+    pair = reference.rgb_beside(frame)
+    return pair is not None and nearly_equal(*pair)
 
 
-def _lookalikes(frames: list[Frame], index: int) -> Iterator[Lookalike]:
+def _lookalikes(frames: list[Frame], index: int, references: References) -> Iterator[Lookalike]:
     frame = frames[index]
     for earlier in reversed(frames[max(0, index - _MAX_LOOKALIKES) : index]):
-        if earlier.record["shape"] != frame.record["shape"] or (earlier.scene, earlier.pose) == (
-            frame.scene,
-            frame.pose,
-        ):
+        pair = references[frame.scene, frame.pose].rgb_beside(earlier)
+        if pair is None or (earlier.scene, earlier.pose) == (frame.scene, frame.pose):
             continue
         if earlier.scene == frame.scene:
-            yield Lookalike("stale", "a stale copy of an earlier one", earlier.load())
+            yield Lookalike("stale", "a stale copy of an earlier one", pair[1])
         else:
-            yield Lookalike("wrong-scene", f"one of another scene, {earlier.scene}", earlier.load())
+            yield Lookalike("wrong-scene", f"one of another scene, {earlier.scene}", pair[1])

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from render_check.findings import STATUSES, Exit
-from render_check.matrix.patterns import CONTROL, PATTERNS
+from render_check.matrix.patterns import CONTROL, GOLDEN, PATTERNS
 from render_check.matrix.results import MatrixReport, Result
 from render_check.report.terminal import STYLES, Piece, Printer
 
@@ -25,6 +25,8 @@ def print_matrix(report: MatrixReport, out: Printer) -> None:
     out.line((f"render-check {environment['render_check']}", "bold"), f"  Python {environment['python']}, {versions}")
     if environment["variables"]:
         out.line((" ".join(f"{name}={value}" for name, value in environment["variables"].items()), "dim"))
+    if "subject" in environment:
+        out.line("checking ", (environment["subject"], "bold"))
     for device in environment.get("devices", []):
         results = [r for r in report.results if (r.backend, r.device) == (device["backend"], device["device"])]
         _print_device(device, environment["backend_choice"], out)
@@ -102,12 +104,14 @@ def _print_failure(result: Result, out: Printer) -> None:
         first.message,
     )
     for found in others:
-        if result.pattern == CONTROL or found.code in ("exception", "crash", "hang"):
+        if result.pattern in (CONTROL, GOLDEN) or found.code in ("exception", "crash", "hang"):
             out.field("and", f"[{found.code}] {found.message}", 6)
     if first.cause not in ("", PATTERNS[result.pattern].summary) and result.pattern != CONTROL:
         out.field("cause", first.cause, 6)
     if result.protection:
         out.field("protect", _PROTECTION[result.protection].format(result.protected_status), 6)
+    for site in next((found.sites for found in result.findings if found.sites and result.api == "env"), ()):
+        out.field("", str(site), 6, wrap=False)
     if result.status in ("hang", "crash") and result.stacks:
         out.field("stack", _stack_summary(result.stacks), 6, wrap=False)
     _print_evidence(result, out)

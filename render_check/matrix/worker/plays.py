@@ -75,7 +75,8 @@ def workers_after_render(method: str, stage: Stage) -> None:
 
 
 def interleave(stage: Stage) -> None:
-    rigs = [stage.start(0), stage.start(1)]
+    rigs = [stage.start(0)]
+    rigs.append(stage.start_other_model(beside=rigs[0]))
     for _ in range(stage.setup.frames):
         for rig in rigs:
             stage.shoot(rig, "rendering in turn with another model", frames=1)

@@ -58,12 +58,18 @@ class Stage:
 
     def import_api(self) -> None:
         """Call this outside any function that holds a renderer to drop: PyOpenGL keeps its importers' frames alive."""
-        self.phase(f"importing {APIS[self.api].module}", may_wait=True)
-        import_with_gl(APIS[self.api].module)
+        self.import_library()
         os.environ.update(self.later_environment)
         if self.monitor != "off" and not the_monitor().holds("matrix"):
             the_monitor().state.journal.listeners.append(self._report_cause)
             the_monitor().hold("matrix", protect=self.monitor == "protect")
+
+    def import_library(self) -> None:
+        self.import_module(APIS[self.api].module)
+
+    def import_module(self, name: str) -> None:
+        self.phase(f"importing {name}", may_wait=True)
+        import_with_gl(name)
 
     def _report_cause(self, entry: Entry, first: bool) -> None:
         if first:
@@ -79,6 +85,9 @@ class Stage:
         rig = self.open(lane)
         self.shoot(rig, "drawing its first frame", frames=1)
         return rig
+
+    def start_other_model(self, beside: Rig) -> Rig:
+        return self.start(beside.lane + 1)
 
     def shoot(self, rig: Rig, phase: str, frames: int | None = None) -> None:
         self.phase(phase)
