@@ -1,6 +1,7 @@
 """Time the default run against a bare process that imports mujoco and renders one frame, in one sitting.
 
 Usage: python scripts/bench_matrix.py [--backend egl] [--rounds 3] [--cores 2]
+With --env SPEC, it times a run on that env against twice the default run plus the env's start-up for each case.
 """
 
 import argparse
@@ -25,6 +26,14 @@ with mujoco.Renderer(model, 120, 160) as renderer:
     renderer.update_scene(data)
     renderer.render()
 """
+START_UP = """
+import sys
+from render_check.matrix.subjects import SUBJECT_SIZE, parse_env
+from render_check.matrix.worker.subject_stage import SubjectView
+view = SubjectView(parse_env(sys.argv[1]), SUBJECT_SIZE, 0)
+view.set_pose(0)
+view.streams()
+"""
 
 
 def seconds_of(backend: str, *arguments: str) -> float:
@@ -35,14 +44,30 @@ def seconds_of(backend: str, *arguments: str) -> float:
     return time.perf_counter() - started
 
 
+def env_cost(backend: str, spec: str) -> bool:
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder, "report.json")
+        command = ("-m", "render_check", "--out", folder, "--json", str(report))
+        default, own = seconds_of(backend, *command), seconds_of(backend, *command, "--env", spec)
+        results = json.loads(report.read_text())["results"]
+    start_up = statistics.median(seconds_of(backend, "-c", START_UP, spec) for _ in range(3))
+    allowed = 2 * default + len(results) * start_up
+    print(f"{spec}: {own:.0f} s, {own / allowed:.2f} of 2 x {default:.1f} s + {len(results)} cases x {start_up:.2f} s")
+    print("  failed hazards:", {result["pattern"]: result["status"] for result in results if result["status"] != "ok"})
+    return own <= allowed
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--backend", default="egl")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--cores", type=int, default=2)
+    parser.add_argument("--env", action="append", default=[])
     options = parser.parse_args()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.cores])
     seconds_of(options.backend, "-c", BARE)  # fills the file and shader caches
+    if options.env:
+        return 0 if all([env_cost(options.backend, spec) for spec in options.env]) else 1  # noqa: C419
     ratios, peak = [], 0
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.json")
