@@ -18,7 +18,7 @@ import psutil
 
 import render_check
 
-GUARD_STEPS = 10_000
+GUARD_TURNS = 350
 
 
 def walker(width: int, height: int) -> Any:
@@ -65,7 +65,7 @@ def checker_cost(width: int, height: int, limit: float) -> bool:
 
 
 def guard_cost() -> bool:
-    """One env, whose steps are guarded or plain by the toss of a coin, as a machine's speed drifts by more than 3%.
+    """One env, guarded and plain in turn for 20 steps at a time, as a machine's speed drifts by more than 3%.
 
     For a plain step MuJoCo's own functions are put back. The means include the canary and every other rare cost.
     """
@@ -78,9 +78,10 @@ def guard_cost() -> bool:
     functions.append({name: getattr(mujoco, name) for name in names})
     envs[1].reset()
     times: list[list[float]] = [[], []]
-    for guarded in random.integers(2, size=GUARD_STEPS):
+    for guarded in random.permutation([0, 1] * GUARD_TURNS):
         vars(mujoco).update(functions[guarded])
-        times[guarded].append(seconds(partial(envs[guarded].step, random.uniform(-1, 1, 6))))
+        steps = [partial(envs[guarded].step, action) for action in random.uniform(-1, 1, (20, 6))]
+        times[guarded].append(statistics.mean(map(seconds, steps)))
     vars(mujoco).update(functions[1])
     base, ours = map(statistics.mean, times)
     error = sum(statistics.variance(each) / len(each) for each in times) ** 0.5 / base
