@@ -88,6 +88,18 @@ def test_a_suspicion_warns_once_and_does_not_raise():
     assert len(caught) == 1 and env.render_guard.counters["suspicions"] > 20
 
 
+def test_zeros_as_an_episodes_last_observation_only_warn():
+    class EndsBlank(Camera):
+        def step(self, action):
+            return super().step(action)[0], 0, self.count == self.from_step, False, {}
+
+    env = guard(EndsBlank())
+    with pytest.warns(RenderWarning, match="all black"):
+        play(env, 10)
+    with pytest.raises(RenderFault, match="step 11"):
+        env.step(0)
+
+
 def test_evidence_keeps_to_its_cap_and_an_unwritable_folder_changes_nothing(tmp_path):
     for _ in range(6):
         play(guard(Camera(), on_fault="flag", evidence_dir="saved", max_evidence_mb=0.2))

@@ -77,8 +77,7 @@ class FrameChecker:
             self._settle(array)
         images = self.images = self._format.images(array)
         rows = images[..., :: self._row_step, :, :]
-        # By way of a copy, as tobytes() walks a strided array one byte at a time.
-        if self._glance and self._glance.familiar(rows.copy().tobytes(), rows.shape[-1]):
+        if self._glance and self._glance.familiar(rows.tobytes(), rows.shape[-1]):
             self._baseline.frames += 1
             return []
         sample = measure_signs(rows, self._format.kind, self._span)

@@ -74,9 +74,18 @@ class Guard:
             self._witness.end()
 
     def inspect(
-        self, value: Any, source: str = "", *, new_episode: bool = False, batch_axes: int | None = None
+        self,
+        value: Any,
+        source: str = "",
+        *,
+        new_episode: bool = False,
+        batch_axes: int | None = None,
+        endings: tuple[Any, ...] = (),
     ) -> None:
-        """Judge what the watched call returned: an observation, or the result of the method named by `source`."""
+        """Judge what the watched call returned: an observation, or the result of the method named by `source`.
+
+        `endings` are the step's flags that say an episode has ended, for the env or for each of a batch.
+        """
         witness, axes = self._witness, self._batch_axes if batch_axes is None else batch_axes
         witness.end()
         self._calls += 1
@@ -89,6 +98,8 @@ class Guard:
         self._frames += len(streams)
         self.flagged = []
         if seen or witness.findings:
+            # Some envs give zeros for an episode's last observation. A real fault outlasts it.
+            seen = [replace(found, severity="warning") if _ended(endings, found.index) else found for found in seen]
             self._act(self._weigh(seen), streams)
         else:
             for stream in streams:
@@ -169,6 +180,10 @@ class Guard:
 
 def _rebuild(options: GuardOptions, env: Any, batch_axes: int, renders: bool) -> Guard:
     return Guard(options, env, batch_axes=batch_axes, renders=renders)
+
+
+def _ended(endings: tuple[Any, ...], index: int | None) -> bool:
+    return any(bool(flag[index or 0] if getattr(flag, "ndim", 0) else flag) for flag in endings)
 
 
 def _alone(rgb: Any, width: int, height: int) -> list[Finding]:

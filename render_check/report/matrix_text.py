@@ -167,4 +167,9 @@ def _verdict(report: MatrixReport) -> list[Piece]:
     hazards = f" Avoid the hazards above: {silent} corrupt frames silently, and {loud} fail loudly." * bool(
         silent + loud
     )
-    return [("SOUND", "bold green"), f": this machine renders correctly{tally}.{hazards}"]
+    what = (
+        "it renders alike in every required pattern"
+        if "subject" in report.environment
+        else "this machine renders correctly"
+    )
+    return [("SOUND", "bold green"), f": {what}{tally}.{hazards}"]

@@ -32,7 +32,8 @@ class GuardedEnv(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         guard = self.render_guard
         guard.steps += 1
         observation, reward, terminated, truncated, info = guard.watch(self.env.step, action)
-        guard.inspect(observation, new_episode=self._batched and (any_true(terminated) or any_true(truncated)))
+        some_were_reset = self._batched and (any_true(terminated) or any_true(truncated))
+        guard.inspect(observation, new_episode=some_were_reset, endings=(terminated, truncated))
         return observation, reward, terminated, truncated, flagged(guard, info)
 
     def render(self) -> Any:

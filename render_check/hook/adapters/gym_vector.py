@@ -49,7 +49,7 @@ class GuardedVectorEnv(Restorable, _Wrapper):  # type: ignore[misc]
         observation, reward, terminated, truncated, info = self.render_guard.watch(call, *args, **kwargs)
         # An env resets on the step that ends it or on the next, depending on the autoreset mode.
         ended_before, self._ended = self._ended, any_true(terminated) or any_true(truncated)
-        self.render_guard.inspect(observation, new_episode=ended_before or self._ended)
+        self.render_guard.inspect(observation, new_episode=ended_before or self._ended, endings=(terminated, truncated))
         return observation, reward, terminated, truncated, self._flagged(info)
 
     def _flagged(self, info: Any) -> Any:

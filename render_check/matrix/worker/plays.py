@@ -10,7 +10,7 @@ from render_check.isolation import channel
 from render_check.matrix.scenes import GOLDEN_POSES, SCENES
 from render_check.matrix.worker.crews import Meet, run_processes, run_threads
 from render_check.matrix.worker.rays import cast_rays
-from render_check.matrix.worker.stage import Stage
+from render_check.matrix.worker.stage import Rig, Stage
 
 
 def single(stage: Stage) -> None:
@@ -124,19 +124,22 @@ def foreign_context(stage: Stage) -> None:
         stage.shoot(rig, "rendering after other code made its context current", frames=1)
 
 
-def _copies(how: Callable[[Any], Any], stage: Stage) -> None:
-    original = stage.start(0)
+def _drawn_copy(stage: Stage, original: Rig, how: Callable[[Any], Any]) -> Rig:
     stage.phase("copying")
     twin = original.duplicate(how)
     stage.shoot(twin, "rendering with the copy", frames=1)
+    return twin
+
+
+def _copies(how: Callable[[Any], Any], stage: Stage) -> None:
+    original = stage.start(0)
+    twin = _drawn_copy(stage, original, how)
     stage.phase("dropping the copy")
     confirm_freed = stage.watch(twin)
     del twin
     confirm_freed()
     stage.shoot(original, "rendering after the copy was dropped")
-    stage.phase("copying")
-    twin = original.duplicate(how)
-    stage.shoot(twin, "rendering with the copy", frames=1)
+    twin = _drawn_copy(stage, original, how)
     stage.phase("dropping the original")
     confirm_freed = stage.watch(original)
     del original

@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -58,7 +59,7 @@ class SubjectView:
         first = wanted if self._index == wanted - 1 else 0
         for index in range(first, wanted + 1):
             move, seed = self.player.step if index else self.player.reset, self._seed + index
-            self._observation = _seeded(seed, lambda move=move, seed=seed: move(self.subject, seed))  # type: ignore[misc]
+            self._observation = _seeded(seed, partial(move, self.subject, seed))
         self._index = wanted
 
     def forget_place(self) -> None:
