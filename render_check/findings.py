@@ -48,6 +48,10 @@ class Site:
     def __str__(self) -> str:
         return f"{self.role}: {self.file}:{self.line} in {self.function}"
 
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Site":
+        return cls(**{**fields, "callers": tuple(fields["callers"])})
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -62,7 +66,7 @@ class Finding:
     sites: tuple[Site, ...] = ()
     # How often it happened.
     count: int = 1
-    # From guard() and FrameChecker: the stream, and the position in a batch.
+    # From guard() and FrameChecker: the stream, and the position in a batch. For a leak, `key` is its loop.
     key: str = ""
     index: int | None = None
 
@@ -75,8 +79,7 @@ class Finding:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Finding":
-        sites = tuple(Site(**{**site, "callers": tuple(site["callers"])}) for site in fields.get("sites", ()))
-        return cls(**{**fields, "sites": sites})
+        return cls(**{**fields, "sites": tuple(map(Site.from_json, fields.get("sites", ())))})
 
 
 class RenderWarning(RuntimeWarning):
@@ -209,6 +212,28 @@ CODES: dict[str, tuple[str, str]] = {
     "not-repeatable": (
         "The env does not repeat under a seed",
         "Draw all its randomness from the seed of reset(), or turn the randomisation off with --env-arg.",
+    ),
+    "leak": (
+        "Memory, descriptors, threads or GL contexts grow without end",
+        "Find what keeps them. A replay buffer that is still filling looks the same, and is no fault.",
+    ),
+    "render-leak": (
+        "They grow with rendering on, and not with it off",
+        "Close each renderer and env, and keep none in a list, a cache or a closure. Reuse one env if you can.",
+    ),
+    "not-the-renderer": (
+        "They grow with rendering off too",
+        "Look in the env's own code, its wrappers and its physics: at lists, caches and open files.",
+    ),
+    "held-until-gc": (
+        "Memory is held by garbage in reference cycles, until gc.collect() runs",
+        "Call close() on each env, and gc.collect() after it. The collector does not notice large or GPU buffers.",
+    ),
+    "too-short": ("The run was too short to tell a leak from a warm-up", "Measure for longer."),
+    "not-measured": ("Something could not be measured, or not for this program alone", ""),
+    "too-big": (
+        "One env needs more memory than there is; that is no leak",
+        "Use fewer or smaller cameras and textures, or a larger machine.",
     ),
     "exception": ("The case raised an exception", "Read its traceback."),
     "crash": ("A process died", "Read its stack and output."),

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+RAY_ON_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
 
 
 def clean_environment(**extra):
@@ -19,6 +20,7 @@ def clean_environment(**extra):
     mesa = Path("/usr/share/glvnd/egl_vendor.d/50_mesa.json")
     if mesa.exists():
         environment["__EGL_VENDOR_LIBRARY_FILENAMES"] = str(mesa)
+    environment |= RAY_ON_LOOPBACK
     paths = [extra.pop("PYTHONPATH", None), ROOT]
     # llvmpipe's fork hang needs its threads, which it does not start on one core.
     return {**environment, "LP_NUM_THREADS": "2", "PYTHONPATH": os.pathsep.join(map(str, filter(None, paths))), **extra}

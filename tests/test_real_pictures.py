@@ -22,6 +22,7 @@ view, frames = RendererView(str(scene_path(scene)), DEFAULT_SIZE), {}
 model, _ = view.simulation()
 for pose in GOLDEN_POSES:
     view.set_pose(pose)
+    frames[f"whole {pose}"] = view.draw("rgb")
     model.geom_group[model.geom_bodyid > 0] = 5
     frames[f"bodies {pose}"] = view.draw("rgb")
     model.geom_group[model.geom_bodyid < model.nbody - 1] = 0
@@ -46,7 +47,10 @@ def test_a_missing_object_or_effect_fails_against_every_look(scene, tmp_path):
         golden = goldens.frames(look, DEFAULT_SIZE)
         for pose in GOLDEN_POSES:
             assert not render_check.compare(golden[pose], frames[f"body {pose}"]).ok
-            assert render_check.compare(golden[pose], frames[f"bodies {pose}"]).findings[0].code == "objects-missing"
+            named = render_check.compare(golden[pose], frames[f"bodies {pose}"]).findings[0].code
+            # Against another MuJoCo's look the textures really are others too.
+            own_look = render_check.compare(golden[pose], frames[f"whole {pose}"]).ok
+            assert named == "objects-missing" or (not own_look and named == "wrong-scene")
         assert not render_check.compare(golden[0], frames[f"{FEATURE[scene]} 0"]).ok
 
 

@@ -31,7 +31,7 @@ class Parser(argparse.ArgumentParser):
             message += f"; choose from {', '.join(flags)}"
         raise InputError(message)
 
-    def add_json(self) -> None:
+    def add_reports(self) -> None:
         self.add_argument("--json", type=Path, metavar="FILE", help="also write the report as JSON")
 
     def add_names(self, flag: str, valid: Collection[str]) -> None:

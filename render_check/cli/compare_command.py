@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from render_check.cli.arguments import Parser
-from render_check.cli.outputs import run_folder, save_json
+from render_check.cli.outputs import Outputs, run_folder
 from render_check.environment import describe_environment
 from render_check.findings import Exit
 from render_check.frames.folders import Pair, compare_paths
@@ -18,15 +18,16 @@ def main(arguments: list[str]) -> int:
     parser.add_argument(
         "--out", type=Path, metavar="DIR", help="save golden, observed and diff images of each mismatch"
     )
-    parser.add_json()
+    parser.add_reports()
     parsed = parser.parse_args(arguments)
+    outputs = Outputs(parsed, "compare", arguments, inputs=[parsed.reference, parsed.observed])
     evidence = parsed.out and run_folder(parsed.out)
     pairs = compare_paths(parsed.reference, parsed.observed, exact=parsed.exact, evidence=evidence)
     statuses = {pair.status for pair in pairs}
     code = Exit.BAD_INPUT if "error" in statuses else Exit.FAULT if "corrupt" in statuses else Exit.SOUND
     _print(pairs)
     findings = [found for pair in pairs for found in pair.findings]
-    save_json(parsed.json, "compare", code, environment=describe_environment(), findings=findings, pairs=pairs)
+    outputs.save(code, environment=describe_environment(), findings=findings, pairs=pairs)
     return code
 
 

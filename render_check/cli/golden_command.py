@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from render_check.cli import arguments as kinds
-from render_check.cli.outputs import save_json
+from render_check.cli.outputs import Outputs
 from render_check.cli.subject_arguments import add_subject_arguments, parse_subject
 from render_check.environment import describe_environment
 from render_check.findings import CannotCheck, Exit, InputError
@@ -33,7 +33,7 @@ def main(arguments: list[str]) -> int:
         "--force", action="store_true", help="record a look that contradicts the goldens of this MuJoCo"
     )
     parser.add_argument("--size", type=kinds.size, metavar="WxH", help="for --env or --model (default: 84x84)")
-    parser.add_json()
+    parser.add_reports()
     add_subject_arguments(parser)
     parsed = parser.parse_args(arguments)
     subject = parse_subject(parsed)
@@ -73,9 +73,7 @@ def main(arguments: list[str]) -> int:
         out.finding(found)
     out.line("Refused: nothing was written." if recording.refusals else f"Saved in {folder}. Look at the images.")
     code = Exit.FAULT if recording.refusals else Exit.SOUND
-    save_json(
-        parsed.json,
-        "record",
+    Outputs(parsed, "record", arguments).save(
         code,
         environment=describe_environment(),
         findings=recording.refusals,

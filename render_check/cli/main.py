@@ -12,6 +12,7 @@ COMMANDS = {
     "list": "patterns, APIs, scenes and finding codes",
     "compare": "two images, or two folders of them",
     "run": "watch a program and name the line at fault; --fix prevents it",
+    "memory": "leaks and capacity, in RAM and on the GPU",
     "golden": "record goldens: `golden record`",
 }
 

@@ -1,9 +1,5 @@
 """`render-check`: the matrix."""
 
-import os
-import shlex
-import shutil
-import sys
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -11,7 +7,7 @@ from typing import Any
 from render_check import __version__
 from render_check.cli import arguments as kinds
 from render_check.cli.main import COMMANDS
-from render_check.cli.outputs import DEFAULT_OUT, reserve_json, run_folder, save_json
+from render_check.cli.outputs import DEFAULT_OUT, Outputs, program, run_folder, save_file
 from render_check.cli.subject_arguments import add_subject_arguments, parse_subject
 from render_check.environment import describe_environment
 from render_check.findings import InputError
@@ -24,6 +20,7 @@ from render_check.matrix.results import MatrixReport, Result
 from render_check.matrix.run import goldens_for, run_matrix
 from render_check.matrix.scenes import SCENES
 from render_check.matrix.targets import BACKENDS, wanted_backends
+from render_check.report.documents import to_json
 from render_check.report.matrix_text import print_matrix
 from render_check.report.terminal import Printer, show_progress
 
@@ -66,50 +63,40 @@ def _parser() -> kinds.Parser:
     )
     add("--golden", type=Path, metavar="DIR", help="your own goldens, from `golden record`")
     add("--out", type=Path, metavar="DIR", help=f"where images and the report go (default: {DEFAULT_OUT})")
-    parser.add_json()
+    parser.add_reports()
     add_subject_arguments(parser)
     return parser
-
-
-def _program() -> str:
-    """A spelling of this program that works in the user's shell."""
-    on_path = shutil.which("render-check")
-    if on_path and Path(on_path).parent == Path(sys.executable).parent:
-        return "render-check"
-    relative = os.path.relpath(sys.executable)
-    below_here = "/" in relative and not relative.startswith("..")
-    return f"{shlex.quote(relative if below_here else sys.executable)} -m render_check"
 
 
 def main(arguments: list[str]) -> int:
     parsed = _parser().parse_args(arguments)
     lists = {f"{name}s": tuple(dict.fromkeys(getattr(parsed, name))) for name in ("api", "pattern", "scene")}
-    given: dict[str, Any] = vars(parsed) | lists | {"program": _program(), "subject": parse_subject(parsed)}
+    given: dict[str, Any] = vars(parsed) | lists | {"program": program(), "subject": parse_subject(parsed)}
     options = Options(**{field.name: given[field.name] for field in fields(Options)})
     wanted_backends(options.backend, options.device)
     options.pattern_names()  # refuses one that does not apply
-    report = MatrixReport({})
+    report, outputs = MatrixReport({}), Outputs(parsed, "matrix", arguments)
     with start_launcher(options.api_names()) as launcher, stop_on_signal(launcher.cancelled.set) as signals:
         (options, goldens), folder = goldens_for(options), run_folder(parsed.out)
         report.environment = describe_environment()
-        reserve_json(parsed.json, "matrix", **vars(report))
+        outputs.reserve(**vars(report))
         with show_progress() as show:
 
             def progress(done: int, planned: int, result: Result) -> None:
                 show(done, planned, f"{result.backend} {result.api} {result.pattern}")
 
             run_matrix(report, options, goldens, launcher, folder, progress)
-        _publish(report, folder, parsed.json, keep=parsed.out is not None)
+        _publish(report, folder, outputs, keep=parsed.out is not None)
     return 128 + signals[0] if signals and not report.complete else report.exit_code
 
 
-def _publish(report: MatrixReport, folder: Path, json: Path | None, *, keep: bool) -> None:
+def _publish(report: MatrixReport, folder: Path, outputs: Outputs, *, keep: bool) -> None:
     out = Printer()
     print_matrix(report, out)
     if keep or not report.complete or any(result.failed or result.images for result in report.results):
         try:
-            save_json(folder / "report.json", "matrix", report.exit_code, **vars(report))
+            save_file(folder / "report.json", to_json(outputs.document(report.exit_code, **vars(report))))
             out.line((f"Full report: {folder / 'report.json'}", "dim"))
         except InputError as error:
             out.line((str(error), "yellow"))
-    save_json(json, "matrix", report.exit_code, **vars(report))
+    outputs.save(report.exit_code, **vars(report))

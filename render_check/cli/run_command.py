@@ -7,12 +7,12 @@ import tempfile
 from pathlib import Path
 
 from render_check.cli.arguments import Parser
-from render_check.cli.outputs import reserve_json, save_json
+from render_check.cli.outputs import Outputs
 from render_check.contexts.children import watched_environment
 from render_check.contexts.journal import Tally, read_journals
 from render_check.environment import describe_environment
 from render_check.findings import CannotCheck, Exit, Finding, InputError, finding
-from render_check.isolation.exits import describe_exit
+from render_check.isolation.exits import describe_exit, shell_code
 from render_check.isolation.foreground import run_in_foreground
 from render_check.report.run_text import LiveFindings, print_run
 from render_check.report.terminal import Printer
@@ -23,7 +23,7 @@ def _parse(arguments: list[str]) -> tuple[argparse.Namespace, list[str]]:
     parser = Parser("run", "Run a Python program, and name the lines that corrupt its frames.")
     parser.usage = "%(prog)s [--fix] [--json FILE] (SCRIPT | -m MODULE) [ARGS ...]"
     parser.add_argument("--fix", action="store_true", help="prevent the faults, as render_check.protect() does")
-    parser.add_json()
+    parser.add_reports()
     start = 0
     while start < len(arguments) and (arguments[start].startswith("--") or arguments[start] == "-h"):
         if arguments[start] == "--":
@@ -53,13 +53,15 @@ def _findings(tally: Tally) -> list[Finding]:
 def main(arguments: list[str]) -> int:
     parsed, program = _parse(arguments)
     facts = {"environment": describe_environment(), "program": program, "fix": parsed.fix}
-    reserve_json(parsed.json, "run", findings=[], **facts)
+    outputs = Outputs(parsed, "run", arguments)
+    outputs.reserve(findings=[], **facts)
     out = Printer(sys.stderr)
     try:
         with tempfile.TemporaryDirectory(prefix="render-check-", ignore_cleanup_errors=True) as name:
             folder = Path(name)
             environment = watched_environment(os.environ, folder, fix=parsed.fix)
-            returncode = run_in_foreground([sys.executable, *program], environment, LiveFindings(folder, out).update)
+            live = LiveFindings(folder, out)
+            returncode = run_in_foreground([sys.executable, *program], environment, lambda _pid: live.update())
             tally = read_journals(folder)
     except OSError as error:
         raise CannotCheck(f"cannot watch the program: {error}") from error
@@ -68,5 +70,5 @@ def main(arguments: list[str]) -> int:
     code = Exit.FAULT if faulty else Exit.SOUND if tally.frames and not returncode else Exit.UNCHECKED
     print_run(tally, findings, describe_exit(returncode), code, out, fix=parsed.fix)
     fields = vars(tally) | {"findings": findings, "returncode": returncode, "complete": True}
-    save_json(parsed.json, "run", code, **facts, **fields)
-    return (128 - returncode if returncode < 0 else returncode) or code
+    outputs.save(code, **facts, **fields)
+    return shell_code(returncode) or code

@@ -8,7 +8,7 @@ from render_check.findings import InputError
 from render_check.matrix.subjects import Subject, parse_env, parse_model
 
 
-def _pair(text: str) -> str:
+def pair(text: str) -> str:
     if not text.partition("=")[0].isidentifier() or "=" not in text:
         raise argparse.ArgumentTypeError(f"expected KEY=VALUE, got {text!r}")
     return text
@@ -21,9 +21,7 @@ def add_subject_arguments(parser: Parser) -> None:
         "--env", metavar="SPEC", help="gym:Ant-v5, dm_control:walker/walk, robosuite:Lift, file.py:factory"
     )
     which.add_argument("--model", metavar="FILE", help="an MJCF, URDF or MJB file")
-    group.add_argument(
-        "--env-arg", type=_pair, action="append", default=[], metavar="KEY=VALUE", help="for the factory"
-    )
+    group.add_argument("--env-arg", type=pair, action="append", default=[], metavar="KEY=VALUE", help="for the factory")
     group.add_argument("--camera", action="append", default=[], metavar="NAME", help="only these (default: every one)")
     group.add_argument("--seed", type=whole_number(10**7, 0), metavar="N", help="default: 0")
 
@@ -37,6 +35,9 @@ def parse_subject(parsed: argparse.Namespace) -> Subject | None:
         raise InputError("--scene and --api are for the reference scenes, and cannot go with --env or --model")
     if parsed.model is not None and parsed.env_arg:
         raise InputError("--env-arg goes with --env, not --model")
-    subject = parse_model(parsed.model) if parsed.env is None else parse_env(parsed.env)
+    return with_arguments(parse_model(parsed.model) if parsed.env is None else parse_env(parsed.env), parsed)
+
+
+def with_arguments(subject: Subject, parsed: argparse.Namespace) -> Subject:
     cameras = [name.strip() for names in parsed.camera for name in names.split(",")]
     return replace(subject, arguments=parsed.env_arg, cameras=cameras, seed=parsed.seed or 0)

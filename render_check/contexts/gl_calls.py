@@ -63,6 +63,8 @@ class GlCalls:
             context = original(*args, **kwargs)
             if (handle := native.address(context)) and (driver := native.loaded(self._kind)):
                 state.new_context(driver, handle)
+                if state.undestroyed is not None:
+                    state.undestroyed[handle] = sites.capture()
             return context
 
         return create
@@ -83,12 +85,13 @@ class GlCalls:
         state = self._state
 
         def destroy(*args: Any, **kwargs: Any) -> Any:
-            context = state.contexts.get(
-                native.address(args[position] if len(args) > position else kwargs.get("ctx")) or 0
-            )
+            handle = native.address(args[position] if len(args) > position else kwargs.get("ctx")) or 0
+            context = state.contexts.get(handle)
             if state.shielded or (context and context.inherited and state.protecting):
                 return True
             result = original(*args, **kwargs)
+            if state.undestroyed:
+                state.undestroyed.pop(handle, None)
             if context:
                 context.destroyed = context.destroyed or sites.capture()
                 if state.thread.current is context and not context.inherited and not context.driver.current():

@@ -28,6 +28,8 @@ class State:
         # By the id of the MjrContext.
         self.owners: dict[int, Owner] = {}
         self.contexts: weakref.WeakValueDictionary[int, GlContext] = weakref.WeakValueDictionary()
+        # Where each GL context that is not yet destroyed was made, by its handle. Kept only if this is set to a dict.
+        self.undestroyed: dict[int, Trace] | None = None
         # Whether GL has been used here, where first, and whether always in software.
         self.used_gl = False
         self.first_use: Trace | None = None

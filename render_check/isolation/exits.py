@@ -4,6 +4,10 @@ import contextlib
 import signal
 
 
+def shell_code(returncode: int) -> int:
+    return 128 - returncode if returncode < 0 else returncode
+
+
 def describe_exit(returncode: int) -> str:
     if returncode >= 0:
         return f"exited with code {returncode}"

@@ -6,6 +6,7 @@ import os
 import select
 import signal
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
@@ -16,8 +17,10 @@ _TICK_SECONDS = 0.5
 _WITNESS_SECONDS = 0.2
 
 
-def run_in_foreground(command: Sequence[str], environment: Mapping[str, str], tick: Callable[[], None]) -> int:
-    """Returns the program's return code, negative for a signal. `tick` is called now and then while it runs.
+def run_in_foreground(
+    command: Sequence[str], environment: Mapping[str, str], tick: Callable[[int], None], seconds: float = _TICK_SECONDS
+) -> int:
+    """Returns the program's return code, negative for a signal. While it runs, `tick` gets its pid every `seconds`.
 
     Signals stay blocked afterwards, so that an impatient second Ctrl-C cannot cost the report.
     """
@@ -30,10 +33,16 @@ def run_in_foreground(command: Sequence[str], environment: Mapping[str, str], ti
 
     with _witness() as group_got:
         program = subprocess.Popen(command, env=environment, close_fds=False, preexec_fn=prepare_child)
+        for number in _FORWARDED:
+            # A thread that a library started earlier has not blocked it, and may get it in our place.
+            signal.signal(number, lambda number, _: signal.pthread_kill(threading.get_ident(), number))
+        due = time.monotonic() + seconds
         while program.poll() is None:
-            received = signal.sigtimedwait(awaited, _TICK_SECONDS)
+            received = signal.sigtimedwait(awaited, min(_TICK_SECONDS, max(0, due - time.monotonic())))
             if received is None:
-                tick()
+                if time.monotonic() >= due:
+                    due = time.monotonic() + seconds
+                    tick(program.pid)
             elif received.si_signo != signal.SIGCHLD and not group_got(received.si_signo):
                 program.send_signal(received.si_signo)
     return program.returncode

@@ -75,8 +75,7 @@ def _targets(report: MatrixReport, options: Options, launcher: Launcher) -> list
     if options.subject:
         report.environment["subject"] = options.subject.spec
     report.environment["backend_choice"] = choice.reason
-    facts = ("backend", "device", "vendor", "renderer", "gl_version", "hardware", "mujoco")
-    report.environment["devices"] = [{name: getattr(target, name) for name in facts} for target in choice.targets]
+    report.environment["devices"] = [target.facts() for target in choice.targets]
     if options.require_gpu and choice.targets and not any(target.hardware for target in choice.targets):
         found = ", ".join(f"{target.label} renders on {target.renderer}" for target in choice.targets)
         report.findings.append(finding("no-gpu", f"--require-gpu was given, but {found}, in software"))

@@ -41,6 +41,11 @@ class Target:
     def label(self) -> str:
         return self.backend if self.device is None else f"{self.backend}:{self.device}"
 
+    def facts(self) -> dict[str, Any]:
+        """For a report."""
+        names = ("backend", "device", "vendor", "renderer", "gl_version", "hardware", "mujoco")
+        return {name: getattr(self, name) for name in names}
+
     def independent_of(self, other: "Target") -> bool:
         """Mesa's drivers share most of their code, so one cannot vouch for another."""
         return ("Mesa" in self.gl_version) != ("Mesa" in other.gl_version)

@@ -2,19 +2,25 @@
 
 import json
 from dataclasses import asdict, is_dataclass
-from pathlib import Path
 from typing import Any
 
-from render_check.files import write_atomically
 from render_check.findings import Exit
 
 SCHEMA = 1
 VERDICTS = {Exit.SOUND: "sound", Exit.FAULT: "fault", Exit.BAD_INPUT: "bad-input", Exit.UNCHECKED: "unchecked"}
 
 
-def write_document(path: Path, kind: str, exit_code: Exit, **fields: Any) -> None:
+Document = dict[str, Any]
+
+
+def make_document(kind: str, exit_code: Exit, **fields: Any) -> Document:
+    """As it would be read back from its file, so that every view sees the same data."""
     document = {"schema": SCHEMA, "kind": kind, "verdict": VERDICTS[exit_code], "exit_code": int(exit_code), **fields}
-    write_atomically(path, (json.dumps(document, indent=1, default=_plain) + "\n").encode())
+    return dict(json.loads(json.dumps(document, default=_plain)))
+
+
+def to_json(document: Document) -> bytes:
+    return (json.dumps(document, indent=1) + "\n").encode()
 
 
 def _plain(value: object) -> object:

@@ -13,7 +13,7 @@ from typing import TextIO
 from rich.console import Console
 from rich.text import Text
 
-from render_check.findings import Finding
+from render_check.findings import Exit, Finding
 
 STYLES = {
     "ok": "green",
@@ -25,6 +25,13 @@ STYLES = {
     "hang": "magenta",
     "corrupt": "bold red",
 }
+VERDICT_WORDS = {
+    Exit.SOUND: "SOUND",
+    Exit.FAULT: "FAULT",
+    Exit.BAD_INPUT: "BAD INPUT",
+    Exit.UNCHECKED: "COULD NOT CHECK",
+}
+_VERDICT_STYLES = {Exit.SOUND: "bold green", Exit.FAULT: "bold red"}
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _WIDEST = 120
 _PIPED_PROGRESS_SECONDS = 5.0
@@ -56,6 +63,15 @@ class Printer:
         except OSError:
             # The reader has left, as `head` does. The run's files and exit code still matter.
             os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
+
+    def overwrite(self, text: str) -> None:
+        """Replace the terminal's last line. Written directly, as this runs every second for days."""
+        shown = _CONTROL_CHARACTERS.sub("?", text).replace("\n", " ").encode("ascii", "replace").decode()
+        with contextlib.suppress(OSError):
+            print(f"\r{shown[: self._console.width - 1]}\x1b[K", end="", file=self._stream, flush=True)
+
+    def verdict(self, code: Exit, text: str) -> None:
+        self.line((VERDICT_WORDS[code], _VERDICT_STYLES.get(code, "bold yellow")), f": {text}")
 
     def field(self, label: str, text: str, indent: int = 4, *, wrap: bool = True) -> None:
         """A labelled value. Paths and commands pass wrap=False, so that they can be copied."""

@@ -29,6 +29,8 @@ class Player(abc.ABC):
 
     def __init__(self, size: Size) -> None:
         self.size = size
+        # How often `step` has had to reset.
+        self.episodes_ended = 0
 
     @abc.abstractmethod
     def reset(self, env: Any, seed: int) -> Any: ...
@@ -59,6 +61,7 @@ class GymPlayer(Player):
         space.seed(seed)
         observation, _, terminated, truncated, _ = env.step(space.sample())
         ended = not hasattr(env, "num_envs") and np.ndim(terminated) == 0 and (terminated or truncated)
+        self.episodes_ended += bool(ended)
         return env.reset(seed=seed)[0] if ended else observation
 
     def own_view(self, env: Any) -> Cameras:
@@ -95,7 +98,9 @@ class DmPlayer(Player):
         low, high = (
             np.clip(getattr(spec, name, limit), -1e3, 1e3) for name, limit in (("minimum", -1), ("maximum", 1))
         )
-        return env.step(np.random.default_rng(seed).uniform(low, high, spec.shape).astype(spec.dtype)).observation
+        moment = env.step(np.random.default_rng(seed).uniform(low, high, spec.shape).astype(spec.dtype))
+        self.episodes_ended += moment.first()
+        return moment.observation
 
     def cameras(self, env: Any) -> Cameras:
         if not hasattr(env, "physics"):
@@ -118,6 +123,7 @@ class RobosuitePlayer(Player):
 
     def step(self, env: Any, seed: int) -> Any:
         observation, _, done, _ = env.step(np.random.default_rng(seed).uniform(*env.action_spec))
+        self.episodes_ended += bool(done)
         return self.reset(env, seed) if done else observation
 
     def cameras(self, env: Any) -> Cameras:

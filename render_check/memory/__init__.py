@@ -1,0 +1,1 @@
+"""Leaks and capacity: measuring memory over time, and judging the series."""

@@ -1,0 +1,233 @@
+"""Measuring the reference scenes or the user's envs: each loop in a process of its own."""
+
+import os
+import re
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import Any
+
+from render_check.findings import CannotCheck, InputError, Site, finding
+from render_check.isolation.exits import describe_exit
+from render_check.isolation.launcher import Cancelled, Launcher, Outcome
+from render_check.isolation.watchdog import Patience
+from render_check.matrix.apis import APIS, DEFAULT_APIS
+from render_check.matrix.scenes import Size
+from render_check.matrix.subjects import SUBJECT_SIZE, Subject
+from render_check.matrix.target_run import in_parallel
+from render_check.matrix.targets import Target, choose_targets
+from render_check.memory import capacity
+from render_check.memory.blame import PHASES, Loop, allow_for_driver, blame
+from render_check.memory.readings import Readings
+from render_check.memory.results import Capacity, MemoryReport, Saving
+from render_check.memory.watch import unattributed
+from render_check.nvidia import Nvml
+
+DEFAULT_SECONDS = 4.0
+DEFAULT_TIMEOUT = 120.0
+PRELOAD = ("render_check.memory.worker.loops", "render_check.memory.worker.crowd")
+# The quickest scene for the loops, and the one with MuJoCo's default quality for the capacity.
+_LOOP_SCENE, _CAPACITY_SCENE = "workshop", "crowd"
+_NEEDS_GL = ("dm_control", "robosuite", "model")
+_OUT_OF_MEMORY = re.compile(r"MemoryError|out.?of.?(device.?|host.?)?memory|cannot allocate memory", re.IGNORECASE)
+# A driver takes a moment to free what a process had.
+_RELEASE_SECONDS = 0.5
+
+Progress = Callable[[int, int, str], None]
+
+
+@dataclass(frozen=True)
+class EnvOptions:
+    subjects: tuple[Subject, ...] = ()
+    apis: tuple[str, ...] = ()
+    # Of PHASES, and "capacity".
+    parts: tuple[str, ...] = (*PHASES, "capacity")
+    # Added to each env's arguments to turn its rendering off.
+    off_arguments: tuple[str, ...] = ()
+    backend: str | None = None
+    device: int | None = None
+    size: Size = SUBJECT_SIZE
+    seconds: float = DEFAULT_SECONDS
+    timeout: float = DEFAULT_TIMEOUT
+    ram: float | None = None
+    gpu_memory: float | None = None
+
+
+@dataclass(frozen=True)
+class _Env:
+    name: str
+    # What Target.environment and the worker go by.
+    api: str
+    spec: dict[str, Any]
+
+
+def measure_envs(report: MemoryReport, options: EnvOptions, launcher: Launcher, progress: Progress) -> None:
+    """Fill in the report. If the run is cancelled or cannot go on, the report says so and keeps what it has."""
+    started, run = time.monotonic(), _EnvRun(report, options, launcher, progress)
+    try:
+        run.run()
+        report.complete = True
+    except Cancelled:
+        report.findings.append(finding("incomplete", "the run was interrupted"))
+    except CannotCheck as error:
+        report.findings.append(finding("incomplete", str(error), cause=error.details))
+    run.conclude()
+    report.seconds = time.monotonic() - started
+
+
+class _EnvRun:
+    def __init__(self, report: MemoryReport, options: EnvOptions, launcher: Launcher, progress: Progress) -> None:
+        self._report, self._options, self._launcher, self._progress = report, options, launcher, progress
+        self._nvml, self._loops = Nvml(), dict[int, Loop]()
+        self._target: Target | None = None
+
+    def run(self) -> None:
+        options = self._options
+        self._choose_target()
+        envs = self._envs()
+        tasks: list[tuple[str, Callable[[], None]]] = []
+        if "capacity" in options.parts:
+            measured = envs if options.subjects else [replace(envs[0], spec=envs[0].spec | {"scene": _CAPACITY_SCENE})]
+            tasks += [(f"{env.name}: capacity", partial(self._capacity, env)) for env in measured]
+        for phase in [name for name in PHASES if name in options.parts]:
+            able = [env for env in envs if phase != "reset" or (options.subjects and env.api != "model")]
+            for group in [envs] if phase == "cycle" and options.subjects else [[env] for env in able]:
+                tasks.append((f"{group[0].name}: {phase}s", partial(self._loop, len(tasks), group, phase)))
+        if not tasks:
+            raise InputError("only an env has resets; name one with --env")
+        started: list[str] = []
+
+        def work(task: tuple[str, Callable[[], None]]) -> None:
+            self._progress(len(started), len(tasks), task[0])
+            started.append(task[0])
+            task[1]()
+
+        # On a GPU one at a time, as its figures may be device-wide; and a user's env may need much of the machine.
+        alone = self._nvml.handles or options.subjects or (self._target and self._target.hardware)
+        in_parallel(work, tasks, 1 if alone else min(2, len(os.sched_getaffinity(0))), self._launcher.cancelled.set)
+
+    def conclude(self) -> None:
+        loops = [allow_for_driver(self._loops[place]) for place in sorted(self._loops)]
+        report = self._report
+        report.series = [series for loop in loops for series in loop.on + loop.off]
+        report.findings[:0] = blame(loops)
+        wide = [series.device_wide for series in report.series if series.quantity == "gpu"]
+        wide += [cost.device_wide for each in report.capacity for cost in each.costs if cost.quantity == "gpu"]
+        if (report.series or report.capacity) and (any(wide) or not wide):
+            report.findings.append(unattributed(self._nvml.problem, device_wide=any(wide)))
+
+    def _choose_target(self) -> None:
+        options = self._options
+        if options.subjects and options.backend is None and os.environ.get("MUJOCO_GL", "egl") not in ("egl", "osmesa"):
+            return  # the user's own choice, for their own env
+        choice = choose_targets(self._launcher, options.backend, options.device, options.timeout)
+        self._target = next(iter(choice.targets), None)
+        if self._target:
+            self._report.environment["devices"] = [self._target.facts()]
+        # Other simulators bring their own renderer.
+        elif options.backend or not options.subjects or any(each.kind in _NEEDS_GL for each in options.subjects):
+            self._report.findings += [replace(found, severity="warning") for found in choice.findings]
+            raise CannotCheck("no backend starts")
+
+    def _envs(self) -> list[_Env]:
+        options = self._options
+        if options.subjects:
+            extra = {"off_arguments": options.off_arguments}
+            return [_Env(each.spec, each.kind, {"subject": asdict(each), **extra}) for each in options.subjects]
+        usual = DEFAULT_APIS if self._target and self._target.has_renderer else ("raw", "dm_control")
+        if missing := [api for api in options.apis if not APIS[api].installed()]:
+            raise CannotCheck(f"{missing[0]} is not installed; pip install {APIS[missing[0]].install}")
+        apis = [api for api in options.apis or usual if APIS[api].installed()]
+        return [_Env(api, api, {"api": api, "scene": _LOOP_SCENE}) for api in apis]
+
+    def _job(self, module: str, envs: list[_Env], **more: object) -> Outcome:
+        before, after = self._target.environment(envs[0].api) if self._target else ({}, {})
+        arguments = {
+            "loads": [env.spec for env in envs],
+            "size": self._options.size,
+            "later_environment": after,
+            **more,
+        }
+        entry = f"render_check.memory.worker.{module}:run"
+        outcome = self._launcher.run(entry, arguments, Patience(self._options.timeout), before)
+        outcome.discard()
+        return outcome
+
+    def _note(self, message: str, fix: str = "") -> None:
+        if (found := finding("not-measured", message, severity="warning", fix=fix)) not in self._report.findings:
+            self._report.findings.append(found)
+
+    def _started(self, outcome: Outcome, name: str) -> bool:
+        """Whether there is anything to judge. An env that cannot even be made is the user's to mend."""
+        problem, details = _problem(outcome)
+        if outcome.of_kind("reading"):
+            if problem:
+                self._report.findings.append(finding("incomplete", f"{name} stopped early: {problem}", cause=details))
+            return True
+        if _OUT_OF_MEMORY.search(problem):
+            if not any(found.code == "too-big" and found.message.startswith(name) for found in self._report.findings):
+                message = f"{name}: the first env already runs out of memory ({problem}). That is its size, and no leak"
+                self._report.findings.append(finding("too-big", message))
+            return False
+        bad_input = self._options.subjects and outcome.of_kind("error")
+        error = (InputError if bad_input else CannotCheck)(f"{name} cannot be run: {problem}")
+        vars(error)["details"] = details
+        raise error
+
+    def _loop(self, place: int, envs: list[_Env], phase: str) -> None:
+        names = tuple(env.name for env in envs)
+        name, job = " + ".join(names), partial(self._job, "loops", envs, phase=phase, seconds=self._options.seconds)
+        outcome = job(rendering=True, turns=0)
+        if not self._started(outcome, name):
+            return
+        on = Readings.of_job(outcome)
+        last = on.along[-1]
+        self._loops[place] = loop = Loop(
+            names,
+            phase,
+            on.series(name, phase),
+            resets_each=last["resets"] / last["count"],
+            sites=tuple(Site.from_json(event["site"]) for event in outcome.of_kind("contexts")),
+            device_after=self._device_use(on.device) if on.device_wide else None,
+        )
+        if outcome.of_kind("filling"):
+            self._note(f"{name}: the loop of {phase}s was stopped, because it had taken half of what was free")
+        if not outcome.of_kind("alive")[0]["draws"]:
+            self._note(f"{name} draws no image, so rendering was not measured", 'Make it with render_mode="rgb_array".')
+            return
+        twin = job(rendering=False, turns=last["count"])
+        if twin.of_kind("always-renders"):
+            fix = "Name the argument that turns them off, as in --off-arg obs_mode=state."
+            self._note(f"{name} has images in its observations, so it was not run with rendering off", fix)
+        elif twin.of_kind("reading"):
+            self._loops[place] = replace(loop, off=Readings.of_job(twin).series(name, phase, rendering=False))
+        else:
+            self._note(f"{name} does not run with rendering off: {_problem(twin)[0]}")
+
+    def _device_use(self, index: int | None) -> float | None:
+        time.sleep(_RELEASE_SECONDS)
+        return next((gpu.used for gpu in self._nvml.usage() if gpu.index == index), None)
+
+    def _capacity(self, env: _Env) -> None:
+        outcome = self._job("crowd", [env], changes={})
+        if not self._started(outcome, env.name):
+            return
+        readings, sizes = Readings.of_job(outcome), {"ram": self._options.ram, "gpu": self._options.gpu_memory}
+        found = Capacity(env.name, capacity.costs_of(readings, sizes), [])
+        self._report.capacity.append(found)
+        self._report.findings += capacity.too_big(found)
+        for trial in capacity.trials(readings.along[0]["settings"]):
+            tried = self._job("crowd", [env], changes=trial.settings)
+            if tried.of_kind("done") and (further := capacity.further_costs(Readings.of_job(tried))):
+                found.savings.append(Saving(trial.change, trial.xml, further))
+
+
+def _problem(outcome: Outcome) -> tuple[str, str]:
+    """Why a job did not reach its end, and its traceback or stacks."""
+    for event in outcome.of_kind("error"):
+        return event["summary"], event["traceback"]
+    if outcome.of_kind("done"):
+        return "", ""
+    details = "\n".join([*outcome.stacks.values(), *outcome.output.splitlines()[-10:]])
+    return outcome.hang or f"its process {describe_exit(outcome.returncode or 0)}", details

@@ -1,0 +1,84 @@
+"""A measuring job's readings, as series."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from render_check.isolation.launcher import Outcome
+from render_check.memory.results import Series
+from render_check.memory.series import judged, with_room
+
+Reading = dict[str, Any]
+
+# A loop does the same thing over and over, so much less growth means something than in a whole program.
+_LEAST_BYTES = {"ram": 2e6, "gpu": 5e6}
+# A device whose use rose by less as the env was made is not the env's.
+_IN_USE_BYTES = 1e6
+
+
+@dataclass(frozen=True)
+class Readings:
+    along: list[Reading]
+    # The GPU that the env is on, if that shows.
+    device: int | None = None
+    before: Reading = field(default_factory=dict)
+    collected: Reading | None = None
+
+    @classmethod
+    def of_loop(cls, along: list[Reading]) -> "Readings":
+        return cls(along, _device(along[0], along[-1]))
+
+    @classmethod
+    def of_job(cls, outcome: Outcome) -> "Readings":
+        along, before = outcome.of_kind("reading"), outcome.of_kind("before")[0]
+        alive = (outcome.of_kind("alive") or along or [before])[0]
+        return cls(along, _device(before, alive), before, next(iter(outcome.of_kind("collected")), None))
+
+    @property
+    def device_wide(self) -> bool:
+        return self.device is not None and self.along[-1]["gpu"] is None
+
+    @property
+    def quantities(self) -> list[str]:
+        on_gpu = self.device is not None or self.along[-1]["gpu"] is not None
+        return ["ram", *["gpu"] * on_gpu, "descriptors", "threads", "contexts"]
+
+    def value(self, reading: Reading, quantity: str) -> float:
+        return float(
+            (self._of_device(reading, "used") if quantity == "gpu" and self.device_wide else reading[quantity]) or 0
+        )
+
+    def room(self, reading: Reading, quantity: str) -> float | None:
+        if quantity == "descriptors" and reading["descriptor_limit"]:
+            return float(reading["descriptor_limit"] - reading["descriptors"])
+        return {"ram": reading["free_ram"], "gpu": self._of_device(reading, "free")}.get(quantity)
+
+    def _of_device(self, reading: Reading, name: str) -> float | None:
+        return next((each[name] for each in reading["devices"] if each["index"] == self.device), None)
+
+    def series(self, of: str = "", per: str = "", rendering: bool = True) -> list[Series]:
+        last, found = self.along[-1], []
+        for quantity in self.quantities:
+            series = judged(
+                of,
+                quantity,
+                per,
+                [reading["count"] for reading in self.along],
+                [self.value(reading, quantity) for reading in self.along],
+                least_bytes=_LEAST_BYTES.get(quantity, 0),
+                after_collect=self.value(self.collected, quantity) if self.collected else None,
+            )
+            series = replace(series, rendering=rendering, device_wide=quantity == "gpu" and self.device_wide)
+            found.append(with_room(series, self.room(last, quantity), last["seconds"] / last["count"]))
+        return found
+
+    def settled(self) -> bool:
+        return all(series.trend.verdict in ("flat", "levelled-off") for series in self.series())
+
+
+def _device(before: Reading, after: Reading) -> int | None:
+    """The one that lists the process, or else the one whose use rose most."""
+    used = {each["index"]: each["used"] for each in before["devices"]}
+    rises = {each["index"]: each["own"] or each["used"] - used.get(each["index"], 0) for each in after["devices"]}
+    listed = [each["index"] for each in after["devices"] if each["own"]]
+    index = max(listed or rises, key=rises.__getitem__, default=None)
+    return index if index is not None and (listed or rises[index] >= _IN_USE_BYTES) else None

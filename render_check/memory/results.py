@@ -1,0 +1,91 @@
+"""What a memory run comes to, as plain data, and the exit code that follows from it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from render_check.findings import Exit, Finding
+from render_check.memory.trend import Trend
+
+# quantity: its name in a sentence.
+QUANTITIES = {
+    "ram": "RAM",
+    "gpu": "GPU memory",
+    "shared": "shared and mapped memory",
+    "memory": "memory",
+    "descriptors": "file descriptors",
+    "threads": "threads",
+    "contexts": "GL contexts",
+}
+COUNTED = ("descriptors", "threads", "contexts")
+# Enough to draw, and small enough for a report.
+REPORT_POINTS = 200
+# Up to this many more descriptors, threads or contexts is a pool that filled, or a file that was open just then.
+COUNT_RESOLUTION = 3
+
+
+@dataclass(frozen=True)
+class Series:
+    # An env, a process, or a log's column.
+    of: str
+    quantity: str
+    # The unit of x: second, step, reset, cycle or row. y is in bytes, or a count.
+    per: str
+    x: list[float]
+    y: list[float]
+    trend: Trend
+    # For an env's loops.
+    rendering: bool | None = None
+    # The whole GPU's use, other programs' included.
+    device_wide: bool = False
+    # For a leak: how many more units of x until the limit is reached, and how many seconds that is.
+    until_full: float | None = None
+    seconds_until_full: float | None = None
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Of one env, in bytes of "ram" or "gpu". The first includes its process's libraries and driver."""
+
+    quantity: str
+    first: float
+    further: float | None
+    room: float
+    fit_in_one_process: int | None
+    fit_as_processes: int
+    device_wide: bool = False
+
+
+@dataclass(frozen=True)
+class Saving:
+    change: str
+    # What to write in the model's <visual> element.
+    xml: str
+    # The cost of each further env with that change, by quantity.
+    further: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Capacity:
+    of: str
+    costs: list[Cost]
+    savings: list[Saving]
+
+
+@dataclass
+class MemoryReport:
+    environment: dict[str, Any]
+    # "env", "watch" or "log".
+    mode: str
+    series: list[Series] = field(default_factory=list)
+    capacity: list[Capacity] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    complete: bool = False
+    seconds: float = 0.0
+
+    @property
+    def exit_code(self) -> Exit:
+        if any(found.severity == "error" and found.code != "incomplete" for found in self.findings):
+            return Exit.FAULT
+        # A leak that is only suspected is no pass.
+        unsettled = any(found.code in ("too-short", "incomplete", "leak") for found in self.findings)
+        return Exit.UNCHECKED if unsettled or not self.complete or not (self.series or self.capacity) else Exit.SOUND

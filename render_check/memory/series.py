@@ -1,0 +1,53 @@
+"""From raw readings to a judged series, and from that to its finding."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from render_check.findings import Finding, finding
+from render_check.memory import words
+from render_check.memory.results import COUNT_RESOLUTION, COUNTED, REPORT_POINTS, Series
+from render_check.memory.trend import MIN_SAMPLES, judge_trend, lower_envelope
+
+# In a whole program, logs and statistics grow by this much without it ever mattering.
+_LEAST_BYTES, _LEAST_SHARE = 8e6, 0.01
+
+
+def judged(
+    of: str,
+    quantity: str,
+    per: str,
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    least_bytes: float | None = None,
+    after_collect: float | None = None,
+    may_exit: bool = False,
+) -> Series:
+    values = np.asarray(y, float)
+    if least_bytes is None:
+        least_bytes = max(_LEAST_BYTES, _LEAST_SHARE * float(np.median(values)))
+    resolution = COUNT_RESOLUTION if quantity in COUNTED else least_bytes
+    trend = judge_trend(x, values, resolution, after_collect=after_collect, may_exit=may_exit)
+    shown_x, shown_y = lower_envelope(x, values, REPORT_POINTS)
+    return Series(of, quantity, per, shown_x.round(3).tolist(), shown_y.tolist(), trend)
+
+
+def with_room(series: Series, room: float | None, seconds_each: float | None = None) -> Series:
+    """`room` is what was left at the end, and `seconds_each` how long one unit of x takes."""
+    if room is None or series.trend.verdict != "leak" or series.trend.rate <= 0:
+        return series
+    until, seconds_each = max(0.0, room) / series.trend.rate, 1.0 if series.per == "second" else seconds_each
+    return replace(series, until_full=until, seconds_until_full=seconds_each and until * seconds_each)
+
+
+def growth_finding(series: Series, code: str = "leak", cause: str = "") -> Finding:
+    return finding(code, f"{series.of}: {words.name(series)} up by {words.growth(series)}", cause=cause)
+
+
+def too_short_finding(series: Series, fix: str = "") -> Finding:
+    few = f"{len(series.x)} readings are too few; it takes {MIN_SAMPLES} while the program runs"
+    why = "it rose, and may be a warm-up or a leak" if series.trend.fit else few
+    what = words.name(series) + (f" over {series.per}s" if series.rendering is not None else "")
+    return finding("too-short", f"{series.of}: {what}: {why}", severity="warning", fix=fix)

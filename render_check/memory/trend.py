@@ -1,0 +1,171 @@
+"""The verdict on one series: a pure function of its numbers. docs/memory.md explains the method."""
+
+import itertools
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import ndimage
+
+Floats = NDArray[np.float64]
+Verdict = Literal["leak", "flat", "levelled-off", "held-until-gc", "too-short"]
+
+# With fewer, a warm-up and three separate rises cannot be told apart.
+MIN_SAMPLES = 16
+# The share of a run in which anything may grow: imports, shaders and caches.
+_WARM_UP = 0.25
+# One step is an allocation and two may be chance.
+_MIN_RISES = 3
+# A rate that falls to this share of itself from one quarter of the run to the next is a cache filling up.
+_SLOWING = 0.65
+# Growth that is not sustained, and within this many times the resolution, is the allocator's jitter.
+_JITTER = 4
+# A collection that gives back this share of the growth has explained it.
+_COLLECTED = 0.67
+_FIT_POINTS = 64
+
+
+@dataclass(frozen=True)
+class Trend:
+    """Rates are in the series' units of y for each unit of x."""
+
+    verdict: Verdict
+    rate: float = 0.0
+    uncertainty: float = 0.0
+    # The slowest steady leak that this run would have shown. None if it could have shown none.
+    smallest_visible: float | None = None
+    # The line that was fitted: x and y at its start, then at its end.
+    fit: tuple[float, float, float, float] | None = None
+
+
+def lower_envelope(x: ArrayLike, y: ArrayLike, most: int) -> tuple[Floats, Floats]:
+    """At most so many points, each the lowest of its stretch. Unlike every n-th, it makes no ramp out of saw teeth."""
+    xs, ys = np.asarray(x, float), np.asarray(y, float)
+    if len(ys) <= most:
+        return xs, ys
+    edges = np.linspace(0, len(ys), most + 1).astype(int)
+    lowest = [start + int(ys[start:end].argmin()) for start, end in itertools.pairwise(edges)]
+    return xs[lowest], ys[lowest]
+
+
+def judge_trend(
+    x: ArrayLike, y: ArrayLike, resolution: float, *, after_collect: float | None = None, may_exit: bool = False
+) -> Trend:
+    """`x` ascends. Growth up to `resolution` over the whole run is not worth a word.
+
+    `after_collect` is one more reading, taken after gc.collect(). With `may_exit`, the program may have started or
+    ended within the series.
+    """
+    xs, ys = np.asarray(x, float), np.asarray(y, float)
+    if len(ys) < MIN_SAMPLES or xs[-1] <= xs[0]:
+        return Trend("too-short")
+    # One failed reading must not pass for memory that was given back.
+    ys = ndimage.median_filter(ys, size=3, mode="nearest")
+    trend = _judge(xs, ys, resolution)
+    if may_exit and trend.verdict != "leak":
+        alive = _while_alive(ys)
+        enough = len(xs[alive]) >= 0.7 * MIN_SAMPLES and np.ptp(xs[alive]) > 0
+        trend = _judge(xs[alive], ys[alive], resolution) if enough else Trend("too-short")
+    if after_collect is not None and trend.fit and trend.verdict in ("leak", "too-short"):
+        growth = ys[-1] - trend.fit[1]
+        if growth > resolution and ys[-1] - after_collect >= _COLLECTED * growth:
+            return replace(trend, verdict="held-until-gc")
+    return trend
+
+
+def _while_alive(y: Floats) -> slice:
+    """Without the idle readings at either end, and without the fall as the program exits."""
+    start, stop = 0, len(y)
+    busy = np.flatnonzero(y > y.min() + 0.1 * np.ptp(y))
+    # A brief burst in a long series is no program's whole life.
+    if len(busy) >= min(MIN_SAMPLES, len(y) / 4) and y.min() <= np.median(y[busy]) / 2:
+        start, stop = int(busy[0]), int(busy[-1]) + 1
+    quarter = max(1, (stop - start) // 4)
+    ending = y[stop - quarter : stop]
+    fall = ending.max() - ending[-1]
+    if fall > 0.1 * np.ptp(y[start:stop]):
+        stop -= quarter - 1 - int(np.flatnonzero(ending >= ending.max() - 0.1 * fall)[-1])
+    return slice(start, stop)
+
+
+@dataclass(frozen=True)
+class _Floor:
+    """At each x, the least that was in use from then on: what was never given back. It can only rise."""
+
+    x: Floats
+    y: Floats
+
+    def at(self, where: ArrayLike) -> Floats:
+        return np.asarray(np.interp(np.asarray(where, float), self.x, self.y))
+
+
+def _judge(x: Floats, y: Floats, resolution: float) -> Trend:
+    first = int(np.searchsorted(x, x[0] + _WARM_UP * (x[-1] - x[0]), side="right")) - 1
+    warmed = y[first:].min() - y[0]
+    x, y = x[first:], y[first:]
+    floor = _Floor(x, np.minimum.accumulate(y[::-1])[::-1])
+    swing = _largest_fall(y)
+    # Teeth whose troughs all lie on one line hide much less than their height.
+    noise = max(resolution, float(np.clip(3 * _largest_fall(lower_envelope(x, y, 8)[1]), 0.25 * swing, 1.5 * swing)))
+    marks = np.linspace(x[0], x[-1] - _unfinished_tooth(floor, y, swing), 4)
+    growth, span = np.diff(floor.at(marks)), marks[-1] - marks[0]
+    verdict = _name_growth(floor, marks, noise, resolution) if growth.sum() > noise else "flat"
+    if verdict == "flat" and warmed > max(_JITTER * resolution, swing):
+        verdict = "levelled-off"
+    steady = 0.5 * growth[1:].min() <= growth[0] <= 1.5 * growth[1:].max()
+    start = marks[2] if verdict == "levelled-off" and growth.sum() > noise else marks[0 if steady else 1]
+    visible = noise if verdict == "leak" else max(noise, growth.sum() if verdict == "flat" else 3 * growth[2])
+    return replace(_fit(floor, y, start, marks[-1], verdict), smallest_visible=float(visible / span))
+
+
+def _largest_fall(y: Floats) -> float:
+    return float((np.maximum.accumulate(y) - y).max())
+
+
+def _unfinished_tooth(floor: _Floor, y: Floats, swing: float) -> float:
+    """How much of the end to leave out: what rose there has not had its usual time to come down."""
+    if swing <= 0.1 * (floor.y[-1] - floor.y[len(y) // 3]):
+        return 0.0
+    troughs = np.flatnonzero(y == floor.y)
+    high = np.flatnonzero(y - floor.y > swing / 2)
+    after = np.searchsorted(troughs, high)
+    teeth = floor.x[troughs[after]] - np.where(after > 0, floor.x[troughs[after - 1]], floor.x[0])
+    return float(min(teeth.max(initial=0), np.ptp(floor.x) / 3))
+
+
+def _name_growth(floor: _Floor, marks: Floats, noise: float, resolution: float) -> Verdict:
+    early, middle, late = np.diff(floor.at(marks))
+    span, top = marks[-1] - marks[0], float(floor.at(marks[-1]))
+    # When the floor passed each of a ladder of levels. Levels that one step passed count once.
+    rung = max(noise / 4, (middle + late) / 20)
+    levels = top - rung * (np.arange(min(200, (top - floor.y[0]) // rung)) + 0.5)
+    rises = floor.x[np.unique(np.searchsorted(floor.y, levels))]
+    usual_gap, quiet = np.diff(rises).max(initial=0), marks[-1] - rises[-1]
+    stopped = quiet > max(2 * usual_gap, span / 8)
+    # In a staircase, one step more or less in a quarter says nothing about its rate.
+    jumps = np.diff(floor.y[floor.x >= marks[1]], prepend=floor.at(marks[1]))
+    allowed = late + jumps.max() - np.median(jumps)
+    slowing = allowed < _SLOWING * middle or (allowed < 0.85 * middle and allowed < 0.5 * early)
+    sustained = min(middle, late) > noise / 4 and middle + late > noise * 2 / 3 and middle >= late / 4
+    in_two_steps = np.sort(np.diff(floor.y))[-2:].sum() > 0.9 * np.ptp(floor.y)
+    if len(rises) >= _MIN_RISES and sustained and not (stopped or slowing or in_two_steps):
+        return "leak"
+    if early + middle + late <= _JITTER * resolution:
+        return "flat"
+    faded = slowing and late <= max(noise / 3, 0.1 * early)
+    return "levelled-off" if stopped or faded or middle + late <= noise else "too-short"
+
+
+def _fit(floor: _Floor, y: Floats, start: float, end: float, verdict: Verdict) -> Trend:
+    """The median of the slopes between all pairs of points (Theil-Sen), which a few odd readings cannot move."""
+    grid = np.linspace(start, end, _FIT_POINTS)
+    level = floor.at(grid)
+    one, other = np.triu_indices(_FIT_POINTS, 1)
+    rate = float(np.median((level[other] - level[one]) / (grid[other] - grid[one])))
+    base = float(np.median(level - rate * (grid - start)))
+    # Neighbouring readings are not independent, so a standard error would flatter. This is the tilt that their
+    # scatter leaves room for.
+    scatter = np.interp(grid, floor.x, y) - rate * grid
+    uncertainty = float(np.ptp(np.percentile(scatter, [10, 90])) / (end - start))
+    return Trend(verdict, rate, uncertainty, fit=(float(start), base, float(end), base + rate * float(end - start)))

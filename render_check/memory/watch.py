@@ -1,0 +1,189 @@
+"""Watching a running program and its children from outside, and saying which of them grows."""
+
+import contextlib
+import os
+import shlex
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+import psutil
+
+from render_check.findings import Finding, finding
+from render_check.memory.history import History
+from render_check.memory.results import MemoryReport, Series
+from render_check.memory.sampling import Tree, free_ram
+from render_check.memory.series import growth_finding, judged, too_short_finding, with_room
+from render_check.nvidia import GpuUse, Nvml, used_by
+
+ALL = "all processes"
+# New processes are looked for this often, after the first few readings.
+_DISCOVER_EVERY = 5
+# Of processes that have ended, the longest-lived are kept.
+_MOST_ENDED = 64
+# A process that lived for less of the watch may have done nothing but warm up.
+_LEAST_LIFE = 0.25
+_NAME_LENGTH = 60
+
+
+@dataclass
+class _Watched:
+    name: str
+    histories: dict[str, History] = field(default_factory=lambda: defaultdict(History))
+    descriptor_limit: int | None = None
+
+    @property
+    def readings(self) -> int:
+        return self.histories["ram"].readings
+
+
+class Watch:
+    def __init__(self, roots: Iterable[psutil.Process], nvml: Nvml) -> None:
+        self._tree, self._nvml, self._started = Tree(roots), nvml, time.monotonic()
+        self._all = _Watched(ALL)
+        self._alive: dict[int, _Watched] = {}
+        self._ended: list[_Watched] = []
+        self._devices: dict[int, History] = defaultdict(History)
+        self._usage: list[GpuUse] = []
+        self._free_ram = free_ram()
+        self.totals: dict[str, int] = {}
+        self.seconds = 0.0
+
+    @property
+    def processes(self) -> int:
+        return len(self._alive)
+
+    def include(self, pid: int) -> None:
+        if pid not in self._tree.processes:
+            with contextlib.suppress(psutil.Error):
+                self._tree.processes[pid] = psutil.Process(pid)
+
+    def sample(self) -> bool:
+        """False once every process has ended."""
+        count = self._all.readings
+        if discovering := count < _DISCOVER_EVERY or count % _DISCOVER_EVERY == 0:
+            self._tree.discover()
+            # The program may be the shell that started us.
+            self._tree.processes.pop(os.getpid(), None)
+        readings = self._tree.read()
+        self._retire([pid for pid in self._alive if pid not in readings])
+        if not readings:
+            return False
+        self.seconds, self._usage = time.monotonic() - self._started, self._nvml.usage()
+        totals: dict[str, int] = defaultdict(int)
+        for pid, reading in readings.items():
+            watched = self._alive.setdefault(pid, _Watched(f"pid {pid}"))
+            if (gpu := used_by(self._usage, [pid])) is not None:
+                reading["gpu"] = gpu
+            for quantity, value in reading.items():
+                watched.histories[quantity].add(self.seconds, value)
+                totals[quantity] += value
+            # Ray names a worker only once it has a job. Each doubling of its age is often enough to notice.
+            if watched.readings.bit_count() == 1:
+                watched.name = _describe(self._tree.processes[pid]) or watched.name
+                watched.descriptor_limit = self._tree.descriptor_limit(pid)
+        for quantity, value in totals.items():
+            self._all.histories[quantity].add(self.seconds, value)
+        for device in self._usage:
+            self._devices[device.index].add(self.seconds, device.used)
+        if discovering:
+            self._free_ram = free_ram()
+        self.totals = totals
+        return True
+
+    def _retire(self, pids: list[int]) -> None:
+        if pids:
+            self._ended += map(self._alive.pop, pids)
+            self._ended = sorted(self._ended, key=lambda watched: -watched.readings)[:_MOST_ENDED]
+
+    def fastest_growing(self) -> tuple[str, float] | None:
+        """The process whose memory rose most over the later half of its life, and by how many bytes."""
+        rises = [
+            (watched.name, history.y[-1] - history.y[len(history.y) // 2])
+            for watched in self._alive.values()
+            for quantity, history in watched.histories.items()
+            if quantity in ("ram", "gpu")
+        ]
+        return max(rises, key=lambda rise: rise[1], default=None)
+
+    def conclude(self, report: MemoryReport) -> None:
+        report.seconds, report.complete = self.seconds, True
+        if not self._all.readings:
+            report.findings.append(finding("too-short", "the program ended before it was measured", severity="warning"))
+            return
+        totals = self._judge(self._all)
+        processes = [*self._alive.values(), *self._ended]
+        lasting = [each for each in processes if each.readings >= _LEAST_LIFE * self._all.readings]
+        own = [series for watched in lasting for series in self._judge(watched)]
+        leaks = [series for series in own if series.trend.verdict == "leak"]
+        # With one process, the totals say it all again.
+        report.series = own if len(processes) == 1 else totals + leaks
+        for series in totals:
+            culprits = sorted((s for s in leaks if s.quantity == series.quantity), key=lambda s: -s.trend.rate)
+            report.findings += [_finding(each) for each in culprits]
+            if series.trend.verdict == "leak" and not culprits:
+                report.findings.append(
+                    _finding(series, "no single process grows, so look for a growing number of them")
+                )
+        unsettled = [s for s in totals if s.quantity in ("ram", "gpu") and s.trend.verdict == "too-short"]
+        if not any(found.severity == "error" for found in report.findings):
+            report.findings += map(too_short_finding, unsettled)
+        if "gpu" not in self._all.histories:
+            self._conclude_devices(report)
+
+    def _judge(self, watched: _Watched) -> list[Series]:
+        busiest = max(self._usage, key=lambda gpu: used_by([gpu], self._alive) or 0, default=None)
+        found = []
+        for quantity, history in watched.histories.items():
+            room = {
+                "ram": self._free_ram,
+                "gpu": busiest.free if busiest else None,
+                "descriptors": watched.descriptor_limit and watched.descriptor_limit - history.y[-1],
+            }.get(quantity)
+            series = judged(watched.name, quantity, "second", history.x, history.y, may_exit=True)
+            found.append(with_room(series, room))
+        return found
+
+    def _conclude_devices(self, report: MemoryReport) -> None:
+        report.findings.append(unattributed(self._nvml.problem, device_wide=bool(self._devices)))
+        now = {gpu.index: gpu for gpu in self._nvml.usage()}
+        for index, history in self._devices.items():
+            series = judged(f"GPU {index}", "gpu", "second", history.x, history.y, may_exit=True)
+            free = next((gpu.free for gpu in self._usage if gpu.index == index), None)
+            report.series.append(series := with_room(replace(series, device_wide=True), free))
+            if series.trend.verdict == "leak":
+                report.findings.append(device_wide_finding(series, now[index].used if index in now else None))
+
+
+def _finding(series: Series, cause: str = "") -> Finding:
+    found = growth_finding(series, cause=cause)
+    if series.quantity != "shared":
+        return found
+    why = "mapped files and object stores grow like this until they are full, and the system can take files' pages back"
+    return replace(found, code="not-measured", severity="warning", cause=why, fix="")
+
+
+def unattributed(problem: str, *, device_wide: bool) -> Finding:
+    message = (
+        "GPU memory is device-wide, with other programs' in it: the driver lists none of these processes"
+        if device_wide
+        else f"GPU memory was not measured ({problem or 'NVML shows none in use here'})"
+    )
+    return finding("not-measured", message, severity="warning")
+
+
+def device_wide_finding(series: Series, after_exit: float | None, code: str = "leak", cause: str = "") -> Finding:
+    """Growth of a whole device is the program's own if the device got it back as the program ended."""
+    fit = series.trend.fit
+    if fit and after_exit is not None and after_exit <= fit[1]:
+        return growth_finding(series, code, cause)
+    return replace(growth_finding(series, cause="this program, or another one on the same GPU"), severity="warning")
+
+
+def _describe(process: psutil.Process) -> str:
+    with contextlib.suppress(psutil.Error):
+        program, *arguments = [word for word in process.cmdline() if word] or [process.name()]
+        text = shlex.join([os.path.basename(word) for word in (program, *arguments)])
+        return f"pid {process.pid} ({text[:_NAME_LENGTH]})"
+    return ""

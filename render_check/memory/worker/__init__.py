@@ -1,0 +1,1 @@
+"""What runs inside a measuring process. It observes, and the parent judges."""

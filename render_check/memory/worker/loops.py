@@ -1,0 +1,104 @@
+"""One loop of steps, resets or create-and-close cycles, with readings along the way."""
+
+import gc
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from render_check.contexts.monitor import the_monitor
+from render_check.contexts.sites import Trace, to_site
+from render_check.isolation import channel
+from render_check.memory.readings import Reading, Readings
+from render_check.memory.worker.gauge import Gauge
+from render_check.memory.worker.job import reporting
+from render_check.memory.worker.loads import make_load
+
+# Each reading comes this share of the loop so far after the last, so a loop of any speed gets enough, and few.
+_SPACING = 1 / 32
+_WANTED_READINGS = 24
+# As multiples of --seconds: how long growth is followed to see if it stops, and how long a slow env may take.
+_CONFIRMING, _SLOWEST = 3, 16
+# Past these, a leak is plain, and going on would only take from the machine's other users.
+_ENOUGH = {"ram": 2e9, "gpu": 2e9, "descriptors": 300, "threads": 300}
+
+
+def run(folder: Path, arguments: dict[str, Any]) -> None:
+    monitor = the_monitor()
+    contexts: dict[int, Trace] = {}
+    monitor.state.undestroyed = contexts
+    monitor.hold("memory", protect=False)
+    gauge = Gauge()
+    channel.emit(folder, "before", **gauge.read())
+    with reporting(folder, arguments):
+        turn, resets = _prepare(folder, arguments, gauge)
+
+        def read(kind: str, count: int, seconds: float) -> Reading:
+            reading = gauge.read() | {"contexts": len(contexts), "count": count, "seconds": seconds, "resets": resets()}
+            channel.emit(folder, kind, **reading)
+            return reading
+
+        last = _loop(folder, turn, read, arguments)
+        for trace, count in Counter(contexts.values()).most_common(5):
+            if site := to_site(f"{count} live GL context(s) made here", trace):
+                channel.emit(folder, "contexts", site=asdict(site))
+        gc.collect()
+        read("collected", last["count"], last["seconds"])
+
+
+def _prepare(folder: Path, arguments: dict[str, Any], gauge: Gauge) -> tuple[Callable[[], object], Callable[[], int]]:
+    """One turn of the loop, and how many resets the turns have needed."""
+    specs, size, rendering = arguments["loads"], tuple(arguments["size"]), arguments["rendering"]
+    first = make_load(specs[0], size, rendering)
+    channel.emit(folder, "alive", draws=first.reset(), **gauge.read())
+    if arguments["phase"] != "cycle":
+        return getattr(first, arguments["phase"]), lambda: first.episodes_ended
+    first.close()
+
+    def cycle() -> None:
+        for spec in specs:
+            load = make_load(spec, size, rendering)
+            load.reset()
+            load.step()
+            load.close()
+
+    return cycle, lambda: 0
+
+
+def _loop(
+    folder: Path, turn: Callable[[], object], read: Callable[[str, int, float], Reading], arguments: dict[str, Any]
+) -> Reading:
+    """`turns` is set for the twin without rendering, which goes as far as the loop that it is set beside."""
+    started, count, readings = time.monotonic(), 0, []
+    seconds, turns, next_look = arguments["seconds"], arguments["turns"], arguments["seconds"]
+    while True:
+        for _ in range(max(1, int(count * _SPACING))):
+            turn()
+            count += 1
+        elapsed = time.monotonic() - started
+        readings.append(read("reading", count, elapsed))
+        plenty = len(readings) >= _WANTED_READINGS
+        if _filling(readings[0], readings[-1]):
+            channel.emit(folder, "filling")
+            break
+        grown = (
+            readings[-1][name] - (readings[0][name] or 0) > most for name, most in _ENOUGH.items() if readings[-1][name]
+        )
+        if elapsed > seconds * (_CONFIRMING if plenty else _SLOWEST) or (plenty and (any(grown) or 0 < turns <= count)):
+            break
+        if plenty and not turns and elapsed > next_look:
+            next_look = elapsed + seconds / 2
+            if Readings.of_loop(readings).settled():
+                break
+    return readings[-1]
+
+
+def _filling(first: Reading, last: Reading) -> bool:
+    """Whether half of what was free has gone."""
+    pairs = [(first["free_ram"], last["free_ram"])] if last["ram"] - first["ram"] > first["free_ram"] / 4 else []
+    pairs += [(before["free"], now["free"]) for before, now in zip(first["devices"], last["devices"], strict=False)]
+    if limit := last["descriptor_limit"]:
+        pairs.append((limit - first["descriptors"], limit - last["descriptors"]))
+    return any(now < before / 2 for before, now in pairs)

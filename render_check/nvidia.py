@@ -1,0 +1,60 @@
+"""What NVIDIA's management library says about the GPUs. It loads neither GL nor CUDA, and changes nothing."""
+
+import contextlib
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import pynvml
+
+
+@dataclass(frozen=True)
+class GpuUse:
+    """In bytes."""
+
+    index: int
+    total: int
+    used: int
+    free: int
+    # By pid, as the driver knows it: in a container that may be the host's, or there may be no rows at all.
+    processes: dict[int, int]
+
+
+class Nvml:
+    def __init__(self) -> None:
+        self.handles: dict[int, Any] = {}
+        # Why there is nothing to read.
+        self.problem = ""
+        try:
+            pynvml.nvmlInit()
+            for index in range(pynvml.nvmlDeviceGetCount()):
+                # A scheduler may deny access to the GPUs of other jobs.
+                with contextlib.suppress(pynvml.NVMLError):
+                    self.handles[index] = pynvml.nvmlDeviceGetHandleByIndex(index)
+        except pynvml.NVMLError as error:
+            self.problem = f"NVML: {error}"
+
+    def usage(self) -> list[GpuUse]:
+        found = []
+        for index, handle in self.handles.items():
+            with contextlib.suppress(pynvml.NVMLError):
+                memory = pynvml.nvmlDeviceGetMemoryInfo(handle)
+                found.append(GpuUse(index, memory.total, memory.used, memory.free, _processes(handle)))
+        return found
+
+
+def _processes(handle: Any) -> dict[int, int]:
+    used: dict[int, int] = {}
+    for query in (pynvml.nvmlDeviceGetGraphicsRunningProcesses, pynvml.nvmlDeviceGetComputeRunningProcesses):
+        with contextlib.suppress(pynvml.NVMLError):
+            for row in query(handle):
+                if row.usedGpuMemory:
+                    # A process that does both is in both lists, each time with its whole use.
+                    used[row.pid] = max(used.get(row.pid, 0), row.usedGpuMemory)
+    return used
+
+
+def used_by(usage: list[GpuUse], pids: Collection[int]) -> int | None:
+    """None if the driver lists none of these processes, which does not mean that they use nothing."""
+    rows = [used for gpu in usage for pid, used in gpu.processes.items() if pid in pids]
+    return sum(rows) if rows else None

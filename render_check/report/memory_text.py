@@ -1,0 +1,112 @@
+"""A memory report for a person: each series, the capacity, the findings, and the verdict last."""
+
+import itertools
+import sys
+import time
+
+from render_check.findings import Exit
+from render_check.memory import words
+from render_check.memory.results import COUNTED, QUANTITIES, Capacity, Cost, MemoryReport, Series
+from render_check.memory.watch import Watch
+from render_check.report.terminal import Printer
+
+_STYLES = {"leak": "bold red", "too-short": "yellow", "held-until-gc": "yellow"}
+_PIPED_LIVE_SECONDS = 60.0
+# Less than this, in the live line, is only jitter.
+_WORTH_NAMING_BYTES = 4e6
+
+
+def print_memory(report: MemoryReport, out: Printer) -> None:
+    for device in report.environment.get("devices", []):
+        out.line((f"{device['backend']}: {device['renderer']}", "bold"))
+    twins = {(each.of, each.per, each.quantity): each for each in report.series if each.rendering is False}
+    shown = (each for each in report.series if each.rendering is not False)
+    for (name, per), grouped in itertools.groupby(shown, lambda each: (each.of, each.per)):
+        group = list(grouped)
+        span = group[0].x[-1] - (group[0].x[0] if group[0].rendering is None else 0)
+        out.line()
+        out.line((name, "bold"), f": {words.duration(span) if per == 'second' else f'{span:,.0f} {per}s'}")
+        quiet = [s for s in group if s.quantity in (*COUNTED, "shared") and s.trend.verdict in ("flat", "levelled-off")]
+        for series in group:
+            if series not in quiet:
+                _print_series(series, twins.get((name, per, series.quantity)), out)
+        if quiet:
+            out.line((f"  no growth in {', '.join(QUANTITIES[series.quantity] for series in quiet)}", "dim"))
+    for capacity in report.capacity:
+        _print_capacity(capacity, out)
+    out.line()
+    for found in report.findings:
+        out.finding(found)
+    out.verdict(report.exit_code, memory_headline(report))
+
+
+def _print_series(series: Series, twin: Series | None, out: Printer) -> None:
+    peak = words.amount(max(series.y), series.quantity)
+    style = _STYLES.get(series.trend.verdict, "green")
+    out.line(f"  {words.name(series):<17} up to {peak:<9} ", (words.verdict(series), style))
+    if twin:
+        out.line(
+            (
+                f"    {'rendering off':<15} up to {words.amount(max(twin.y), twin.quantity):<9} {words.verdict(twin)}",
+                "dim",
+            )
+        )
+
+
+def describe_cost(cost: Cost) -> str:
+    further = "" if cost.further is None else f", each further one {words.amount(cost.further)}"
+    together = "" if cost.fit_in_one_process is None else f"{cost.fit_in_one_process:,} fit in one process, and "
+    return (
+        f"the first env takes {words.amount(cost.first)}{further}{' (device-wide)' * cost.device_wide}. "
+        f"In {words.amount(cost.room)}, {together}{cost.fit_as_processes:,} with a process each"
+    )
+
+
+def _print_capacity(capacity: Capacity, out: Printer) -> None:
+    out.line()
+    out.line((capacity.of, "bold"), ": capacity")
+    for cost in capacity.costs:
+        out.line(f"  {QUANTITIES[cost.quantity]}: {describe_cost(cost)}")
+    if capacity.savings:
+        out.line("  Each further env, measured again with a change to <visual>; shadows and edges then look different:")
+    for saving in capacity.savings:
+        costs = ", ".join(f"{words.amount(cost)} {QUANTITIES[name]}" for name, cost in saving.further.items())
+        out.line(f"    {saving.change + ':':<30}{costs}  ", (saving.xml, "dim"))
+
+
+def memory_headline(report: MemoryReport) -> str:
+    if report.exit_code == Exit.SOUND:
+        held = any(found.code == "held-until-gc" for found in report.findings)
+        return "no leak was seen" + ", but memory waits for gc.collect()" * held if report.series else "it fits"
+    fault = report.exit_code == Exit.FAULT
+    reasons = [
+        found.message
+        for found in report.findings
+        if (found.severity == "error" if fault else found.code in ("incomplete", "too-short", "leak"))
+    ]
+    return (reasons or ["the run did not finish"])[0] + f" (and {len(reasons) - 1} more)" * (len(reasons) > 1)
+
+
+class LiveLine:
+    """Redrawn in place on a terminal that is ours alone, and otherwise a plain line each minute."""
+
+    def __init__(self, *, own_terminal: bool) -> None:
+        self._in_place, self._out = own_terminal and sys.stderr.isatty(), Printer(sys.stderr)
+        self._due = 0.0
+
+    def show(self, watch: Watch) -> None:
+        if time.monotonic() < self._due:
+            return
+        self._due = time.monotonic() + (1 if self._in_place else min(_PIPED_LIVE_SECONDS, max(5, watch.seconds)))
+        amounts = [f"{QUANTITIES[q]} {words.amount(watch.totals[q])}" for q in ("ram", "gpu") if q in watch.totals]
+        text = f"render-check: {words.duration(watch.seconds)}, {watch.processes} process(es), {', '.join(amounts)}"
+        if (rise := watch.fastest_growing()) and rise[1] > _WORTH_NAMING_BYTES:
+            text += f"; +{words.amount(rise[1])} in {rise[0]}"
+        if self._in_place:
+            self._out.overwrite(text)
+        else:
+            self._out.line((text, "dim"))
+
+    def close(self) -> None:
+        if self._in_place:
+            self._out.overwrite("")

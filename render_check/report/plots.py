@@ -1,0 +1,114 @@
+"""Drawing series with their fits, as SVG or PNG. Both are made from one list of shapes."""
+
+import io
+import re
+from dataclasses import dataclass, field
+from typing import Any
+from xml.sax.saxutils import escape, quoteattr
+
+from PIL import Image, ImageDraw, ImageFont
+
+from render_check.memory import words
+from render_check.memory.results import Series
+
+WIDTH, HEIGHT = 480, 240
+_LEFT, _RIGHT, _TOP, _BOTTOM = 72, 468, 48, 212
+_TITLE_LENGTH = 76
+_COLOURS = {"axis": "#8b929b", "text": "#57606a", "on": "#2f7ed8", "off": "#8b929b", "fit": "#e5484d"}
+_NOT_IN_XML = re.compile("[^\x20-\ud7ff\ue000-\ufffd]")
+
+Point = tuple[float, float]
+
+
+@dataclass
+class Plot:
+    title: str
+    lines: list[tuple[str, list[Point]]] = field(default_factory=list)
+    # The point, whether the text ends there, the text, and its colour's name.
+    labels: list[tuple[Point, bool, str, str]] = field(default_factory=list)
+
+
+def plots_of(series: list[Series]) -> list[Plot]:
+    """One for each amount of memory, and for each count that is not flat. A twin without rendering shares its plot."""
+    twins = {(each.of, each.quantity, each.per): each for each in series if each.rendering is False}
+    shown = [
+        each
+        for each in series
+        if each.rendering is not False
+        and (each.quantity in ("ram", "gpu", "memory") or each.trend.verdict in ("leak", "held-until-gc"))
+    ]
+    return [_plot(each, twins.get((each.of, each.quantity, each.per))) for each in shown]
+
+
+def _plot(series: Series, twin: Series | None) -> Plot:
+    values, end = series.y + (twin.y if twin else []), max(series.x[-1], twin.x[-1] if twin else 0) or 1
+    # A flat series must look flat, and not fill the plot with its jitter.
+    margin = max(0.05 * (max(values) - min(values)), 0.03 * max(values), 1)
+    low, high = max(0.0, min(values) - margin), max(values) + margin
+
+    def place(x: float, y: float) -> Point:
+        height = min(1.0, max(0.0, (y - low) / (high - low)))
+        return round(_LEFT + (_RIGHT - _LEFT) * x / end, 1), round(_BOTTOM - (_BOTTOM - _TOP) * height, 1)
+
+    plot = Plot(f"{words.name(series)} of {series.of}: {words.verdict(series)}")
+    plot.lines.append(("axis", [(_LEFT, _TOP), (_LEFT, _BOTTOM), (_RIGHT, _BOTTOM)]))
+    for style, each in (("off", twin), ("on", series)):
+        if each:
+            plot.lines.append((style, list(map(place, each.x, each.y))))
+    if fit := series.trend.fit:
+        plot.lines.append(("fit", [place(*fit[:2]), place(*fit[2:])]))
+    length = words.duration(end) if series.per == "second" else f"{end:,.0f} {series.per}s"
+    plot.labels += [
+        ((4, 16), False, f"{series.of}: {words.name(series)}"[:_TITLE_LENGTH], "text"),
+        ((4, 34), False, words.verdict(series)[:_TITLE_LENGTH], "fit" if series.trend.verdict == "leak" else "text"),
+        ((_LEFT - 6, _TOP + 10), True, words.amount(high, series.quantity), "text"),
+        ((_LEFT - 6, _BOTTOM), True, words.amount(low, series.quantity), "text"),
+        ((_RIGHT, _BOTTOM + 18), True, length, "text"),
+        ((_LEFT, _BOTTOM + 18), False, "red: the fit" + ", grey: rendering off" * bool(twin), "text"),
+    ]
+    return plot
+
+
+def _xml(text: str) -> str:
+    return _NOT_IN_XML.sub("?", text)
+
+
+def to_svg(plots: list[Plot], *, on_page: bool = False) -> str:
+    """On a page, text takes the page's colour and there is no background."""
+    parts = [] if on_page else ['<rect width="100%" height="100%" fill="white"/>']
+    for index, plot in enumerate(plots):
+        parts.append(f'<g transform="translate(0 {index * HEIGHT})">')
+        for style, points in plot.lines:
+            path = " ".join(f"{x:g},{y:g}" for x, y in points)
+            parts.append(f'<polyline points="{path}" fill="none" stroke="{_COLOURS[style]}" stroke-width="1.6"/>')
+        for (x, y), ends, text, style in plot.labels:
+            colour = "currentColor" if on_page and style == "text" else _COLOURS[style]
+            anchor = "end" if ends else "start"
+            parts.append(f'<text x="{x}" y="{y}" text-anchor="{anchor}" fill="{colour}">{escape(_xml(text))}</text>')
+        parts.append("</g>")
+    label = quoteattr(_xml(". ".join(plot.title for plot in plots)))
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT * len(plots)}" role="img" '
+        f'aria-label={label} font-family="sans-serif" font-size="12">{"".join(parts)}</svg>'
+    )
+
+
+def to_png(plots: list[Plot]) -> bytes:
+    scale = 2
+    image = Image.new("RGB", (WIDTH * scale, HEIGHT * scale * max(1, len(plots))), "white")
+    pen = ImageDraw.Draw(image)
+    font: Any
+    try:
+        font = ImageFont.load_default(12 * scale)
+    except TypeError:  # before Pillow 10.1 it has one size
+        font = ImageFont.load_default()
+    for index, plot in enumerate(plots):
+        for style, points in plot.lines:
+            pen.line([(x * scale, (y + index * HEIGHT) * scale) for x, y in points], _COLOURS[style], 3, "curve")
+        for (x, y), ends, label, style in plot.labels:
+            text = label.encode("ascii", "replace").decode()
+            corner = x * scale - ends * pen.textlength(text, font), (y - 12 + index * HEIGHT) * scale
+            pen.text(corner, text, _COLOURS[style], font)
+    content = io.BytesIO()
+    image.save(content, "PNG")
+    return content.getvalue()

@@ -1,0 +1,143 @@
+"""One leak and one flat run, in the spellings that people save them in."""
+
+import datetime
+import random
+import xml.dom.minidom
+
+import pytest
+
+from render_check.findings import Exit, InputError
+from render_check.memory import log_table
+from render_check.memory.logs import LogOptions, judge_log
+from render_check.memory.results import MemoryReport
+
+START = datetime.datetime(2025, 3, 14, 23, 55, 3)
+TIMES = [START + datetime.timedelta(seconds=5 * row) for row in range(130)]
+LEAKING = [600, *(5000 + 256 * (row * 2 // 5) + row % 3 for row in range(129))]
+FLAT = [*(5900 + row * 7 % 23 for row in range(129)), 530]
+RATE = 256e6 * 2 / 25
+
+
+def table(header, row, end="\n"):
+    return lambda values: end.join([*header, *map(row, TIMES, values)]) + end
+
+
+def german(number):
+    return f"{number:,.1f}".translate(str.maketrans(",.", ".,"))
+
+
+plain = table(["Timestamp, GPU Memory (MB)"], lambda t, v: f"{t}, {v}")
+SMI = "%Y/%m/%d %H:%M:%S"
+SPELLINGS = {
+    "plain": plain,
+    "bom and crlf": lambda values: "\ufeff" + plain(values).replace("\n", "\r\n"),
+    "utf-16": lambda values: plain(values).encode("utf-16"),
+    "latin-1 title": lambda values: ("Läuft über Nacht, run 7\n\n" + plain(values)).encode("cp1252"),
+    "blank rows": lambda values: plain(values).replace("\n", "\n,\n\n"),
+    "repeated header": lambda values: plain(values).replace(
+        "\n2025-03-15 00:00:03", "\n" + plain([]) + "2025-03-15 00:00:03"
+    ),
+    "cut last line": lambda values: plain(values) + "2025-03-15 00:",
+    "summary row": lambda values: plain(values) + f"Total, {sum(values)}\n",
+    "newest first": lambda values: "\n".join([plain([]), *plain(values).splitlines()[:0:-1]]),
+    "semicolons": table(["Zeit;Speicher (MB)"], lambda t, v: f"{t:%d.%m.%Y %H:%M:%S};{german(v)}"),
+    "decimal comma": table(["time;GB"], lambda t, v: f"{t};{v / 1000:g}".replace(".", ",")),
+    "thousands": table(['"time","memory (MB)"'], lambda t, v: f'"{t}","{v:,}"'),
+    "tabs": table(["time\tmem_mb"], lambda t, v: f"{t.isoformat()}+02:00\t{v}"),
+    "spaces": table(["# time  rss_kB"], lambda t, v: f"{t}   {v * 1000}"),
+    "american": table(["When,Used MB"], lambda t, v: f"{t:%m/%d/%Y %I:%M:%S %p},{v}"),
+    "british": table(["When,Used MB"], lambda t, v: f"{t:%d/%m/%y %H:%M:%S},{v}"),
+    "month names": table(["date,ram (MB)"], lambda t, v: f"{t:%a %b %d %H:%M:%S} UTC {t.year},{v}"),
+    "no seconds": table(["time,memory (MB)"], lambda t, v: f"{t:%m/%d/%Y %H:%M},{v}"),
+    "clock only": table(["time,memory (MB)"], lambda t, v: f"{t:%H:%M:%S},{v}"),
+    "date and time": table(["date,time,memory (MB)"], lambda t, v: f"{t:%Y-%m-%d,%H:%M:%S},{v}"),
+    "epoch": table(["timestamp,bytes"], lambda t, v: f"{t.timestamp() * 1000:.0f},{v * 1e6:e}"),
+    "spreadsheet days": table(["time,memory (MB)"], lambda t, v: f"{25569 + t.timestamp() / 86400:.8f},{v}"),
+    "no header": table([], lambda t, v: f"{t:{SMI}}.120, {v} MB"),
+    "nvidia-smi": table(
+        ["timestamp, name, utilization.memory [%], memory.total [MiB], memory.used [MiB]"],
+        lambda t, v: f"{t:{SMI}}.120, NVIDIA A10, {v % 100} %, 23028 MiB, {round(v / 1.048576)} MiB",
+    ),
+    "two gpus": table(
+        ["timestamp, index, memory.used [MB]"], lambda t, v: f"{t:{SMI}}.120, 0, {v}\n{t:{SMI}}.123, 1, 3"
+    ),
+    "two unnamed gpus": table(["timestamp, memory.used [MB]"], lambda t, v: f"{t:{SMI}}.120, {v}\n{t:{SMI}}.123, 3"),
+    "a column each": table(["time,gpu0 (MB),gpu1 (MB)"], lambda t, v: f"{t},{v},[N/A]"),
+}
+
+
+def judge(folder, content, **options):
+    path, report = folder / "lög 1.CSV", MemoryReport({}, "log")
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    judge_log(report, path, LogOptions(**options))
+    return report
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_every_spelling_gives_the_same_verdict_and_rate(tmp_path, spelling):
+    assert judge(tmp_path, SPELLINGS[spelling](FLAT)).exit_code == Exit.SOUND
+    report = judge(tmp_path, SPELLINGS[spelling](LEAKING))
+    (leak,) = (series for series in report.series if series.trend.verdict == "leak")
+    assert report.exit_code == Exit.FAULT and leak.trend.rate == pytest.approx(RATE, rel=0.02)
+    assert (leak.seconds_until_full is not None) == (spelling == "nvidia-smi")
+
+
+def test_an_ambiguous_log_names_the_cause_and_its_option_settles_it(tmp_path):
+    days = table(["time,MB"], lambda t, v: f"{t - datetime.timedelta(days=10):%d/%m/%Y %H:%M:%S},{v}")
+    marks = table(["time;GB"], lambda t, v: f"{t};{max(v, 5000):,}")
+    columns = table(["time,a,b"], lambda t, v: f"{t},7,{v}")
+    for spelling, flag, options in [
+        (days, "04/03/2025.*--dates", {"dates": "dmy"}),
+        (marks, "10,120.*--decimal", {"decimal": ","}),
+        (columns, "--column", {"columns": ("b",), "unit": "MB"}),
+    ]:
+        with pytest.raises(InputError, match=flag):
+            judge(tmp_path, spelling(LEAKING))
+        assert judge(tmp_path, spelling(LEAKING), **options).series[0].trend.rate == pytest.approx(RATE, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "no rows"),
+        ("time,memory\n", "no rows"),
+        (b"PK\x03\x04\x14\0\0\0\x08", "not a text file"),
+        ("time,memory\n" + "soon,5\n" * 30, "cannot read 'soon'"),
+        ("time,GB\n" + "12:00:01,5,9\n" * 30, "more values than the header"),
+    ],
+)
+def test_what_is_no_log_is_refused(tmp_path, content, cause):
+    with pytest.raises(InputError, match=cause):
+        judge(tmp_path, content)
+
+
+def test_a_file_past_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "huge.csv").open("wb") as file:
+        file.truncate(log_table.MAX_BYTES + 1)
+    with pytest.raises(InputError, match="past the limit"):
+        log_table.read_table(tmp_path / "huge.csv")
+
+
+def test_damaged_logs_get_a_verdict_or_a_message_and_never_a_crash(tmp_path):
+    chance, outcomes = random.Random(0), set()
+    for _ in range(300):
+        content = chance.choice(list(SPELLINGS.values()))(LEAKING[: chance.choice([1, 2, 20, 40])])
+        content = bytearray(content if isinstance(content, bytes) else content.encode())
+        for _ in range(chance.randrange(30)):
+            content[chance.randrange(len(content))] = chance.choice(b'0159,.;:-/e" \n\t\xff')
+        try:
+            outcomes.add(judge(tmp_path, bytes(content)).exit_code)
+        except InputError:
+            outcomes.add(Exit.BAD_INPUT)
+    assert {Exit.FAULT, Exit.BAD_INPUT, Exit.UNCHECKED} <= outcomes
+
+
+def test_the_command_draws_the_fit_and_spares_its_input(cli, tmp_path):
+    log = tmp_path / "log.csv"
+    log.write_text(content := plain(LEAKING).replace("GPU Memory", "<b>& Memory"))
+    run = cli("memory", "--log", log, "--gpu-memory", "24GB", "--plot", "fit.svg")
+    assert run.code == 1 and "1.23 GB a minute" in run.out and "full in 5 minutes" in run.out
+    assert len(xml.dom.minidom.parse(str(tmp_path / "fit.svg")).getElementsByTagName("polyline")) == 3
+    assert cli("memory", "--log", log, "--json", log, report=False).code == 2 and log.read_text() == content
+    log.write_text(plain(LEAKING[:5]))
+    assert cli("memory", "--log", log).code == 3
