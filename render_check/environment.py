@@ -8,9 +8,9 @@ from typing import Any
 
 from render_check import __version__
 
-_PACKAGES = ("mujoco", "dm-control", "gymnasium", "robosuite", "PyOpenGL", "numpy")
+_PACKAGES = ("mujoco", "mujoco-core", "dm-control", "gymnasium", "robosuite", "PyOpenGL", "numpy")
 # Only those that change rendering: a report gets pasted into public threads.
-_VARIABLES = (
+VARIABLES = (
     "MUJOCO_GL",
     "PYOPENGL_PLATFORM",
     "MUJOCO_EGL_DEVICE_ID",
@@ -45,5 +45,5 @@ def describe_environment() -> dict[str, Any]:
         "platform": f"{platform.system()} {platform.release()} {platform.machine()}",
         "python": platform.python_version(),
         "packages": package_versions(),
-        "variables": {name: os.environ[name] for name in _VARIABLES if name in os.environ},
+        "variables": {name: os.environ[name] for name in VARIABLES if name in os.environ},
     }

@@ -176,7 +176,8 @@ CODES: dict[str, tuple[str, str]] = {
     ),
     "nothing-rendered": (
         "The program rendered no frame that could be watched",
-        "Check that it reaches its rendering code, and that it renders with the mujoco package.",
+        "Check that it reaches its rendering code, and that it renders with the mujoco package. If GL does not start, "
+        "run `render-check doctor SCRIPT`.",
     ),
     "not-covered": (
         "Some renderers cannot be fully watched or protected",
@@ -245,7 +246,34 @@ CODES: dict[str, tuple[str, str]] = {
     ),
     "backend-unavailable": (
         "A backend does not start",
-        "On Debian or Ubuntu: apt-get install libegl1 libopengl0 libgl1 libgl1-mesa-dri libosmesa6",
+        "`render-check doctor --backend NAME` shows each layer.",
+    ),
+    "package-broken": ("A Python package is missing, or does not import", "Install it again."),
+    "package-mismatch": ("Installed packages do not fit each other", "Install versions that were released together."),
+    "gl-variable": ("MUJOCO_GL is unset, misspelt, or names no headless backend", "export MUJOCO_GL=egl"),
+    "gl-set-late": (
+        "The program sets MUJOCO_GL after MuJoCo has read it",
+        "Move that line above the imports, or set the variable in the shell.",
+    ),
+    "platform-variable": ("PYOPENGL_PLATFORM disagrees with MUJOCO_GL", "unset PYOPENGL_PLATFORM"),
+    "device-variable": ("A variable picks an EGL device that is not there, or not a GPU", "unset MUJOCO_EGL_DEVICE_ID"),
+    "library-missing": ("A GL library is missing, or does not load", "Install it."),
+    "old-libstdcxx": ("An old libstdc++ is found first, and the driver needs a newer one", "Update it, or preload."),
+    "no-vendor-file": ("glvnd has no vendor file for the driver, so EGL does not find it", "Install the driver's."),
+    "no-graphics-driver": (
+        "NVIDIA's driver is there for compute, without its EGL library",
+        "In a container, add `graphics` to NVIDIA_DRIVER_CAPABILITIES.",
+    ),
+    "device-permission": ("This user may not open the GPU's device file", "Join the group that owns it."),
+    "software-rendering": ("There is a GPU, and rendering is in software", "Use EGL with the GPU's own driver."),
+    "import-order": (
+        "Rendering breaks after the program's imports, as when TensorFlow's LLVM meets Mesa's",
+        "Make a GL context before that import.",
+    ),
+    "gpu-mismatch": ("Rendering and CUDA are on different GPUs", "Set MUJOCO_EGL_DEVICE_ID."),
+    "known-fault": (
+        "An installed version is known to corrupt frames silently in some patterns",
+        "Call render_check.protect() at start-up.",
     ),
     "no-gpu": (
         "A GPU was required, and rendering is in software",

@@ -20,6 +20,17 @@ class GpuUse:
     processes: dict[int, int]
 
 
+@dataclass(frozen=True)
+class Gpu:
+    # As nvidia-smi counts, which is by PCI address.
+    index: int
+    name: str
+    uuid: str
+    pci: str
+    # The UUIDs of its MIG instances.
+    instances: tuple[str, ...] = ()
+
+
 class Nvml:
     def __init__(self) -> None:
         self.handles: dict[int, Any] = {}
@@ -34,6 +45,22 @@ class Nvml:
         except pynvml.NVMLError as error:
             self.problem = f"NVML: {error}"
 
+    def driver(self) -> str:
+        with contextlib.suppress(pynvml.NVMLError):
+            return _text(pynvml.nvmlSystemGetDriverVersion())
+        return ""
+
+    def gpus(self) -> list[Gpu]:
+        found = []
+        for index, handle in self.handles.items():
+            pci = ""
+            with contextlib.suppress(pynvml.NVMLError):
+                pci = _text(pynvml.nvmlDeviceGetPciInfo(handle).busId)[-12:].lower()
+            with contextlib.suppress(pynvml.NVMLError):
+                name, uuid = _text(pynvml.nvmlDeviceGetName(handle)), _text(pynvml.nvmlDeviceGetUUID(handle))
+                found.append(Gpu(index, name, uuid, pci, _instances(handle)))
+        return found
+
     def usage(self) -> list[GpuUse]:
         found = []
         for index, handle in self.handles.items():
@@ -41,6 +68,19 @@ class Nvml:
                 memory = pynvml.nvmlDeviceGetMemoryInfo(handle)
                 found.append(GpuUse(index, memory.total, memory.used, memory.free, _processes(handle)))
         return found
+
+
+def _text(value: str | bytes) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+
+def _instances(handle: Any) -> tuple[str, ...]:
+    uuids = []
+    with contextlib.suppress(pynvml.NVMLError):
+        for slot in range(pynvml.nvmlDeviceGetMaxMigDeviceCount(handle)):
+            with contextlib.suppress(pynvml.NVMLError):
+                uuids.append(_text(pynvml.nvmlDeviceGetUUID(pynvml.nvmlDeviceGetMigDeviceHandleByIndex(handle, slot))))
+    return tuple(uuids)
 
 
 def _processes(handle: Any) -> dict[int, int]:

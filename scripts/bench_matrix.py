@@ -16,6 +16,7 @@ import time
 from pathlib import Path
 
 MAX_RATIO = 60
+MAX_DOCTOR_RATIO = 8
 MAX_MEGABYTES = 400
 BARE = """
 import mujoco
@@ -57,15 +58,27 @@ def env_cost(backend: str, spec: str) -> bool:
     return own <= allowed
 
 
+def doctor_cost(backend: str, rounds: int) -> bool:
+    pairs = [
+        (seconds_of(backend, "-m", "render_check", "doctor"), seconds_of(backend, "-c", BARE)) for _ in range(rounds)
+    ]
+    doctor, bare = map(statistics.median, zip(*pairs, strict=True))
+    print(f"doctor {doctor:.1f} s, bare process {bare:.2f} s: {doctor / bare:.1f} times (at most {MAX_DOCTOR_RATIO})")
+    return doctor / bare <= MAX_DOCTOR_RATIO
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--backend", default="egl")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--cores", type=int, default=2)
     parser.add_argument("--env", action="append", default=[])
+    parser.add_argument("--doctor", action="store_true", help="time the doctor in place of the matrix")
     options = parser.parse_args()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.cores])
     seconds_of(options.backend, "-c", BARE)  # fills the file and shader caches
+    if options.doctor:
+        return 0 if doctor_cost(options.backend, options.rounds) else 1
     if options.env:
         return 0 if all([env_cost(options.backend, spec) for spec in options.env]) else 1  # noqa: C419
     ratios, peak = [], 0

@@ -20,6 +20,7 @@ LAYERS = [
     "isolation",
     "matrix",
     "memory",
+    "doctor",
     "report",
     "cli",
     "__main__",

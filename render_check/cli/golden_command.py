@@ -1,8 +1,10 @@
 """`render-check golden record`."""
 
+import sys
 from pathlib import Path
 
 from render_check.cli import arguments as kinds
+from render_check.cli.doctor_command import with_causes
 from render_check.cli.outputs import Outputs
 from render_check.cli.subject_arguments import add_subject_arguments, parse_subject
 from render_check.environment import describe_environment
@@ -50,7 +52,9 @@ def main(arguments: list[str]) -> int:
         try:
             choice = choose_targets(launcher, parsed.backend, parsed.device, parsed.timeout)
             if not choice.targets:
-                raise CannotCheck("; ".join(found.message for found in choice.findings))
+                for found in with_causes(choice.findings, parsed.backend):
+                    Printer(sys.stderr).finding(found)
+                raise CannotCheck("no backend starts, so nothing was recorded")
             target = choice.targets[0]
             cases = Cases(launcher, 1, parsed.timeout)
             if subject:

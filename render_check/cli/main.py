@@ -13,6 +13,7 @@ COMMANDS = {
     "compare": "two images, or two folders of them",
     "run": "watch a program and name the line at fault; --fix prevents it",
     "memory": "leaks and capacity, in RAM and on the GPU",
+    "doctor": "why rendering does not start, or is not on the GPU",
     "golden": "record goldens: `golden record`",
 }
 
@@ -33,6 +34,9 @@ def main(argv: list[str] | None = None) -> int:
             Printer(sys.stderr).line(error.details)
         Printer(sys.stderr).line(f"render-check: {' '.join(str(error).splitlines())}")
         return Exit.BAD_INPUT if isinstance(error, InputError) else Exit.UNCHECKED
+    except ImportError as error:
+        print(f"render-check: a library does not load: {error}\nRun `render-check doctor`.", file=sys.stderr)
+        return Exit.UNCHECKED
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except Exception:

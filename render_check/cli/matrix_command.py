@@ -6,6 +6,7 @@ from typing import Any
 
 from render_check import __version__
 from render_check.cli import arguments as kinds
+from render_check.cli.doctor_command import with_causes
 from render_check.cli.main import COMMANDS
 from render_check.cli.outputs import DEFAULT_OUT, Outputs, program, run_folder, save_file
 from render_check.cli.subject_arguments import add_subject_arguments, parse_subject
@@ -86,6 +87,7 @@ def main(arguments: list[str]) -> int:
                 show(done, planned, f"{result.backend} {result.api} {result.pattern}")
 
             run_matrix(report, options, goldens, launcher, folder, progress)
+        report.findings = with_causes(report.findings, options.backend)
         _publish(report, folder, outputs, keep=parsed.out is not None)
     return 128 + signals[0] if signals and not report.complete else report.exit_code
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 
 from render_check.cli import arguments as kinds
+from render_check.cli.doctor_command import with_causes
 from render_check.cli.outputs import Outputs, save_file
 from render_check.cli.subject_arguments import pair, with_arguments
 from render_check.environment import describe_environment
@@ -151,6 +152,7 @@ def _measure_envs(report: MemoryReport, parsed: argparse.Namespace) -> int:
         show_progress() as show,
     ):
         env_run.measure_envs(report, options, launcher, show)
+    report.findings = with_causes(report.findings, options.backend)
     return 128 + signals[0] if signals and not report.complete else 0
 
 

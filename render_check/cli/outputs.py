@@ -55,14 +55,14 @@ class Outputs:
     ) -> None:
         self._kind = kind
         words = {"matrix": [], "record": ["golden"], "merged": []}.get(kind, [kind])
-        self._command = f"{program()} {shlex.join([*words, *arguments])}".strip()
+        self.command = f"{program()} {shlex.join([*words, *arguments])}".strip()
         self._files = {path: view for flag, view in _VIEWS.items() if (path := getattr(parsed, flag))}
         read = {path.resolve() for path in inputs if path}
         if clash := next((path for path in self._files if path.resolve() in read), None):
             raise InputError(f"{clash} is an input, and a report would replace it")
 
     def document(self, exit_code: Exit, **fields: Any) -> Document:
-        return make_document(self._kind, exit_code, **{"command": self._command, "complete": True, **fields})
+        return make_document(self._kind, exit_code, **{"command": self.command, "complete": True, **fields})
 
     def reserve(self, **fields: Any) -> None:
         """Written first: it shows a bad path at once, and a killed run cannot leave an older run's verdict behind."""

@@ -10,10 +10,10 @@ import os
 import signal
 import threading
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from numpy.typing import NDArray
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 EVENTS = "events.jsonl"
 OUTPUT = "output.txt"
@@ -37,7 +37,7 @@ def emit(folder: Path, kind: str, **fields: object) -> None:
     _write(folder / EVENTS, (json.dumps({"kind": kind, **fields}) + "\n").encode(), os.O_APPEND)
 
 
-def store(folder: Path, array: NDArray[Any]) -> Event:
+def store(folder: Path, array: "NDArray[Any]") -> Event:
     """Save an array under the hash of its bytes, and return what `load` needs. Equal arrays get equal records."""
     content = array.tobytes()
     digest = hashlib.sha256(content).hexdigest()[:32]
@@ -48,7 +48,9 @@ def store(folder: Path, array: NDArray[Any]) -> Event:
     return {"digest": digest, "shape": list(array.shape), "dtype": array.dtype.str}
 
 
-def load(folder: Path, record: Event) -> NDArray[Any]:
+def load(folder: Path, record: Event) -> "NDArray[Any]":
+    import numpy as np  # not at the top: the doctor must work where numpy does not load
+
     return np.fromfile(folder / record["digest"], dtype=record["dtype"]).reshape(record["shape"])
 
 

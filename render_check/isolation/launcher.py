@@ -19,6 +19,7 @@ from typing import Any
 
 from render_check.findings import CannotCheck
 from render_check.isolation import channel
+from render_check.isolation.exits import describe_exit
 from render_check.isolation.server import REQUEST
 from render_check.isolation.watchdog import Patience, Watchdog
 
@@ -54,6 +55,15 @@ class Outcome:
     def of_kind(self, kind: str) -> list[channel.Event]:
         return [event for event in self.events if event["kind"] == kind]
 
+    def problem(self) -> tuple[str, str]:
+        """Why the job did not get as far as its "done" event, and its traceback or stacks. Empty if it did."""
+        for event in self.of_kind("error"):
+            return event["summary"], event["traceback"]
+        if self.of_kind("done"):
+            return "", ""
+        details = "\n".join([*self.stacks.values(), *self.output.splitlines()[-10:]])
+        return self.hang or f"its process {describe_exit(self.returncode or 0)}", details
+
     def discard(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
 
@@ -62,9 +72,10 @@ class Launcher:
     """Runs jobs, from any number of threads.
 
     `preload` names what all jobs need and what loads no GL: modules to import, or "module:function" to call.
+    `environment` replaces ours from the start, as variables that the dynamic loader reads must.
     """
 
-    def __init__(self, preload: Sequence[str] = ()) -> None:
+    def __init__(self, preload: Sequence[str] = (), environment: Mapping[str, str] | None = None) -> None:
         self.cancelled = threading.Event()
         try:
             base = tempfile.gettempdir()
@@ -81,7 +92,7 @@ class Launcher:
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 # A thread for each core in each job would cost time, and add nothing.
-                env={"OPENBLAS_NUM_THREADS": "1", **os.environ},
+                env={"OPENBLAS_NUM_THREADS": "1", **(os.environ if environment is None else environment)},
                 # Ctrl-C is for the parent, which then ends the jobs in order.
                 start_new_session=True,
             )

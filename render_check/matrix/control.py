@@ -13,7 +13,7 @@ from render_check.matrix.scenes import Size
 from render_check.matrix.verdicts import Frame, Verdict, frames_of, judge_ending, same_frame
 
 
-def _is_garbage(mismatch: Comparison) -> bool:
+def is_garbage(mismatch: Comparison) -> bool:
     """No version of MuJoCo would choose to draw these, so they are never put down to a new look."""
     return is_flat(mismatch.observed) or mismatch.findings[0].code in ("noise", "partly-written")
 
@@ -83,10 +83,10 @@ def judge_control(outcome: Outcome, scene: str, size: Size, goldens: Goldens, mu
         checks["worst_region_ssim"] = min(each.worst_region_ssim for each in comparisons)
     verdict = replace(verdict, checks=checks)
     if mismatches := [each for each in comparisons if not each.ok]:
-        worst = next(filter(_is_garbage, mismatches), mismatches[0])
+        worst = next(filter(is_garbage, mismatches), mismatches[0])
         seen = worst.findings[0]
         verdict = replace(verdict, evidence=(worst.reference, worst.observed))
-        if verdict.status == "ok" and not _is_garbage(worst) and not goldens.covers(scene, mujoco):
+        if verdict.status == "ok" and not is_garbage(worst) and not goldens.covers(scene, mujoco):
             message = (
                 f"{where} differs from its golden ({seen.message}), but is stable and agrees with the ray cast. "
                 f"No golden covers MuJoCo {mujoco}, so this may be MuJoCo's change or a broken driver"

@@ -1,7 +1,6 @@
 """Choosing what to check: each target is a backend that starts, on one device."""
 
 import os
-import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -9,13 +8,13 @@ from render_check.findings import Finding, InputError, finding
 from render_check.isolation.exits import describe_exit
 from render_check.isolation.launcher import Launcher
 from render_check.isolation.watchdog import Patience
+from render_check.matrix.worker.egl_devices import is_hardware
 
 BACKENDS = ("egl", "osmesa")
 Device = int | Literal["all"] | None
 
 # Starting a driver for the first time can be slow, whatever --timeout the cases get.
 _MIN_PROBE_SECONDS = 30.0
-_SOFTWARE = re.compile(r"llvmpipe|softpipe|swrast|swiftshader|\bswr\b|software|basic render", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class Target:
 
     @property
     def hardware(self) -> bool:
-        return not _SOFTWARE.search(self.renderer)
+        return is_hardware(self.renderer)
 
     @property
     def label(self) -> str:
@@ -44,7 +43,8 @@ class Target:
     def facts(self) -> dict[str, Any]:
         """For a report."""
         names = ("backend", "device", "vendor", "renderer", "gl_version", "hardware", "mujoco")
-        return {name: getattr(self, name) for name in names}
+        uuid = next((each.get("uuid") for each in self.siblings if each["index"] == self.device), None)
+        return {name: getattr(self, name) for name in names} | {"uuid": uuid}
 
     def independent_of(self, other: "Target") -> bool:
         """Mesa's drivers share most of their code, so one cannot vouch for another."""

@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any
 
 from render_check.findings import CannotCheck, InputError, Site, finding
-from render_check.isolation.exits import describe_exit
 from render_check.isolation.launcher import Cancelled, Launcher, Outcome
 from render_check.isolation.watchdog import Patience
 from render_check.matrix.apis import APIS, DEFAULT_APIS
@@ -127,7 +126,7 @@ class _EnvRun:
             self._report.environment["devices"] = [self._target.facts()]
         # Other simulators bring their own renderer.
         elif options.backend or not options.subjects or any(each.kind in _NEEDS_GL for each in options.subjects):
-            self._report.findings += [replace(found, severity="warning") for found in choice.findings]
+            self._report.findings += choice.findings
             raise CannotCheck("no backend starts")
 
     def _envs(self) -> list[_Env]:
@@ -160,7 +159,7 @@ class _EnvRun:
 
     def _started(self, outcome: Outcome, name: str) -> bool:
         """Whether there is anything to judge. An env that cannot even be made is the user's to mend."""
-        problem, details = _problem(outcome)
+        problem, details = outcome.problem()
         if outcome.of_kind("reading"):
             if problem:
                 self._report.findings.append(finding("incomplete", f"{name} stopped early: {problem}", cause=details))
@@ -203,7 +202,7 @@ class _EnvRun:
         elif twin.of_kind("reading"):
             self._loops[place] = replace(loop, off=Readings.of_job(twin).series(name, phase, rendering=False))
         else:
-            self._note(f"{name} does not run with rendering off: {_problem(twin)[0]}")
+            self._note(f"{name} does not run with rendering off: {twin.problem()[0]}")
 
     def _device_use(self, index: int | None) -> float | None:
         time.sleep(_RELEASE_SECONDS)
@@ -221,13 +220,3 @@ class _EnvRun:
             tried = self._job("crowd", [env], changes=trial.settings)
             if tried.of_kind("done") and (further := capacity.further_costs(Readings.of_job(tried))):
                 found.savings.append(Saving(trial.change, trial.xml, further))
-
-
-def _problem(outcome: Outcome) -> tuple[str, str]:
-    """Why a job did not reach its end, and its traceback or stacks."""
-    for event in outcome.of_kind("error"):
-        return event["summary"], event["traceback"]
-    if outcome.of_kind("done"):
-        return "", ""
-    details = "\n".join([*outcome.stacks.values(), *outcome.output.splitlines()[-10:]])
-    return outcome.hang or f"its process {describe_exit(outcome.returncode or 0)}", details

@@ -16,6 +16,7 @@ QUANTITIES = {
     "threads": "threads",
     "contexts": "GL contexts",
 }
+_FAULTS = ("leak", "render-leak", "not-the-renderer", "too-big")
 COUNTED = ("descriptors", "threads", "contexts")
 # Enough to draw, and small enough for a report.
 REPORT_POINTS = 200
@@ -84,7 +85,7 @@ class MemoryReport:
 
     @property
     def exit_code(self) -> Exit:
-        if any(found.severity == "error" and found.code != "incomplete" for found in self.findings):
+        if any(found.severity == "error" and found.code in _FAULTS for found in self.findings):
             return Exit.FAULT
         # A leak that is only suspected is no pass.
         unsettled = any(found.code in ("too-short", "incomplete", "leak") for found in self.findings)

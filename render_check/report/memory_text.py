@@ -82,7 +82,7 @@ def memory_headline(report: MemoryReport) -> str:
     reasons = [
         found.message
         for found in report.findings
-        if (found.severity == "error" if fault else found.code in ("incomplete", "too-short", "leak"))
+        if found.severity == "error" or (not fault and found.code in ("too-short", "leak"))
     ]
     return (reasons or ["the run did not finish"])[0] + f" (and {len(reasons) - 1} more)" * (len(reasons) > 1)
 

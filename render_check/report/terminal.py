@@ -7,7 +7,7 @@ import re
 import sys
 import textwrap
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TextIO
 
 from rich.console import Console
@@ -70,6 +70,12 @@ class Printer:
         with contextlib.suppress(OSError):
             print(f"\r{shown[: self._console.width - 1]}\x1b[K", end="", file=self._stream, flush=True)
 
+    def table(self, rows: Sequence[Sequence[str]]) -> None:
+        """The first row is the heading."""
+        widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
+        for index, row in enumerate(rows):
+            self.line(("".join(map(str.ljust, row, widths)).rstrip(), "" if index else "bold"))
+
     def verdict(self, code: Exit, text: str) -> None:
         self.line((VERDICT_WORDS[code], _VERDICT_STYLES.get(code, "bold yellow")), f": {text}")
 
@@ -89,7 +95,8 @@ class Printer:
         self._sites(found, indent + 2)
         for label, text in (("limits", found.expected), ("cause", found.cause), ("fix", found.fix)):
             if text:
-                self.field(label, text, indent + 2)
+                # Several lines are a traceback, or commands to paste.
+                self.field(label, text, indent + 2, wrap="\n" not in text)
 
     def _sites(self, found: Finding, indent: int) -> None:
         for site in found.sites:

@@ -16,6 +16,7 @@ from render_check.contexts.journal import Entry
 from render_check.contexts.monitor import the_monitor
 from render_check.findings import RenderFault
 from render_check.isolation import channel
+from render_check.isolation.exits import summarise
 from render_check.matrix.apis import APIS
 from render_check.matrix.scenes import Setup, scene_path
 from render_check.matrix.worker.head_start import import_with_gl
@@ -140,12 +141,3 @@ def who() -> str:
     if threading.current_thread() is not threading.main_thread():
         return threading.current_thread().name
     return multiprocessing.current_process().name if multiprocessing.parent_process() else "the main thread"
-
-
-def summarise(error: BaseException) -> str:
-    """An exception in one line. PyOpenGL's run to ten, of which only the error and the call matter."""
-    if isinstance(error, RenderFault):
-        return f"RenderFault: {error.findings[0].message}"
-    operation = getattr(getattr(error, "baseOperation", None), "__name__", None)
-    text = f"{getattr(error, 'err', '')} from {operation}" if operation else " ".join(str(error).split())
-    return f"{type(error).__name__}: {text}"[:300]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from render_check.isolation import channel
-from render_check.matrix.worker.stage import summarise
+from render_check.isolation.exits import summarise
 from render_check.memory.worker.loads import CannotTurnOff
 
 

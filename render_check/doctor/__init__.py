@@ -1,0 +1,1 @@
+"""Why rendering does not start, or is not on the GPU. The parent needs neither numpy nor MuJoCo."""

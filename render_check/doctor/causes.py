@@ -1,0 +1,282 @@
+"""The causes that the doctor knows, from the outermost layer in. Each is one function and one row of CAUSES."""
+
+import difflib
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from render_check.doctor import remedies
+from render_check.doctor.facts import (
+    HEADLESS,
+    LIBSTDCXX,
+    MESA_DRIVER,
+    MESA_EGL,
+    NVIDIA_EGL,
+    VENDOR_FILES,
+    VENDOR_FOLDERS,
+    Facts,
+)
+from render_check.doctor.remedies import Change, pip
+
+_DISTRIBUTIONS = {"OpenGL": "PyOpenGL", "dm_control": "dm-control"}
+_DEVICE_VARIABLES = ("MUJOCO_EGL_DEVICE_ID", "EGL_DEVICE_ID")
+# Each makes Mesa draw in software, or wrongly.
+_DRIVER_VARIABLES = (
+    "LIBGL_ALWAYS_SOFTWARE",
+    "GALLIUM_DRIVER",
+    "MESA_LOADER_DRIVER_OVERRIDE",
+    "LIBGL_DRIVERS_PATH",
+    "LP_PERF",
+    "LP_NO_RAST",
+    "MESA_GL_VERSION_OVERRIDE",
+    "MESA_EXTENSION_OVERRIDE",
+)
+
+
+@dataclass(frozen=True)
+class Cause:
+    code: str
+    message: str
+    # Changes to the variables, best first. One is recommended only once it has been tried.
+    changes: list[Change] = field(default_factory=list)
+    # The fix that cannot be tried.
+    commands: str = ""
+    # A vendor library for which a file of the user's own would do. It is tried with a temporary one.
+    vendor: str = ""
+
+
+def _leftover_core(facts: Facts) -> Cause | None:
+    mujoco, core = facts.packages.get("mujoco"), facts.packages.get("mujoco-core")
+    if not (facts.failed and mujoco and core and mujoco != core):
+        return None
+    message = f"mujoco-core {core} was left beside mujoco {mujoco}, and their files are mixed"
+    fix = pip("uninstall -y mujoco-core mujoco-studio\n") + pip(f"install --force-reinstall --no-deps mujoco=={mujoco}")
+    same_line = mujoco.partition(".")[0] == core.partition(".")[0]
+    return Cause("package-mismatch", message, commands=pip(f"install mujoco-core=={mujoco}") if same_line else fix)
+
+
+def _broken_package(facts: Facts) -> Cause | None:
+    for module, error in facts.import_errors.items():
+        if "GLIBCXX" in error or "CXXABI" in error:
+            return None
+        name = _DISTRIBUTIONS.get(module, module)
+        missing = error.partition("No module named '")[2].partition("'")[0]
+        # A missing dependency is mended by installing the package again with its dependencies.
+        exact = f"{name}=={facts.packages[name]}" if name in facts.packages else name
+        how = exact if missing and "." not in missing else f"--force-reinstall --no-deps {exact}"
+        return Cause("package-broken", f"{module} cannot be imported: {error}", commands=pip(f"install {how}"))
+    return None
+
+
+def _late_variable(facts: Facts) -> Cause | None:
+    first = facts.attempts[0]
+    if first.backend_at_import is None or first.backend_set in (None, first.backend_at_import):
+        return None
+    read = repr(first.backend_at_import) if first.backend_at_import else "no value"
+    message = f"the script sets MUJOCO_GL to {first.backend_set!r} after importing MuJoCo, which had read {read}"
+    return Cause("gl-set-late", message, [{"MUJOCO_GL": first.backend_set}], "# Or move that line above the imports.")
+
+
+def _gl_variable(facts: Facts) -> Cause | None:
+    value = facts.variables.get("MUJOCO_GL")
+    if value in HEADLESS or not facts.failed:
+        return None
+    close = difflib.get_close_matches(facts.backend, HEADLESS, 1)
+    if not value:
+        message = "MUJOCO_GL is not set, so MuJoCo tries to open a window, which needs a display"
+    elif close:
+        message = f"MUJOCO_GL is {value!r}, a misspelling of {close[0]!r}"
+    else:
+        message = f"MUJOCO_GL is {value!r}; with no display it must be 'egl' or 'osmesa'"
+    preferred = close or [name for name in HEADLESS if name == facts.variables.get("PYOPENGL_PLATFORM")]
+    # OSMesa would start, and leave the GPU idle.
+    backends = preferred + (["egl"] if facts.has_gpu else list(HEADLESS))
+    return Cause("gl-variable", message, [{"MUJOCO_GL": name} for name in dict.fromkeys(backends)])
+
+
+def _platform_variable(facts: Facts) -> Cause | None:
+    value = facts.variables.get("PYOPENGL_PLATFORM")
+    if not facts.failed or not value or value == facts.backend:
+        return None
+    message = f"PYOPENGL_PLATFORM is {value!r}, and MUJOCO_GL is {facts.backend!r}"
+    return Cause("platform-variable", message, [{"PYOPENGL_PLATFORM": None}])
+
+
+def _device_variable(facts: Facts) -> Cause | None:
+    gpus = [str(device.index) for device in facts.devices if device.working_gpu]
+    usable = gpus or [str(device.index) for device in facts.devices if device.renderer and not facts.has_gpu]
+    if facts.backend != "egl" or facts.sound() or not usable:
+        return None
+    for name in _DEVICE_VARIABLES:
+        if name in facts.variables and (value := facts.variables[name]) not in usable:
+            message = f"{name} is {value!r}, and the usable EGL devices are {', '.join(usable)}"
+            changes: list[Change] = [{name: None}, {name: usable[0]}]
+            return Cause("device-variable", f"{message}. It takes EGL's own number, not CUDA's or a UUID", changes)
+    visible = facts.variables.get("CUDA_VISIBLE_DEVICES")
+    if visible is not None and [attempt.api for attempt in facts.failed] == ["robosuite"]:
+        message = f"robosuite takes CUDA_VISIBLE_DEVICES, {visible!r}, for an EGL device's number"
+        return Cause("device-variable", message, [{"MUJOCO_EGL_DEVICE_ID": usable[0]}, {"CUDA_VISIBLE_DEVICES": None}])
+    return None
+
+
+def _without_folder_of(facts: Facts, file: str) -> list[Change]:
+    folders = facts.variables.get("LD_LIBRARY_PATH", "").split(":")
+    others = [each for each in folders if os.path.realpath(each) != os.path.realpath(os.path.dirname(file))]
+    return [{"LD_LIBRARY_PATH": ":".join(others) or None}] if file.startswith("/") and others != folders else []
+
+
+def _old_libstdcxx(facts: Facts) -> Cause | None:
+    texts = [*(each.error for each in facts.libraries.values()), *facts.import_errors.values()]
+    texts += [line for attempt in facts.attempts for line in (attempt.problem, *attempt.output.splitlines())]
+    error = next((text for text in texts if ("GLIBCXX_" in text or "CXXABI_" in text) and "not found" in text), None)
+    if facts.sound() or error is None or (facts.has_nvidia and facts.backend == "egl" and not facts.import_errors):
+        return None  # NVIDIA's driver does not use it
+    used = facts.libraries[LIBSTDCXX].path if LIBSTDCXX in facts.libraries else ""
+    preload = " ".join([facts.system_libstdcxx, facts.variables.get("LD_PRELOAD", "")]).strip()
+    changes: list[Change] = [{"LD_PRELOAD": preload}] * bool(facts.system_libstdcxx)
+    lasting = "# Or, for good: conda install -c conda-forge 'libstdcxx-ng>=12'" * facts.conda
+    return Cause(
+        "old-libstdcxx", f"libstdc++ is too old: {error}", [*changes, *_without_folder_of(facts, used)], lasting
+    )
+
+
+def _missing_library(facts: Facts) -> Cause | None:
+    needed = ["libEGL.so.1" if facts.backend == "egl" else "libOSMesa.so.8"]
+    if facts.backend == "egl" and facts.library_error("libOpenGL.so.0") and facts.library_error("libGL.so.1"):
+        needed += ["libOpenGL.so.0", "libGL.so.1"]
+    missing = [name for name in needed if facts.library_error(name)]
+    if not facts.failed or not missing or facts.backend not in HEADLESS:
+        return None
+    error = facts.library_error(missing[0])
+    other: list[Change] = [{"MUJOCO_GL": "egl" if facts.backend == "osmesa" else "osmesa", "PYOPENGL_PLATFORM": None}]
+    changes = _without_folder_of(facts, error.partition(": ")[0]) + other * (
+        facts.backend == "osmesa" or not facts.has_gpu
+    )
+    return Cause("library-missing", f"{missing[0]} does not load: {error}", changes, remedies.install(facts, *missing))
+
+
+def _no_graphics_driver(facts: Facts) -> Cause | None:
+    named = [each.library for each in facts.vendor_files + facts.other_vendor_files if "nvidia" in each.library]
+    if not (facts.has_nvidia and facts.off_the_gpu and all(map(facts.library_error, [NVIDIA_EGL, *named]))):
+        return None
+    capabilities = facts.variables.get("NVIDIA_DRIVER_CAPABILITIES", "unset")
+    where = f" This is a container, and NVIDIA_DRIVER_CAPABILITIES is {capabilities}" if facts.container else ""
+    message = f"there is an NVIDIA GPU, but not its EGL library ({facts.library_error(NVIDIA_EGL)}).{where}"
+    return Cause("no-graphics-driver", message, commands=remedies.nvidia_graphics(facts))
+
+
+def _no_vendor_file(facts: Facts) -> Cause | None:
+    maker, library = ("NVIDIA", NVIDIA_EGL) if facts.has_nvidia else ("Mesa", MESA_EGL)
+    fitting = [
+        [each.path for each in files if maker.lower() in each.library.lower() and not facts.library_error(each.library)]
+        for files in (facts.vendor_files, facts.other_vendor_files)
+    ]
+    if facts.sound() or not facts.off_the_gpu or fitting[0] or (not facts.broken and not facts.has_gpu):
+        return None
+    hiding = [name for name in (VENDOR_FILES, VENDOR_FOLDERS) if name in facts.variables]
+    read = "; ".join(
+        f"{each.path} ({each.error or facts.library_error(each.library) or each.library})"
+        for each in facts.vendor_files
+    )
+    message = f"EGL does not find {maker}'s driver: glvnd reads {f'only {read}' if read else 'no vendor file'}"
+    message += f", because {hiding[0]} is set" if hiding else ""
+    message += "" if facts.broken else f". Rendering falls back to {facts.attempts[0].renderer}, in software"
+    changes: list[Change] = [dict.fromkeys(hiding)] if hiding else []
+    changes += [{VENDOR_FILES: path} for path in fitting[1]]
+    commands = remedies.nvidia_graphics(facts) if facts.has_nvidia else remedies.install(facts, MESA_EGL, MESA_DRIVER)
+    return Cause("no-vendor-file", message, changes, commands, "" if facts.library_error(library) else library)
+
+
+def _missing_mesa_driver(facts: Facts) -> Cause | None:
+    error = facts.library_error(MESA_DRIVER)
+    if not (facts.broken and facts.backend == "egl" and error and not facts.has_nvidia):
+        return None
+    return Cause(
+        "library-missing", f"{MESA_DRIVER} does not load: {error}", commands=remedies.install(facts, MESA_DRIVER)
+    )
+
+
+def _device_permission(facts: Facts) -> Cause | None:
+    # NVIDIA's EGL works without /dev/dri.
+    nodes = [node for node in facts.nodes if node.path.startswith("/dev/nvidia") == facts.has_nvidia]
+    if not facts.off_the_gpu or not nodes or any(node.allowed for node in nodes):
+        return None
+    node = nodes[0]
+    fix = f'{remedies.as_root(facts, f"usermod -aG {node.group}")} "$(id -un)"\n# Then log in again.'
+    fix += f" For Docker: docker run --group-add {node.group} ..." * facts.container
+    return Cause("device-permission", f"this user may not open {node.path}, of the group {node.group}", commands=fix)
+
+
+def _driver_variable(facts: Facts) -> Cause | None:
+    names = [name for name in _DRIVER_VARIABLES if name in facts.variables]
+    if facts.sound() or not names:
+        return None
+    first, verb = facts.attempts[0], "is" if len(names) == 1 else "are"
+    code = "backend-unavailable" if facts.broken else "driver-fault" if first.wrong else "software-rendering"
+    what = first.problem or (first.wrong[0].message if first.wrong else f"rendering is on {first.renderer}")
+    return Cause(code, f"{', '.join(names)} {verb} set, and {what}", [dict.fromkeys(names)])
+
+
+def _unmet_requirement(facts: Facts) -> Cause | None:
+    failed = {_DISTRIBUTIONS.get(attempt.api, attempt.api) for attempt in facts.failed}
+    for package, wanted in facts.unmet:
+        if package in failed:
+            fix = pip(f"install '{wanted}'")
+            return Cause("package-mismatch", f"{package} {facts.packages[package]} needs {wanted}", commands=fix)
+    return None
+
+
+def _software_fallback(facts: Facts) -> Cause | None:
+    if facts.broken or not (facts.has_gpu and facts.off_the_gpu):
+        return None
+    changes: list[Change] = [{"MUJOCO_EGL_DEVICE_ID": str(d.index)} for d in facts.devices if d.working_gpu]
+    message = f"there is a GPU, and EGL falls back to {facts.attempts[0].renderer}, in software"
+    fix = "# Check the driver with nvidia-smi and dmesg. After an upgrade of it, restart the machine."
+    return Cause("software-rendering", f"{message}. {facts.nvml_problem * facts.has_nvidia}".strip(), changes[:2], fix)
+
+
+def _wrong_frame(facts: Facts) -> Cause | None:
+    errors = [found for found in facts.attempts[0].wrong or () if found.severity == "error"]
+    return Cause(errors[0].code, errors[0].message, commands=f"# {errors[0].fix}") if errors else None
+
+
+def _unexplained(facts: Facts) -> Cause | None:
+    if not facts.failed:
+        return None
+    attempt = facts.failed[0]
+    message = f"{attempt.api} fails while {attempt.stage}: {attempt.problem}"
+    if not facts.broken:
+        name = _DISTRIBUTIONS.get(attempt.api, attempt.api)
+        missing = attempt.problem.partition("No module named '")[2].partition("'")[0].partition(".")[0]
+        fix = (
+            pip(f"install {missing}") if missing else f"{pip(f'install --upgrade {name}')}\n# That may upgrade mujoco."
+        )
+        return Cause("package-broken" if missing else "package-mismatch", f"{message}. MuJoCo alone renders", [], fix)
+    full = "0x8cdd" in attempt.problem
+    advice = "# The GPU may be full, or out of contexts: see nvidia-smi." if full else "# Report this output."
+    return Cause("backend-unavailable", message, commands=advice)
+
+
+CAUSES: tuple[Callable[[Facts], Cause | None], ...] = (
+    _leftover_core,
+    _broken_package,
+    _late_variable,
+    _gl_variable,
+    _platform_variable,
+    _device_variable,
+    _old_libstdcxx,
+    _missing_library,
+    _no_graphics_driver,
+    _no_vendor_file,
+    _missing_mesa_driver,
+    _device_permission,
+    _driver_variable,
+    _unmet_requirement,
+    _software_fallback,
+    _wrong_frame,
+    _unexplained,
+)
+
+
+def root_cause(facts: Facts) -> Cause | None:
+    return next(filter(None, (cause(facts) for cause in CAUSES)), None)

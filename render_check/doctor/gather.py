@@ -1,0 +1,93 @@
+"""Running the probes, each in its own process with a deadline. One that crashes or hangs is a fact like any other."""
+
+import importlib.util
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from render_check.doctor.facts import Attempt, Device, Facts, Library
+from render_check.doctor.preamble import Line
+from render_check.doctor.system import read_system
+from render_check.findings import Finding
+from render_check.isolation.launcher import Launcher, Outcome
+from render_check.isolation.watchdog import Patience
+from render_check.nvidia import Gpu
+
+DEFAULT_TIMEOUT = 30.0
+_APIS = ("mujoco", "dm_control", "gymnasium", "robosuite")
+# With the default of three libraries, no more than a shared GPU should be asked to start at once.
+_AT_ONCE = 3
+
+
+@dataclass(frozen=True)
+class Probing:
+    timeout: float = DEFAULT_TIMEOUT
+    apis: Sequence[str] = _APIS
+    script: str = ""
+    preamble: list[Line] = field(default_factory=list)
+
+    def gather(self, variables: Mapping[str, str]) -> Facts:
+        facts = read_system(variables)
+        apis = [api for api in self.apis if api == "mujoco" or importlib.util.find_spec(api)]
+        with ThreadPoolExecutor(_AT_ONCE) as pool, Launcher(environment=variables) as launcher:
+            run = partial(self._run, launcher)
+            attempts = [pool.submit(self._attempt, run, api, judge=api == "mujoco") for api in apis]
+            vendors = [each.library for each in facts.vendor_files + facts.other_vendor_files if each.library]
+            others = [pool.submit(run, name, {"vendors": vendors}) for name in ("libraries", "devices", "gpus")]
+            facts = replace(facts, attempts=[each.result() for each in attempts])
+            facts = _with_system(facts, *(each.result() for each in others))
+            if facts.broken:
+                facts = replace(facts, import_errors=_import_errors(run("packages", None)))
+        # What the script sets counts as set, if it does so in time.
+        first = facts.attempts[0]
+        if backend := first.backend_set if first.backend_at_import is None else first.backend_at_import:
+            facts = replace(facts, variables=facts.variables | {"MUJOCO_GL": backend})
+        return facts
+
+    def attempt(self, variables: Mapping[str, str], api: str = "mujoco") -> Attempt:
+        with Launcher(environment=variables) as launcher:
+            return self._attempt(partial(self._run, launcher), api, judge=False)
+
+    def _run(self, launcher: Launcher, probe: str, arguments: object) -> Outcome:
+        return launcher.run(f"render_check.doctor.probes:{probe}", arguments, Patience(self.timeout))
+
+    def _attempt(self, run: Callable[[str, object], Outcome], api: str, *, judge: bool) -> Attempt:
+        outcome = run("render", {"api": api, "judge": judge, "script": self.script, "preamble": self.preamble})
+        found: dict[str, Any] = {}
+        for event in outcome.of_kind("facts"):
+            found |= _fields(event)
+        for event in outcome.of_kind("judged"):
+            found["wrong"] = list(map(Finding.from_json, event["findings"]))
+        return Attempt(api, _last_stage(outcome), *outcome.problem(), outcome.output, **found)
+
+
+def _fields(event: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in event.items() if name != "kind"}
+
+
+def _last_stage(outcome: Outcome) -> str:
+    return next((event["text"] for event in reversed(outcome.of_kind("stage"))), "starting")
+
+
+def _with_system(facts: Facts, libraries: Outcome, devices: Outcome, gpus: Outcome) -> Facts:
+    loaded = {event["name"]: Library(event["error"], event["path"]) for event in libraries.of_kind("library")}
+    if problem := libraries.problem()[0]:
+        loaded[_last_stage(libraries)] = Library(f"while it loaded, {problem}")
+    silent: dict[str, Any] = {"gpus": [], "driver": "", "problem": f"NVML: {gpus.problem()[0]}"}
+    nvml = next(iter(gpus.of_kind("gpus")), silent)
+    return replace(
+        facts,
+        libraries=loaded,
+        devices=[Device(**_fields(event)) for event in devices.of_kind("device")],
+        devices_problem=devices.problem()[0],
+        gpus=[Gpu(**{**gpu, "instances": tuple(gpu["instances"])}) for gpu in nvml["gpus"]],
+        driver=nvml["driver"],
+        nvml_problem=nvml["problem"],
+    )
+
+
+def _import_errors(outcome: Outcome) -> dict[str, str]:
+    errors = {event["module"]: event["error"] for event in outcome.of_kind("import")}
+    return errors | ({_last_stage(outcome): problem} if (problem := outcome.problem()[0]) else {})
