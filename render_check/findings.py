@@ -280,6 +280,14 @@ CODES: dict[str, tuple[str, str]] = {
         "Use --backend egl with the GPU's own EGL driver. In a container, add `graphics` to "
         "NVIDIA_DRIVER_CAPABILITIES.",
     ),
+    "regression": (
+        "A case is worse than in the baseline, or no longer runs",
+        "Undo what changed. To accept it, run once without --baseline, and keep that report as the baseline.",
+    ),
+    "gpu-fault": ("A GPU of the cluster fails a check", "Take it out of service, and run render-check on its node."),
+    "node-unchecked": ("A node was busy, dead or silent, or could not check itself", "Run it again on that node."),
+    "odd-one-out": ("A GPU is unlike most others of its model", "Compare its driver, its load and its health."),
+    "bad-report": ("A report cannot be read", "Copy it again, or run its check again."),
     "not-saved": ("Evidence or a report could not be written", "Free some space, or choose another place for it."),
     "incomplete": ("The run did not finish", "Run it again."),
 }

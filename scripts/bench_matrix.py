@@ -64,7 +64,7 @@ def doctor_cost(backend: str, rounds: int) -> bool:
     ]
     doctor, bare = map(statistics.median, zip(*pairs, strict=True))
     print(f"doctor {doctor:.1f} s, bare process {bare:.2f} s: {doctor / bare:.1f} times (at most {MAX_DOCTOR_RATIO})")
-    return doctor / bare <= MAX_DOCTOR_RATIO
+    return bool(doctor / bare <= MAX_DOCTOR_RATIO)
 
 
 def main() -> int:

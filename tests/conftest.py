@@ -8,6 +8,7 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
+import jsonschema
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -16,7 +17,8 @@ RAY_ON_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_EN
 
 def clean_environment(**extra):
     """The tests choose the backend, and run on Mesa even where there is a GPU."""
-    environment = {k: v for k, v in os.environ.items() if k not in ("MUJOCO_GL", "PYOPENGL_PLATFORM", "FORCE_COLOR")}
+    unwanted = ("MUJOCO_GL", "PYOPENGL_PLATFORM", "FORCE_COLOR", "GITHUB_STEP_SUMMARY")
+    environment = {k: v for k, v in os.environ.items() if k not in unwanted}
     mesa = Path("/usr/share/glvnd/egl_vendor.d/50_mesa.json")
     if mesa.exists():
         environment["__EGL_VENDOR_LIBRARY_FILENAMES"] = str(mesa)
@@ -49,7 +51,16 @@ def run_cli(folder, *arguments, python=sys.executable, report=True, **variables)
     done = subprocess.run(
         command, cwd=folder, env=clean_environment(**variables), capture_output=True, text=True, timeout=600
     )
-    return Run(done.returncode, done.stdout, done.stderr, json.loads(path.read_text()) if path.exists() else None)
+    return Run(done.returncode, done.stdout, done.stderr, read_report(path) if path.exists() else None)
+
+
+def read_report(path):
+    """Every report that a test reads is held to the published schema."""
+    document = json.loads(path.read_text())
+    jsonschema.Draft202012Validator(json.loads((ROOT / "render_check/report/schema.json").read_text())).validate(
+        document
+    )
+    return document
 
 
 @pytest.fixture

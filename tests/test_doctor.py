@@ -11,7 +11,7 @@ import sysconfig
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, clean_environment, give_up
+from conftest import ROOT, clean_environment, give_up, read_report
 
 from render_check.doctor.system import LIBRARY_FOLDERS
 
@@ -29,7 +29,7 @@ def doctor(folder, before="", *arguments, python=sys.executable, through="", **v
         text=True,
     )
     assert "Traceback" not in done.stdout + done.stderr and report.exists(), done.stdout + done.stderr
-    document = json.loads(report.read_text())
+    document = read_report(report)
     assert document["exit_code"] == done.returncode and document["complete"]
     assert environment["HOME"] + "/" not in done.stdout + report.read_text()
     return document | {"out": done.stdout}

@@ -22,6 +22,9 @@ LAYERS = [
     "memory",
     "doctor",
     "report",
+    "baseline",
+    "cluster",
+    "pytest_plugin",
     "cli",
     "__main__",
 ]

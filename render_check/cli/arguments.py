@@ -12,6 +12,7 @@ from render_check.findings import InputError
 
 # The largest side that every driver's framebuffer allows, and the smallest that the judges can use.
 _SIDES = (8, 4096)
+REPORT_FLAGS = {"--json": "JSON", "--html": "one offline page", "--junit": "JUnit XML"}
 
 
 class Parser(argparse.ArgumentParser):
@@ -32,7 +33,11 @@ class Parser(argparse.ArgumentParser):
         raise InputError(message)
 
     def add_reports(self) -> None:
-        self.add_argument("--json", type=Path, metavar="FILE", help="also write the report as JSON")
+        for flag, form in REPORT_FLAGS.items():
+            self.add_argument(flag, type=Path, metavar="FILE", help=f"also write the report as {form}")
+
+    def add_baseline(self) -> None:
+        self.add_argument("--baseline", type=Path, metavar="FILE", help="fail on anything worse than this JSON report")
 
     def add_names(self, flag: str, valid: Collection[str]) -> None:
         """A flag that takes a comma-separated list, or repeats."""

@@ -21,13 +21,18 @@ def main(arguments: list[str]) -> int:
     parser.add_reports()
     parsed = parser.parse_args(arguments)
     outputs = Outputs(parsed, "compare", arguments, inputs=[parsed.reference, parsed.observed])
-    evidence = parsed.out and run_folder(parsed.out)
+    evidence = run_folder(parsed.out) if parsed.out or parsed.html else None
     pairs = compare_paths(parsed.reference, parsed.observed, exact=parsed.exact, evidence=evidence)
     statuses = {pair.status for pair in pairs}
     code = Exit.BAD_INPUT if "error" in statuses else Exit.FAULT if "corrupt" in statuses else Exit.SOUND
     _print(pairs)
     findings = [found for pair in pairs for found in pair.findings]
-    outputs.save(code, environment=describe_environment(), findings=findings, pairs=pairs)
+    headline = f"{sum(pair.status == 'ok' for pair in pairs)} of {len(pairs)} images match"
+    if len(pairs) > 1:
+        Printer().line(headline)
+    outputs.save(
+        outputs.document(code, environment=describe_environment(), findings=findings, pairs=pairs, headline=headline)
+    )
     return code
 
 
@@ -41,5 +46,3 @@ def _print(pairs: list[Pair]) -> None:
             out.finding(found, 2)
         if pair.images:
             out.field("diff", pair.images["diff"], wrap=False)
-    if len(pairs) > 1:
-        out.line(f"{sum(pair.status == 'ok' for pair in pairs)} of {len(pairs)} images match")

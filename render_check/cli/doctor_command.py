@@ -13,7 +13,7 @@ from render_check.doctor.layers import report_fields, without_home
 from render_check.doctor.preamble import read_preamble
 from render_check.environment import describe_environment
 from render_check.findings import CannotCheck, Finding
-from render_check.report.doctor_text import print_doctor
+from render_check.report.doctor_text import doctor_headline, print_doctor
 from render_check.report.terminal import Printer
 
 
@@ -34,9 +34,10 @@ def main(arguments: list[str]) -> int:
     outputs.reserve(environment=environment, findings=[])
     variables = {**os.environ, **({"MUJOCO_GL": parsed.backend} if parsed.backend else {})}
     diagnosis = examine(variables, Probing(parsed.timeout, script=script, preamble=preamble))
-    fields = report_fields(diagnosis, environment)
-    print_doctor(outputs.document(diagnosis.exit_code, **fields), Printer())
-    outputs.save(diagnosis.exit_code, **fields)
+    document = outputs.document(diagnosis.exit_code, **report_fields(diagnosis, environment))
+    document["headline"] = doctor_headline(document)
+    print_doctor(document, Printer())
+    outputs.save(document)
     return diagnosis.exit_code
 
 

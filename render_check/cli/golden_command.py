@@ -38,7 +38,7 @@ def main(arguments: list[str]) -> int:
     parser.add_reports()
     add_subject_arguments(parser)
     parsed = parser.parse_args(arguments)
-    subject = parse_subject(parsed)
+    subject, outputs = parse_subject(parsed), Outputs(parsed, "golden", arguments)
     if subject and parsed.golden is None:
         raise InputError("name a folder for the goldens with --golden DIR")
     if subject:
@@ -75,12 +75,9 @@ def main(arguments: list[str]) -> int:
         out.line(f"  {scene}: {done}")
     for found in recording.refusals:
         out.finding(found)
-    out.line("Refused: nothing was written." if recording.refusals else f"Saved in {folder}. Look at the images.")
+    headline = "Refused: nothing was written." if recording.refusals else f"Saved in {folder}. Look at the images."
+    out.line(headline)
     code = Exit.FAULT if recording.refusals else Exit.SOUND
-    Outputs(parsed, "record", arguments).save(
-        code,
-        environment=describe_environment(),
-        findings=recording.refusals,
-        scenes=recording.done,
-    )
+    fields = {"findings": recording.refusals, "scenes": recording.done, "headline": headline}
+    outputs.save(outputs.document(code, environment=describe_environment(), **fields))
     return code

@@ -14,6 +14,9 @@ COMMANDS = {
     "run": "watch a program and name the line at fault; --fix prevents it",
     "memory": "leaks and capacity, in RAM and on the GPU",
     "doctor": "why rendering does not start, or is not on the GPU",
+    "cluster": "the check on every node of a Slurm or Ray cluster",
+    "merge": "many nodes' JSON reports as one",
+    "report": "a stored JSON report as a page, or as JUnit XML",
     "golden": "record goldens: `golden record`",
 }
 

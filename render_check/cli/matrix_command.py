@@ -1,10 +1,12 @@
 """`render-check`: the matrix."""
 
+import argparse
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from render_check import __version__
+from render_check.baseline import Difference, apply_baseline, read_baseline
 from render_check.cli import arguments as kinds
 from render_check.cli.doctor_command import with_causes
 from render_check.cli.main import COMMANDS
@@ -22,8 +24,12 @@ from render_check.matrix.run import goldens_for, run_matrix
 from render_check.matrix.scenes import SCENES
 from render_check.matrix.targets import BACKENDS, wanted_backends
 from render_check.report.documents import to_json
-from render_check.report.matrix_text import print_matrix
+from render_check.report.matrix_text import matrix_headline, print_matrix
+from render_check.report.pictures import Album, load_pictures
 from render_check.report.terminal import Printer, show_progress
+
+# What a JSON report carries of the images of the failures that decide it.
+_PICTURE_BUDGET = 1_000_000
 
 
 def _parser() -> kinds.Parser:
@@ -64,19 +70,27 @@ def _parser() -> kinds.Parser:
     )
     add("--golden", type=Path, metavar="DIR", help="your own goldens, from `golden record`")
     add("--out", type=Path, metavar="DIR", help=f"where images and the report go (default: {DEFAULT_OUT})")
+    parser.add_baseline()
     parser.add_reports()
     add_subject_arguments(parser)
     return parser
 
 
-def main(arguments: list[str]) -> int:
+def parse(arguments: list[str]) -> tuple[argparse.Namespace, Options]:
     parsed = _parser().parse_args(arguments)
     lists = {f"{name}s": tuple(dict.fromkeys(getattr(parsed, name))) for name in ("api", "pattern", "scene")}
     given: dict[str, Any] = vars(parsed) | lists | {"program": program(), "subject": parse_subject(parsed)}
     options = Options(**{field.name: given[field.name] for field in fields(Options)})
     wanted_backends(options.backend, options.device)
     options.pattern_names()  # refuses one that does not apply
-    report, outputs = MatrixReport({}), Outputs(parsed, "matrix", arguments)
+    return parsed, options
+
+
+def main(arguments: list[str]) -> int:
+    parsed, options = parse(arguments)
+    report, outputs = MatrixReport({}), Outputs(parsed, "", arguments)
+    spec = options.subject.spec if options.subject else None
+    baseline = parsed.baseline and read_baseline(parsed.baseline, "matrix", spec)
     with start_launcher(options.api_names()) as launcher, stop_on_signal(launcher.cancelled.set) as signals:
         (options, goldens), folder = goldens_for(options), run_folder(parsed.out)
         report.environment = describe_environment()
@@ -88,17 +102,25 @@ def main(arguments: list[str]) -> int:
 
             run_matrix(report, options, goldens, launcher, folder, progress)
         report.findings = with_causes(report.findings, options.backend)
-        _publish(report, folder, outputs, keep=parsed.out is not None)
+        difference = apply_baseline(report, baseline, options) if baseline and report.complete else None
+        _publish(report, difference, folder, outputs, keep=parsed.out is not None)
     return 128 + signals[0] if signals and not report.complete else report.exit_code
 
 
-def _publish(report: MatrixReport, folder: Path, outputs: Outputs, *, keep: bool) -> None:
-    out = Printer()
-    print_matrix(report, out)
+def _publish(
+    report: MatrixReport, difference: Difference | None, folder: Path, outputs: Outputs, *, keep: bool
+) -> None:
+    out, album = Printer(), Album(_PICTURE_BUDGET)
+    for result in report.results:
+        if result.decides and result.failed:
+            result.pictures = album.add(load_pictures(result.images, album.budget))
+    extra = {"headline": matrix_headline(report), "baseline": difference, "pictures": album.pictures}
+    document = outputs.document(report.exit_code, **vars(report), **extra)
+    print_matrix(report, document["baseline"], out)
     if keep or not report.complete or any(result.failed or result.images for result in report.results):
         try:
-            save_file(folder / "report.json", to_json(outputs.document(report.exit_code, **vars(report))))
+            save_file(folder / "report.json", to_json(document))
             out.line((f"Full report: {folder / 'report.json'}", "dim"))
         except InputError as error:
             out.line((str(error), "yellow"))
-    outputs.save(report.exit_code, **vars(report))
+    outputs.save(document)

@@ -31,7 +31,7 @@ from render_check.memory.results import MemoryReport
 from render_check.memory.watch import Watch
 from render_check.nvidia import Nvml
 from render_check.report import plots
-from render_check.report.memory_text import LiveLine, print_memory
+from render_check.report.memory_text import LiveLine, memory_headline, print_memory
 from render_check.report.terminal import Printer, show_progress
 
 _FOR_ENVS = ("api", "only", "env_arg", "off_arg", "camera", "seed", "size", "backend", "device", "timeout", "ram")
@@ -126,7 +126,7 @@ def main(arguments: list[str]) -> int:
         own_code = _measure_envs(report, parsed)
     # A watched program's output may be on its way into a file or a pipe.
     print_memory(report, Printer(sys.stderr if command else sys.stdout))
-    outputs.save(report.exit_code, **vars(report))
+    outputs.save(outputs.document(report.exit_code, headline=memory_headline(report), **vars(report)))
     if parsed.plot and (drawn := plots.plots_of(report.series)[:_MOST_PLOTS]):
         svg = parsed.plot.suffix.lower() == ".svg"
         save_file(parsed.plot, plots.to_svg(drawn).encode() if svg else plots.to_png(drawn))

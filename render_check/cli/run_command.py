@@ -7,7 +7,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from render_check.cli.arguments import Parser
+from render_check.cli.arguments import REPORT_FLAGS, Parser
 from render_check.cli.doctor_command import why_not
 from render_check.cli.outputs import Outputs
 from render_check.contexts.children import watched_environment
@@ -17,14 +17,14 @@ from render_check.environment import describe_environment
 from render_check.findings import CannotCheck, Exit, Finding, InputError, finding
 from render_check.isolation.exits import describe_exit, shell_code
 from render_check.isolation.foreground import run_in_foreground
-from render_check.report.run_text import LiveFindings, print_run
+from render_check.report.run_text import LiveFindings, print_run, run_headline
 from render_check.report.terminal import Printer
 
 
 def _parse(arguments: list[str]) -> tuple[argparse.Namespace, list[str]]:
     """Our options, and the program's words, which start at the script or at -m and are never looked into."""
     parser = Parser("run", "Run a Python program, and name the lines that corrupt its frames.")
-    parser.usage = "%(prog)s [--fix] [--json FILE] (SCRIPT | -m MODULE) [ARGS ...]"
+    parser.usage = "%(prog)s [--fix] [--json FILE] [--html FILE] [--junit FILE] (SCRIPT | -m MODULE) [ARGS ...]"
     parser.add_argument("--fix", action="store_true", help="prevent the faults, as render_check.protect() does")
     parser.add_reports()
     start = 0
@@ -32,7 +32,7 @@ def _parse(arguments: list[str]) -> tuple[argparse.Namespace, list[str]]:
         if arguments[start] == "--":
             arguments = arguments[:start] + arguments[start + 1 :]
             break
-        start += 2 if arguments[start] == "--json" else 1
+        start += 2 if arguments[start] in REPORT_FLAGS else 1
     parsed, program = parser.parse_args(arguments[:start]), arguments[start:]
     if not program or program == ["-m"]:
         raise InputError("name the program: render-check run SCRIPT [ARGS], or render-check run -m MODULE [ARGS]")
@@ -74,7 +74,8 @@ def main(arguments: list[str]) -> int:
         # Only suspected: the program may have failed for a reason of its own.
         findings += [replace(found, severity="warning") for found in why_not(None)]
     code = Exit.FAULT if faulty else Exit.SOUND if tally.frames and not returncode else Exit.UNCHECKED
-    print_run(tally, findings, describe_exit(returncode), code, out, fix=parsed.fix)
-    fields = vars(tally) | {"findings": findings, "returncode": returncode, "complete": True}
-    outputs.save(code, **facts, **fields)
+    headline = run_headline(tally, findings, describe_exit(returncode), fix=parsed.fix)
+    print_run(tally, findings, headline, code, out)
+    fields = vars(tally) | {"findings": findings, "returncode": returncode, "headline": headline}
+    outputs.save(outputs.document(code, **facts, **fields))
     return shell_code(returncode) or code

@@ -36,6 +36,9 @@ def judge_consistency(outcome: Outcome) -> Verdict:
         findings.append(finding("stale", "every pose gives the same frame"))
     geometry, checks = _judge_geometry(outcome)
     findings += geometry
+    # For a cluster's report, which sets each GPU beside its peers. Load can only make a frame slower.
+    checks["frame_seconds"] = min((event.get("seconds", 0) for event in outcome.of_kind("rgb")), default=0)
+    checks["picture_checksum"] = sum(int(frame.record["digest"][:8], 16) for frame in first.values())
     return replace(ending, status="corrupt" if findings else "ok", findings=findings, evidence=evidence, checks=checks)
 
 

@@ -59,7 +59,7 @@ class Ledger:
                 result.seconds += outcome.seconds
                 result.peak_rss = max(result.peak_rss, outcome.peak_rss)
                 for name, value in verdict.checks.items():
-                    combine = min if name.endswith("ssim") else sum
+                    combine = min if name.endswith(("ssim", "seconds")) else sum
                     result.checks[name] = combine([value, result.checks[name]]) if name in result.checks else value
             self.step(result)
 

@@ -29,6 +29,8 @@ class Result:
     stacks: str = ""
     output: str = ""
     images: dict[str, str] = field(default_factory=dict)
+    # For a failure that decides, the same three by their keys in the report's `pictures`.
+    pictures: dict[str, str] = field(default_factory=dict)
     command: str = ""
     # For a hazard run again under protect(): "cured", "refused" with a clear error, "not needed", or "not cured".
     protection: str | None = None
@@ -58,7 +60,7 @@ class MatrixReport:
 
     @property
     def exit_code(self) -> Exit:
-        stopped = any(found.code == "device-stopped" for found in self.findings)
+        stopped = any(found.code in ("device-stopped", "regression") for found in self.findings)
         if stopped or any(result.decides and result.failed for result in self.results):
             return Exit.FAULT
         asked = [result for result in self.results if result.pattern != CONTROL] or self.results

@@ -42,6 +42,10 @@ class Series:
     until_full: float | None = None
     seconds_until_full: float | None = None
 
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Series":
+        return cls(**{**fields, "trend": Trend(**fields["trend"])})
+
 
 @dataclass(frozen=True)
 class Cost:

@@ -56,4 +56,4 @@ def print_doctor(document: Document, out: Printer) -> None:
         out.line(f"  {found.message}")
         out.line((f"    {found.cause}", "dim"))
     out.line()
-    out.verdict(Exit(document["exit_code"]), doctor_headline(document))
+    out.verdict(Exit(document["exit_code"]), document["headline"])

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 from render_check.findings import STATUSES, Exit
 from render_check.matrix.patterns import CONTROL, GOLDEN, PATTERNS
 from render_check.matrix.results import MatrixReport, Result
-from render_check.report.terminal import STYLES, Piece, Printer
+from render_check.report.baseline_text import print_difference
+from render_check.report.terminal import STYLES, Printer
 
 Key = TypeVar("Key", bound=Hashable)
 _STACK_LINES = 3
@@ -19,7 +20,7 @@ _PROTECTION = {
 }
 
 
-def print_matrix(report: MatrixReport, out: Printer) -> None:
+def print_matrix(report: MatrixReport, difference: dict[str, Any] | None, out: Printer) -> None:
     environment = report.environment
     versions = ", ".join(f"{name} {version}" for name, version in environment["packages"].items())
     out.line((f"render-check {environment['render_check']}", "bold"), f"  Python {environment['python']}, {versions}")
@@ -34,10 +35,11 @@ def print_matrix(report: MatrixReport, out: Printer) -> None:
             _print_table(results, out)
             _print_failures(results, out)
             _print_remarks(results, out)
+    print_difference(difference, out)
     out.line()
     for found in report.findings:
         out.finding(found)
-    out.line(*_verdict(report))
+    out.verdict(report.exit_code, matrix_headline(report))
 
 
 def _grouped(results: Iterable[Result], key: Callable[[Result], Key]) -> dict[Key, list[Result]]:
@@ -147,29 +149,28 @@ def _print_remarks(results: list[Result], out: Printer) -> None:
             out.field("fix", found.fix, 2)
 
 
-def _verdict(report: MatrixReport) -> list[Piece]:
+def matrix_headline(report: MatrixReport) -> str:
     ran = [result for result in report.results if result.status != "skipped"]
     tally = f" ({len(ran)} of {len(report.results)} cases ran, in {report.seconds:.1f} s)" if report.results else ""
     if report.exit_code == Exit.UNCHECKED:
         reasons = [found.message for found in report.findings if found.severity == "error"]
         if any(result.unsettled for result in ran):
             reasons.append("the picture differs from the goldens, and no independent driver here confirms it")
-        return [("COULD NOT CHECK", "bold yellow"), f": {(reasons or ['every case asked for was skipped'])[0]}{tally}"]
+        return (reasons or ["every case asked for was skipped"])[0] + tally
     if report.exit_code == Exit.FAULT:
         failed = [result for result in ran if result.decides and result.failed]
         if any(found.code == "driver-fault" for result in failed for found in result.findings):
             what = "the driver misrenders, and no pattern is to blame"
         else:
             what = ", ".join(dict.fromkeys(result.pattern for result in failed))
-            what = f"{what} failed" if failed else "the device stopped rendering"
-        return [("FAULT", "bold red"), f": {what}{tally}"]
+            what = f"{what} failed" if failed else next(f.message for f in report.findings if f.severity == "error")
+        places = dict.fromkeys(r.backend if r.device is None else f"{r.backend}:{r.device}" for r in failed)
+        return f"on {', '.join(places)}, " * bool(places) + what + tally
     silent, loud = (sum(r.failed and (r.status == "corrupt") == kind for r in ran) for kind in (True, False))
-    hazards = f" Avoid the hazards above: {silent} corrupt frames silently, and {loud} fail loudly." * bool(
-        silent + loud
-    )
+    hazards = f" Avoid the hazards: {silent} corrupt frames silently, and {loud} fail loudly." * bool(silent + loud)
     what = (
         "it renders alike in every required pattern"
         if "subject" in report.environment
         else "this machine renders correctly"
     )
-    return [("SOUND", "bold green"), f": {what}{tally}.{hazards}"]
+    return f"{what}{tally}.{hazards}"

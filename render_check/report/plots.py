@@ -1,7 +1,6 @@
 """Drawing series with their fits, as SVG or PNG. Both are made from one list of shapes."""
 
 import io
-import re
 from dataclasses import dataclass, field
 from typing import Any
 from xml.sax.saxutils import escape, quoteattr
@@ -10,12 +9,12 @@ from PIL import Image, ImageDraw, ImageFont
 
 from render_check.memory import words
 from render_check.memory.results import Series
+from render_check.report.junit import xml_text
 
 WIDTH, HEIGHT = 480, 240
 _LEFT, _RIGHT, _TOP, _BOTTOM = 72, 468, 48, 212
 _TITLE_LENGTH = 76
 _COLOURS = {"axis": "#8b929b", "text": "#57606a", "on": "#2f7ed8", "off": "#8b929b", "fit": "#e5484d"}
-_NOT_IN_XML = re.compile("[^\x20-\ud7ff\ue000-\ufffd]")
 
 Point = tuple[float, float]
 
@@ -69,10 +68,6 @@ def _plot(series: Series, twin: Series | None) -> Plot:
     return plot
 
 
-def _xml(text: str) -> str:
-    return _NOT_IN_XML.sub("?", text)
-
-
 def to_svg(plots: list[Plot], *, on_page: bool = False) -> str:
     """On a page, text takes the page's colour and there is no background."""
     parts = [] if on_page else ['<rect width="100%" height="100%" fill="white"/>']
@@ -84,9 +79,11 @@ def to_svg(plots: list[Plot], *, on_page: bool = False) -> str:
         for (x, y), ends, text, style in plot.labels:
             colour = "currentColor" if on_page and style == "text" else _COLOURS[style]
             anchor = "end" if ends else "start"
-            parts.append(f'<text x="{x}" y="{y}" text-anchor="{anchor}" fill="{colour}">{escape(_xml(text))}</text>')
+            parts.append(
+                f'<text x="{x}" y="{y}" text-anchor="{anchor}" fill="{colour}">{escape(xml_text(text))}</text>'
+            )
         parts.append("</g>")
-    label = quoteattr(_xml(". ".join(plot.title for plot in plots)))
+    label = quoteattr(xml_text(". ".join(plot.title for plot in plots)))
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT * len(plots)}" role="img" '
         f'aria-label={label} font-family="sans-serif" font-size="12">{"".join(parts)}</svg>'

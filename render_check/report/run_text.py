@@ -44,8 +44,7 @@ def _by_line(findings: list[Finding]) -> list[Finding]:
     return list(merged.values())
 
 
-def print_run(tally: Tally, findings: list[Finding], ending: str, code: Exit, out: Printer, *, fix: bool) -> None:
-    errors = [found for found in findings if found.severity == "error"]
+def print_run(tally: Tally, findings: list[Finding], headline: str, code: Exit, out: Printer) -> None:
     for found in sorted(findings, key=lambda found: found.severity)[:_MOST_SHOWN]:
         out.line()
         out.finding(found)
@@ -57,8 +56,12 @@ def print_run(tally: Tally, findings: list[Finding], ending: str, code: Exit, ou
             out.line(f"  {site}")
     if hidden := sum(max(0, len(each) - _MOST_SHOWN) for each in (findings, repairs)):
         out.line(f"... and {hidden} more; --json has them all")
-    counts = f"{len(errors)} fault(s), {len(findings) - len(errors)} warning(s)"
-    counts += f", {sum(found.count for found in tally.repairs)} repair(s)" if fix else ""
-    summary = f"{counts} in {tally.frames} frame(s) from {tally.processes} process(es); the program {ending}"
     out.line()
-    out.line("render-check: ", _VERDICTS[code], f": {summary}")
+    out.line("render-check: ", _VERDICTS[code], f": {headline}")
+
+
+def run_headline(tally: Tally, findings: list[Finding], ending: str, *, fix: bool) -> str:
+    errors = sum(found.severity == "error" for found in findings)
+    counts = f"{errors} fault(s), {len(findings) - errors} warning(s)"
+    counts += f", {sum(found.count for found in tally.repairs)} repair(s)" if fix else ""
+    return f"{counts} in {tally.frames} frame(s) from {tally.processes} process(es); the program {ending}"

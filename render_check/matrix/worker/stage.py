@@ -4,6 +4,7 @@ import contextlib
 import gc
 import os
 import threading
+import time
 import traceback
 import weakref
 from collections import Counter
@@ -102,7 +103,10 @@ class Stage:
         rig.view.set_pose(rig.pose)
 
     def draw(self, rig: Rig, mode: Mode = "rgb") -> None:
-        self.emit(mode, scene=rig.scene, pose=rig.pose, array=channel.store(self.folder, rig.view.draw(mode)))
+        started = time.perf_counter()
+        frame = rig.view.draw(mode)
+        seconds = time.perf_counter() - started
+        self.emit(mode, scene=rig.scene, pose=rig.pose, array=channel.store(self.folder, frame), seconds=seconds)
 
     def close(self, rig: Rig, phase: str = "closing its renderer") -> None:
         self.phase(phase)

@@ -1,0 +1,27 @@
+"""`render-check report`."""
+
+from pathlib import Path
+
+import jinja2
+
+from render_check.cli.arguments import Parser
+from render_check.cli.outputs import Outputs
+from render_check.findings import Exit, InputError
+from render_check.report.checks import headline, verdict_word
+from render_check.report.documents import read_document, refusing_damage
+from render_check.report.terminal import Printer
+
+
+def main(arguments: list[str]) -> int:
+    parser = Parser("report", "Write a stored JSON report in another form, and exit with its code.")
+    parser.add_argument("report", type=Path, metavar="REPORT")
+    parser.add_reports()
+    parsed = parser.parse_args(arguments)
+    document = read_document(parsed.report)
+    try:
+        with refusing_damage(parsed.report):
+            Printer().line((verdict_word(document), "bold"), f": {headline(document)}")
+            Outputs(parsed, "report", arguments, inputs=[parsed.report]).save(document)
+    except jinja2.UndefinedError as error:
+        raise InputError(f"{parsed.report} is damaged: {error}") from error
+    return Exit(document.get("exit_code", Exit.FAULT))

@@ -1,0 +1,68 @@
+"""From the merged nodes to a report's fields and its exit code."""
+
+import re
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+from render_check.baseline import Baseline, compare_with
+from render_check.cluster.merge import Merger
+from render_check.cluster.odd import mark_odd
+from render_check.findings import Exit, Finding
+
+_NAMED = 3
+# The first that is found decides.
+_EXITS = {
+    "bad-report": Exit.BAD_INPUT,
+    "gpu-fault": Exit.FAULT,
+    "regression": Exit.FAULT,
+    "node-unchecked": Exit.UNCHECKED,
+}
+
+
+def _names(findings: list[Finding], separator: str) -> str:
+    names = [found.message.partition(separator)[0] for found in findings]
+    return ", ".join(names[:_NAMED]) + f" and {len(names) - _NAMED} more" * (len(names) > _NAMED)
+
+
+def _natural(name: str) -> str:
+    """So that node2 comes before node10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
+
+
+def conclude(
+    merger: Merger, environment: dict[str, Any], baseline: Baseline | None, *, complete: bool, only_these: bool = False
+) -> tuple[Exit, dict[str, Any]]:
+    """With `only_these`, the user named the nodes, so the baseline's others are not missed."""
+    nodes, profiles = sorted(merger.nodes, key=lambda node: _natural(node.name)), list(merger.profiles)
+    findings = sorted(merger.findings, key=lambda found: (found.code != "gpu-fault", _natural(found.message[:80])))
+    findings += mark_odd(nodes, list(profiles))
+    fields = {"environment": environment, "nodes": list(map(asdict, nodes)), "profiles": profiles, "complete": complete}
+    difference = None
+    if baseline and complete:
+        # A node that was not checked is reported as such, and has no case that got worse.
+        silent = {node.name for node in nodes if not node.gpus}
+        known = {place.partition(" ")[0] for place, _, _ in baseline.statuses}
+        names = ({node.name for node in nodes} | (set() if only_these else known)) - silent
+        difference = compare_with(baseline, {"kind": "merged", **fields}, only=(names or {""}, set(), set()))
+        findings += difference.findings()
+    by_code = {code: [found for found in findings if found.code == code] for code in {found.code for found in findings}}
+    sound = sum(gpu.status == "ok" for node in nodes for gpu in node.gpus)
+    parts: dict[str, Callable[[list[Finding]], str]] = {
+        "gpu-fault": lambda found: f"{_names(found, ': ')} failed",
+        "regression": lambda found: found[0].message.partition(": ")[0],
+        "node-unchecked": lambda found: f"{_names(found, ' was not checked')} not checked",
+        "bad-report": lambda found: f"{len(found)} report(s) cannot be read",
+        "odd-one-out": lambda found: f"odd: {_names(found, ': ')}",
+    }
+    told = [tell(by_code[code]) for code, tell in parts.items() if code in by_code]
+    headline = "; ".join([*told, f"{sound} device(s) render correctly, of those on {len(nodes)} node(s)"])
+    code = next(
+        (code for name, code in _EXITS.items() if name in by_code), Exit.SOUND if complete and sound else Exit.UNCHECKED
+    )
+    return code, fields | {
+        "findings": findings,
+        "headline": headline,
+        "baseline": difference,
+        "pictures": merger.album.pictures,
+    }

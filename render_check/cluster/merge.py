@@ -1,0 +1,125 @@
+"""Many matrix reports as one. Each is reduced as it comes in, so that memory grows with the GPUs and not the text."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from render_check.baseline import facts_of, place_of
+from render_check.findings import STATUSES, Exit, Finding, InputError, finding
+from render_check.report.documents import Document, refusing_damage
+from render_check.report.pictures import Album, pictures_of
+
+_PICTURE_BUDGET = 3_000_000
+# When a whole cluster breaks, the first few show how.
+_MOST_DETAILED_GPUS = 100
+_MOST_FAILURES_EACH = 2
+_STACK_LENGTH = 4000
+
+
+@dataclass
+class GpuResult:
+    # Its place among all the GPUs of the report.
+    number: int
+    place: str
+    renderer: str
+    gl_version: str
+    uuid: str | None
+    # The worst status of the cases that decide, or "unchecked".
+    status: str
+    # An index into the report's `profiles`, which hold each case's status.
+    profile: int
+    frame_seconds: float | None
+    picture: int | None
+    failures: list[dict[str, Any]] = field(default_factory=list)
+    # In which of "driver", "picture" and "speed" it is unlike its peers.
+    odd: list[str] = field(default_factory=list)
+
+
+@dataclass
+class NodeResult:
+    name: str
+    gpus: list[GpuResult] = field(default_factory=list)
+    # Why it was not checked, or not in full.
+    problem: str = ""
+    facts: dict[str, str] = field(default_factory=dict)
+    notable: bool = False
+
+
+class Merger:
+    def __init__(self) -> None:
+        self.nodes: list[NodeResult] = []
+        self.findings: list[Finding] = []
+        self.album = Album(_PICTURE_BUDGET)
+        self.profiles: dict[tuple[tuple[str, str, str], ...], int] = {}
+        self._names: Counter[str] = Counter()
+        self._gpus = self._detailed = 0
+
+    def add_missing(self, name: str, problem: str, code: str = "node-unchecked") -> None:
+        self.nodes.append(NodeResult(self._unique(name), problem=problem, notable=True))
+        self.findings.append(finding(code, problem if code == "bad-report" else f"{name} was not checked: {problem}"))
+
+    def add(self, document: Document, source: str, name: str = "") -> None:
+        """Raises InputError, and adds no node, if the report is not a sound matrix report."""
+        with refusing_damage(source):
+            if document["kind"] != "matrix":
+                raise InputError(f"{source} is a {document['kind']} report, and only matrix reports are merged")
+            environment, findings = document["environment"], list(map(Finding.from_json, document["findings"]))
+            errors = [found for found in findings if found.severity == "error"]
+            node = NodeResult(name or str(environment["host"]), facts=facts_of(environment))
+            read = [self._gpu(document, device) for device in environment.get("devices", [])]
+            node.gpus = [gpu for gpu, _ in read]
+            unchecked = document["exit_code"] == Exit.UNCHECKED or not document["complete"] or not node.gpus
+            if unchecked:
+                node.problem = errors[0].message if errors else document.get("headline") or "its run did not finish"
+        node.name = self._unique(node.name)
+        self.nodes.append(node)
+        for gpu, message in read:
+            if message:
+                self.findings.append(finding("gpu-fault", f"{node.name} {gpu.place}: {message}"))
+        if unchecked:
+            fix = errors[0].fix if errors else ""
+            self.findings.append(finding("node-unchecked", f"{node.name} was not checked: {node.problem}", fix=fix))
+        elif document["exit_code"] == Exit.FAULT and not any(message for _, message in read):
+            self.findings.append(finding("gpu-fault", f"{node.name}: {errors[0].message if errors else 'it failed'}"))
+            node.notable = True
+        node.notable |= unchecked or any(gpu.status != "ok" for gpu in node.gpus)
+
+    def _unique(self, name: str) -> str:
+        self._names[name] += 1
+        return name if self._names[name] == 1 else f"{name}#{self._names[name]}"
+
+    def _gpu(self, document: Document, device: dict[str, Any]) -> tuple[GpuResult, str]:
+        """The GPU, and its fault in words if it has one."""
+        results = [
+            r for r in document["results"] if r["device"] == device["device"] and r["backend"] == device["backend"]
+        ]
+        failed = [r for r in results if r["decides"] and STATUSES.index(r["status"]) > STATUSES.index("skipped")]
+        failed.sort(key=lambda result: -STATUSES.index(result["status"]))
+        profile = tuple((r["api"], r["pattern"], r["status"]) for r in results)
+        controls = [r["checks"] for r in results if "frame_seconds" in r["checks"]]
+        unsure = any(found["code"] == "unknown-look" for r in results for found in r["findings"])
+        passed = document["complete"] and not unsure and any(r["status"] == "ok" for r in results)
+        gpu = GpuResult(
+            self._gpus,
+            place_of(device),
+            str(device["renderer"]),
+            str(device["gl_version"]),
+            device.get("uuid"),
+            failed[0]["status"] if failed else "ok" if passed else "unchecked",
+            self.profiles.setdefault(profile, len(self.profiles)),
+            min((float(each["frame_seconds"]) for each in controls), default=None),
+            int(controls[0]["picture_checksum"]) if controls else None,
+        )
+        self._gpus += 1
+        if not failed:
+            return gpu, ""
+        self._detailed += 1
+        for result in failed[: _MOST_FAILURES_EACH * (self._detailed <= _MOST_DETAILED_GPUS)]:
+            kept = {name: result[name] for name in ("api", "pattern", "status", "command")}
+            kept |= {
+                "findings": list(map(Finding.from_json, result["findings"])),
+                "stacks": result["stacks"][:_STACK_LENGTH],
+            }
+            gpu.failures.append(kept | {"pictures": self.album.add(pictures_of(result, document))})
+        first = failed[0]
+        return gpu, f"{first['api']} {first['pattern']} is {first['status']}: {first['findings'][0]['message']}"

@@ -1,0 +1,35 @@
+"""What the user asked of a cluster, and which of its nodes that means."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Protocol, TypeVar
+
+from render_check.cluster.node import Answer
+
+
+class _Node(Protocol):
+    @property
+    def gpus(self) -> int: ...
+
+
+Node = TypeVar("Node", bound=_Node)
+
+
+@dataclass(frozen=True)
+class Request:
+    # For the check on each node.
+    arguments: list[str]
+    deadline: float
+    # Called with each node's answer, and how many nodes there are.
+    on_answer: Callable[[Answer, int], None]
+    nodes: str = ""
+    cancelled: threading.Event = field(default_factory=threading.Event)
+
+    def among(self, nodes: list[Node]) -> list[Node]:
+        """Where there are GPUs, login and CPU nodes are left out, unless they were named."""
+        return nodes if self.nodes else [node for node in nodes if node.gpus] or nodes
+
+    @property
+    def too_late(self) -> str:
+        return "the run was interrupted" if self.cancelled.is_set() else f"no report within {self.deadline:g} s"

@@ -1,0 +1,74 @@
+"""The `golden_frame` fixture."""
+
+import hashlib
+import io
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.typing import ArrayLike
+
+from render_check.files import write_atomically
+from render_check.findings import InputError
+from render_check.frames.convert import channels_last
+from render_check.frames.images import png_bytes, save_evidence
+from render_check.frames.judge import compare
+
+_LONGEST_NAME = 100
+
+
+def _file_name(text: str) -> str:
+    """Safe on any file system. A name that had to be changed gets a hash, so that no two become one."""
+    plain = re.sub(r"[^A-Za-z0-9_.\[\]-]", "_", text)[:_LONGEST_NAME]
+    return plain if plain == text else f"{plain}-{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:8]}"
+
+
+class GoldenFrame:
+    def __init__(self, request: pytest.FixtureRequest) -> None:
+        config, file = request.config, request.path
+        # xdist adds "@group" to the id of a grouped test, and not to its name.
+        self._test = ".".join([*request.node.parent.nodeid.split("::")[1:], request.node.name])
+        self._folder = file.parent / config.getini("render_golden_dir") / file.stem
+        self._evidence = (
+            config.rootpath / "render-check-out" / _file_name(request.node.nodeid.partition("::")[0].replace("/", "."))
+        )
+        self._update, self._unnamed = config.getoption("render_update"), 0
+
+    def __call__(self, frame: ArrayLike, name: str | None = None, *, exact: bool = False) -> None:
+        __tracebackhide__ = True
+        if name is None:
+            self._unnamed += 1
+            name = str(self._unnamed) if self._unnamed > 1 else ""
+        stem, pixels = _file_name(f"{self._test}-{name}" if name else self._test), np.asarray(frame)
+        channels_last(pixels, "the frame")  # refuses what is no image
+        as_png = pixels.dtype == np.uint8 and pixels.ndim == 3 and pixels.shape[2] == 3
+        golden = self._folder / f"{stem}.{'png' if as_png else 'npy'}"
+        problem = self._mismatch(golden, pixels, exact) if golden.exists() else f"there is no golden at {golden}"
+        if problem and self._update:
+            write_atomically(golden, png_bytes(pixels) if as_png else _npy_bytes(pixels))
+        elif problem:
+            pytest.fail(f"{problem}\nIf the frame is right, record it with --render-update.")
+
+    def _mismatch(self, golden: Path, pixels: ArrayLike, exact: bool) -> str:
+        try:
+            result = compare(golden, pixels, exact=exact)
+        except InputError as error:
+            return str(error)
+        if result.ok:
+            return ""
+        lines = [f"the frame does not match {golden}", *(found.explain() for found in result.findings)]
+        try:
+            images = (
+                {} if self._update else save_evidence(self._evidence / golden.stem, result.reference, result.observed)
+            )
+            lines += [f"{role}: {path}" for role, path in images.items()]
+        except OSError as error:
+            lines.append(f"the diff cannot be saved in {self._evidence}: {error.strerror}")
+        return "\n".join(lines)
+
+
+def _npy_bytes(pixels: ArrayLike) -> bytes:
+    content = io.BytesIO()
+    np.save(content, pixels, allow_pickle=False)
+    return content.getvalue()

@@ -1,0 +1,94 @@
+"""Any report as one offline page."""
+
+import base64
+import hashlib
+from importlib import resources
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from render_check.report.checks import headline, verdict_word
+from render_check.report.doctor_text import DEVICE_COLUMNS, device_rows
+from render_check.report.documents import Document
+from render_check.report.junit import xml_text
+from render_check.report.pictures import load_pictures, pictures_of
+
+_PICTURE_BUDGET = 4_000_000
+_MOST_PLOTS = 40
+_LONGEST_TEXT = 20_000
+
+
+class _Pictures:
+    """Hands out pictures in the order that the page asks, which is the worst first, until the budget is spent."""
+
+    def __init__(self, document: Document) -> None:
+        self._document, self._budget = document, _PICTURE_BUDGET
+
+    def __call__(self, case: dict[str, Any]) -> dict[str, str]:
+        pictures = pictures_of(case, self._document) or load_pictures(case.get("images", {}), self._budget)
+        size = sum(map(len, pictures.values()))
+        if size > self._budget:
+            return {}
+        self._budget -= size
+        return pictures
+
+
+def _matrices(document: Document) -> list[dict[str, Any]]:
+    matrices = []
+    for device in document["environment"].get("devices", []) if "results" in document else []:
+        rows: dict[str, dict[str, Any]] = {}
+        for result in document["results"]:
+            if (result["backend"], result["device"]) == (device["backend"], device["device"]):
+                rows.setdefault(result["pattern"], {})[result["api"]] = result
+        apis = list(dict.fromkeys(api for row in rows.values() for api in row))
+        matrices.append({"device": device, "apis": apis, "rows": rows})
+    return matrices
+
+
+def _memory(document: Document) -> dict[str, Any]:
+    if document["kind"] != "memory":
+        return {}
+    # Here, because they need numpy, and the doctor's page must not.
+    from render_check.memory import words
+    from render_check.memory.results import QUANTITIES, Cost, Series
+    from render_check.report.memory_text import describe_cost
+    from render_check.report.plots import plots_of, to_svg
+
+    series = list(map(Series.from_json, document["series"]))
+    worst_first = sorted(series, key=lambda each: each.trend.verdict != "leak")
+    return {
+        "plots": [Markup(to_svg([plot], on_page=True)) for plot in plots_of(worst_first)[:_MOST_PLOTS]],
+        "series": [
+            (each.of + ", rendering off" * (each.rendering is False), words.name(each), words.verdict(each))
+            for each in series
+        ],
+        "describe_cost": lambda cost: f"{QUANTITIES[cost['quantity']]}: {describe_cost(Cost(**cost))}",
+        "describe_saving": lambda costs: ", ".join(f"{words.amount(costs[name])} {QUANTITIES[name]}" for name in costs),
+    }
+
+
+def _shown(value: object) -> object:
+    return xml_text(value[:_LONGEST_TEXT]) if type(value) is str else value
+
+
+def to_html(document: Document) -> bytes:
+    folder = resources.files(__package__) / "page"
+    template, style, script = ((folder / name).read_text("utf-8") for name in ("page.html", "page.css", "page.js"))
+    templates = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True, finalize=_shown)
+    numbered = {**document}
+    if "results" in document:
+        numbered["results"] = [result | {"id": f"case-{n}"} for n, result in enumerate(document["results"])]
+    page = templates.from_string(template).render(
+        report=numbered,
+        word=verdict_word(document),
+        headline=headline(document),
+        matrices=_matrices(numbered),
+        pictures=_Pictures(document),
+        memory=_memory(document),
+        device_table=(DEVICE_COLUMNS, device_rows(document)),
+        style=Markup(style),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+    return page.encode("utf-8", "replace")

@@ -1,0 +1,231 @@
+"""Real two-node Slurm and Ray clusters. Each lives in a network namespace that has only a loopback interface."""
+
+import contextlib
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+from conftest import clean_environment, give_up, read_report, require
+
+from render_check.cluster.ray_engine import parse_nodes
+from render_check.cluster.slurm import parse_sinfo
+
+QUICK = ("--", "--api", "mujoco", "--pattern", "single", "--scene", "terrain")
+ENDLESS = ("--", "--api", "mujoco", "--pattern", "recreate", "--repeat", "1000", "--jobs", "1")
+pytestmark = pytest.mark.xdist_group("clusters")
+
+
+def wait_until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.2)
+    return result
+
+
+class Site:
+    """Processes that carry its mark in their environment are its own, whoever their parent is."""
+
+    def __init__(self, folder, **variables):
+        self.folder = folder
+        self.environment = clean_environment(TEST_SITE=str(folder), **variables)
+        # The second address makes getaddrinfo count IPv4 as configured.
+        script = "ip link set lo up && ip addr add 127.0.0.2/8 dev lo && echo up && exec sleep 3000"
+        self._holder = subprocess.Popen(["unshare", "--net", "sh", "-c", script], stdout=subprocess.PIPE)
+        if not self._holder.stdout.readline():
+            pytest.skip("a cluster of its own needs root and network namespaces")
+
+    def start(self, *command, **variables):
+        inside = ["nsenter", f"--net=/proc/{self._holder.pid}/ns/net", *map(str, command)]
+        with (self.folder / "log.txt").open("a") as log:
+            return subprocess.Popen(inside, env=self.environment | variables, cwd=self.folder, stdout=log, stderr=log)
+
+    def ask(self, *command):
+        inside = ["nsenter", f"--net=/proc/{self._holder.pid}/ns/net", *command]
+        return subprocess.run(inside, env=self.environment, capture_output=True, text=True, timeout=60).stdout
+
+    def processes(self, **marks):
+        found = []
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error):
+                if ({"TEST_SITE": str(self.folder)} | marks).items() <= process.environ().items():
+                    found.append(process)
+        return found
+
+    def checks(self, node):
+        """The processes of the check itself on that node."""
+        running = []
+        for process in self.processes(TEST_NODE=node):
+            with contextlib.suppress(psutil.Error):
+                running += [process] * ("render_check.isolation.server" in " ".join(process.cmdline()))
+        return running
+
+    def kill(self, **marks):
+        for process in self.processes(**marks):
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+
+    def cluster(self, *arguments):
+        reports = ("--json", "report.json", "--html", "report.html")
+        return self.start(sys.executable, "-m", "render_check", "cluster", *reports, *arguments)
+
+    def finish(self, process):
+        code = process.wait(180)
+        report = read_report(self.folder / "report.json")
+        assert report.get("nodes"), (self.folder / "log.txt").read_text()
+        return code, report, {node["name"]: node["problem"] or node["gpus"][0]["status"] for node in report["nodes"]}
+
+    def close(self):
+        self.kill()
+        self._holder.kill()
+        self._holder.communicate()
+
+
+SLURM_CONF = """
+ClusterName=test
+SlurmctldHost={host}(127.0.0.1)
+AuthType=auth/none
+CredType=cred/none
+SlurmUser=root
+StateSaveLocation={folder}/state
+SlurmdSpoolDir={folder}/spool-%n
+SlurmctldPidFile={folder}/slurmctld.pid
+SlurmdPidFile={folder}/slurmd-%n.pid
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+TaskProlog={folder}/prolog
+MpiDefault=none
+SlurmdParameters=config_overrides
+NodeName=node1 NodeHostname={host} NodeAddr=127.0.0.1 Port=17001 CPUs=2
+NodeName=node2 NodeHostname={host} NodeAddr=127.0.0.1 Port=17002 CPUs=2
+PartitionName=main Nodes=node[1-2] Default=YES
+"""
+# Mesa really draws without textures on a node that has a file of its name.
+PROLOG = """#!/bin/sh
+echo "print Welcome to $SLURMD_NODENAME"
+echo "export TEST_NODE=$SLURMD_NODENAME"
+[ ! -e {folder}/broken-$SLURMD_NODENAME ] || echo "export LP_PERF=no_tex"
+"""
+
+
+@pytest.fixture
+def slurm(tmp_path_factory):
+    if not all(map(shutil.which, ("slurmctld", "slurmd", "srun", "ip"))):
+        give_up("Slurm is not installed; `scripts/test --all` installs it")
+    folder = tmp_path_factory.mktemp("s")
+    (folder / "slurm.conf").write_text(SLURM_CONF.format(folder=folder, host=socket.gethostname().partition(".")[0]))
+    (folder / "prolog").write_text(PROLOG.format(folder=folder))
+    (folder / "prolog").chmod(0o755)
+    with contextlib.closing(Site(folder, SLURM_CONF=str(folder / "slurm.conf"))) as site:
+        site.start("slurmctld", "-D")
+        for node in ("node1", "node2"):
+            site.start("slurmd", "-D", "-N", node, TEST_NODE=node)
+        wait_until(lambda: site.ask("sinfo", "-N", "-h", "-o", "%T").split() == ["idle", "idle"])
+        yield site
+
+
+@pytest.fixture
+def ray_site(tmp_path_factory):
+    require("ray")
+    if not shutil.which("ip"):
+        give_up("iproute2 is not installed; `scripts/test --all` installs it")
+    folder = tmp_path_factory.mktemp("r")
+    # Ray's socket paths must be short.
+    temporary = f"/tmp/render-check-ray-{os.getpid()}"
+    with contextlib.closing(Site(folder, RAY_ADDRESS="127.0.0.1:6379", RAY_TMPDIR=temporary)) as site:
+        ray = [sys.executable, "-m", "ray.scripts.scripts", "start", "--num-cpus=1", "--object-store-memory=80000000"]
+        ray += ["--node-ip-address=127.0.0.1"]
+        head = site.start(
+            *ray, "--head", "--include-dashboard=false", "--node-name=node1", TEST_NODE="node1", LP_PERF="no_tex"
+        )
+        assert head.wait(120) == 0, (folder / "log.txt").read_text()
+        worker = site.start(*ray, "--address=127.0.0.1:6379", "--node-name=node2", TEST_NODE="node2")
+        assert worker.wait(120) == 0, (folder / "log.txt").read_text()
+        yield site
+    shutil.rmtree(temporary, ignore_errors=True)
+
+
+def assert_both_are_named(site, code, report, nodes):
+    assert code == 1 and nodes["node1"] == "corrupt" and not report["nodes"][1]["gpus"]
+    assert report["headline"].startswith("node1 egl:0 failed; node2 not checked")
+    assert "data:image/png" in (site.folder / "report.html").read_text()
+
+
+def test_slurm_sound_then_one_node_misrenders_and_one_is_killed_midway(slurm):
+    code, _, nodes = slurm.finish(slurm.cluster("--slurm", *QUICK))
+    assert (code, nodes) == (0, {"node1": "ok", "node2": "ok"})
+    shutil.copy(slurm.folder / "report.json", slurm.folder / "last.json")
+    (slurm.folder / "broken-node1").touch()
+    running = slurm.cluster("--slurm", "--deadline", 20, "--baseline", "last.json", *ENDLESS)
+    wait_until(lambda: slurm.checks("node2"))
+    slurm.kill(TEST_NODE="node2")
+    code, report, nodes = slurm.finish(running)
+    assert_both_are_named(slurm, code, report, nodes)
+    assert ["node1 LP_PERF", "none", "no_tex"] in report["baseline"]["changes"]
+
+
+def test_slurm_a_busy_node_a_drained_node_and_ctrl_c(slurm):
+    running = slurm.cluster("--slurm", *ENDLESS)
+    wait_until(lambda: slurm.checks("node1") and slurm.checks("node2"))
+    running.send_signal(signal.SIGINT)
+    code, report, _ = slurm.finish(running)
+    assert code == 130 and not report["complete"]
+    wait_until(lambda: not (slurm.checks("node1") or slurm.checks("node2") or slurm.ask("squeue", "-h")))
+
+    slurm.start("srun", "--job-name=theirs", "--nodelist=node1", "--exclusive", "sleep", "600")
+    slurm.ask("scontrol", "update", "nodename=node2", "state=drain", "reason=test")
+    wait_until(lambda: "RUNNING" in slurm.ask("squeue", "-h", "-o", "%T"))
+    code, _, nodes = slurm.finish(slurm.cluster("--slurm", "--deadline", 3, *QUICK))
+    assert code == 3 and "busy" in nodes["node1"] and "drained" in nodes["node2"]
+    assert slurm.ask("squeue", "-h", "-o", "%j").split() == ["theirs"]
+
+
+def test_ray_sound_cancelled_then_one_node_misrenders_and_one_is_killed_midway(ray_site):
+    code, _, nodes = ray_site.finish(ray_site.cluster("--ray", "--nodes", "node2", *QUICK))
+    assert (code, nodes) == (0, {"node2": "ok"})
+
+    running = ray_site.cluster("--ray", "--nodes", "node2", *ENDLESS)
+    wait_until(lambda: ray_site.checks("node2"))
+    code, _, nodes = ray_site.finish(ray_site.cluster("--ray", "--nodes", "node2", "--deadline", 12, *QUICK))
+    assert code == 3 and "busy" in nodes["node2"]
+    running.send_signal(signal.SIGINT)
+    assert ray_site.finish(running)[0] == 130
+    wait_until(lambda: not ray_site.checks("node2"))
+
+    running = ray_site.cluster("--ray", "--deadline", 60, *ENDLESS)
+    wait_until(lambda: ray_site.checks("node2"))
+    ray_site.kill(TEST_NODE="node2")
+    assert_both_are_named(ray_site, *ray_site.finish(running))
+
+
+def test_sinfo_lines_give_each_node_once_with_its_gpus():
+    lines = ["a1|idle|debug|64|gpu:a100:4(S:0-1),gpu:1g.10gb:7", "a1|idle|main*|64|gpu:8", "c1|mixed|main*|8|(null)"]
+    assert [node.gpus for node in parse_sinfo(lines[0])] == [11]
+    assert [(n.name, n.partition, n.gpus) for n in parse_sinfo("\n".join(lines))] == [
+        ("a1", "main", 8),
+        ("c1", "main", 0),
+    ]
+
+
+def test_a_ray_node_that_came_back_or_was_scaled_away_is_not_missing():
+    def record(host, alive, reason=0):
+        names = {"NodeName": "10.0.0.1", "NodeManagerAddress": "10.0.0.1", "NodeManagerHostname": host}
+        return names | {"NodeID": "ab" * 9, "Alive": alive, "DeathReason": reason, "Resources": {}}
+
+    records = [record("back", False), record("back", True), record("idle", False, 3), record("lost", False, 2)]
+    assert [(node.name, node.alive) for node in parse_nodes(records)] == [("back", True), ("lost", False)]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code"),
+    [([], 2), (["--slurm", "--", "--ful"], 2), (["--ray", "--partition", "a"], 2), (["--slurm"], 3)],
+)
+def test_a_slip_is_refused_before_anything_is_queued(cli, arguments, code):
+    run = cli("cluster", *arguments, report=False, PATH="/nowhere")
+    assert run.code == code and len(run.err.splitlines()) == 1
