@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from render_check.environment import moment
 from render_check.findings import STATUSES, Finding, InputError, Status, finding
 from render_check.matrix.apis import APIS, DEFAULT_APIS
 from render_check.matrix.options import Options
@@ -58,9 +59,7 @@ class Difference:
         # A case that broke says more than those that were skipped because of it.
         worst = sorted(self.worse, key=lambda change: change.now in (None, "skipped"))[:_NAMED_IN_MESSAGE]
         since = min(change.since for change in self.worse)
-        message = (
-            f"{len(self.worse)} case(s) are worse than on {self.time}, first on {since}: {'; '.join(map(str, worst))}"
-        )
+        message = f"{len(self.worse)} case(s) are worse since {moment(since)}, and were not on {moment(self.time)}: {'; '.join(map(str, worst))}"
         changed = "; ".join("{} went from {} to {}".format(*each) for each in self.changes[: 2 * _NAMED_IN_MESSAGE])
         return [finding("regression", message, cause=changed or "nothing that the reports record has changed")]
 

@@ -47,3 +47,8 @@ def describe_environment() -> dict[str, Any]:
         "packages": package_versions(),
         "variables": {name: os.environ[name] for name in VARIABLES if name in os.environ},
     }
+
+
+def moment(time: str) -> str:
+    """A report's time, for a person."""
+    return f"{time[:16].replace('T', ' ')} UTC"

@@ -43,7 +43,7 @@ class Nvml:
                 with contextlib.suppress(pynvml.NVMLError):
                     self.handles[index] = pynvml.nvmlDeviceGetHandleByIndex(index)
         except pynvml.NVMLError as error:
-            self.problem = f"NVML: {error}"
+            self.problem = str(error) if "NVML" in str(error) else f"NVML: {error}"
 
     def driver(self) -> str:
         with contextlib.suppress(pynvml.NVMLError):

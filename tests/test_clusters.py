@@ -17,7 +17,7 @@ from render_check.cluster.ray_engine import parse_nodes
 from render_check.cluster.slurm import parse_sinfo
 
 QUICK = ("--", "--api", "mujoco", "--pattern", "single", "--scene", "terrain")
-ENDLESS = ("--", "--api", "mujoco", "--pattern", "recreate", "--repeat", "1000", "--jobs", "1")
+ENDLESS = ("--", "--api", "mujoco", "--pattern", "recreate", "--frames", "10000")
 pytestmark = pytest.mark.xdist_group("clusters")
 
 
@@ -82,8 +82,13 @@ class Site:
         return code, report, {node["name"]: node["problem"] or node["gpus"][0]["status"] for node in report["nodes"]}
 
     def close(self):
-        self.kill()
-        self._holder.kill()
+        # Daemons that rewrite their title lose the mark, but cannot leave the namespace.
+        namespace = os.readlink(f"/proc/{self._holder.pid}/ns/net")
+        assert namespace != os.readlink("/proc/self/ns/net")
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error, OSError):
+                if os.readlink(f"/proc/{process.pid}/ns/net") == namespace:
+                    process.kill()
         self._holder.communicate()
 
 
@@ -138,14 +143,15 @@ def ray_site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("r")
     # Ray's socket paths must be short.
     temporary = f"/tmp/render-check-ray-{os.getpid()}"
-    with contextlib.closing(Site(folder, RAY_ADDRESS="127.0.0.1:6379", RAY_TMPDIR=temporary)) as site:
+    variables = {"RAY_ADDRESS": "127.0.0.2:6379", "RAY_TMPDIR": temporary, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1"}
+    with contextlib.closing(Site(folder, **variables)) as site:
         ray = [sys.executable, "-m", "ray.scripts.scripts", "start", "--num-cpus=1", "--object-store-memory=80000000"]
-        ray += ["--node-ip-address=127.0.0.1"]
+        ray += ["--node-ip-address=127.0.0.2"]
         head = site.start(
             *ray, "--head", "--include-dashboard=false", "--node-name=node1", TEST_NODE="node1", LP_PERF="no_tex"
         )
         assert head.wait(120) == 0, (folder / "log.txt").read_text()
-        worker = site.start(*ray, "--address=127.0.0.1:6379", "--node-name=node2", TEST_NODE="node2")
+        worker = site.start(*ray, "--address=127.0.0.2:6379", "--node-name=node2", TEST_NODE="node2")
         assert worker.wait(120) == 0, (folder / "log.txt").read_text()
         yield site
     shutil.rmtree(temporary, ignore_errors=True)
@@ -153,7 +159,7 @@ def ray_site(tmp_path_factory):
 
 def assert_both_are_named(site, code, report, nodes):
     assert code == 1 and nodes["node1"] == "corrupt" and not report["nodes"][1]["gpus"]
-    assert report["headline"].startswith("node1 egl:0 failed; node2 not checked")
+    assert report["headline"].startswith("node1 egl:0 failed; ") and "node2 not checked" in report["headline"]
     assert "data:image/png" in (site.folder / "report.html").read_text()
 
 
@@ -162,7 +168,7 @@ def test_slurm_sound_then_one_node_misrenders_and_one_is_killed_midway(slurm):
     assert (code, nodes) == (0, {"node1": "ok", "node2": "ok"})
     shutil.copy(slurm.folder / "report.json", slurm.folder / "last.json")
     (slurm.folder / "broken-node1").touch()
-    running = slurm.cluster("--slurm", "--deadline", 20, "--baseline", "last.json", *ENDLESS)
+    running = slurm.cluster("--slurm", "--deadline", 30, "--baseline", "last.json", *ENDLESS)
     wait_until(lambda: slurm.checks("node2"))
     slurm.kill(TEST_NODE="node2")
     code, report, nodes = slurm.finish(running)

@@ -25,7 +25,8 @@ def case(document, api, pattern):
 def test_the_second_night_passes_and_a_broken_driver_fails_until_it_is_mended(tmp_path):
     # The script's own steps, with the slow memory check cut short.
     (python := tmp_path / "python").write_text(
-        f'#!/bin/sh\n[ "$3" != memory ] || set -- "$@" --only step --api mujoco --seconds 0.3\nexec {sys.executable} "$@"\n'
+        '#!/bin/sh\n[ "$3" != memory ] || set -- "$@" --only step --api mujoco --seconds 0.3\n'
+        f'exec {sys.executable} "$@"\n'
     )
     python.chmod(0o755)
 

@@ -25,7 +25,7 @@ import subprocess, sys
 import gymnasium
 
 def play(close_other):
-    train, other = (gymnasium.make(name, render_mode="rgb_array", width=32, height=32) for name in ("Hopper-v5", "Ant-v5"))
+    train, other = (gymnasium.make(name, render_mode="rgb_array") for name in ("Hopper-v5", "Ant-v5"))
     for env in (train, other):
         env.reset(), env.render()
         if not close_other:

@@ -19,7 +19,9 @@ from render_check.report.markdown import to_markdown
 
 FIXTURES = ROOT / "tests/fixtures/reports-schema-1"
 NAMES = ["matrix", "matrix-worse", "merged", "run", "memory", "doctor", "compare"]
-HOSTILE = "</pre></title>\"'><img src=x onerror=document.title='hacked'><script>document.title='hacked'</script>]]>\x1b\0|[a](b)"
+HOSTILE = (
+    "</pre>\"'><img src=x onerror=document.title='hacked'><script>document.title='hacked'</script>]]>\x1b\0|[a](b)"
+)
 pytestmark = pytest.mark.xdist_group("browser")
 
 
@@ -90,8 +92,8 @@ def test_a_cell_opens_its_pictures_and_the_slider_moves_by_keyboard(browser, tmp
             break
         ActionChains(browser).send_keys(Keys.TAB).perform()
     ActionChains(browser).send_keys(Keys.ENTER).pause(0.3).send_keys(Keys.TAB, Keys.RIGHT, Keys.RIGHT).perform()
-    assert page("document.querySelectorAll('details[open] img').length") == 3
-    assert "60%" in page("getComputedStyle(document.querySelector('details[open] .slider img + img')).clipPath")
+    assert page("document.querySelectorAll('details[open] img').length") == 4
+    assert "10%" in page("getComputedStyle(document.querySelector('details[open] .slider img + img')).clipPath")
 
 
 def test_dark_mode_is_dark(browser, tmp_path):

@@ -32,7 +32,8 @@ _OUTPUT_TAIL_BYTES = 4000
 _MAX_TEMP_PATH = 35
 _BOOT = (
     "import json, sys; sys.path[:], *arguments = json.loads(sys.argv[1]); "
-    "from render_check.isolation.server import serve; serve(*arguments)"
+    # The name keeps this line from being reported as the user's code.
+    "__name__ = 'render_check.boot'; from render_check.isolation.server import serve; serve(*arguments)"
 )
 
 

@@ -168,7 +168,7 @@ def unattributed(problem: str, *, device_wide: bool) -> Finding:
     message = (
         "GPU memory is device-wide, with other programs' in it: the driver lists none of these processes"
         if device_wide
-        else f"GPU memory was not measured ({problem or 'NVML shows none in use here'})"
+        else f"GPU memory was not measured ({problem or 'NVML shows none in use'})"
     )
     return finding("not-measured", message, severity="warning")
 

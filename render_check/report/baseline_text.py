@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from render_check.environment import moment
 from render_check.report.terminal import Printer
 
 _MOST_LINES = 12
@@ -11,7 +12,7 @@ def print_difference(difference: dict[str, Any] | None, out: Printer) -> None:
     if not difference:
         return
     out.line()
-    out.line((f"Since the baseline of {difference['time']}", "bold"))
+    out.line((f"Since the baseline of {moment(difference['time'])}", "bold"))
     sections = {"changed": ["{}: {} > {}".format(*change) for change in difference["changes"]]}
     for name in ("worse", "better"):
         broken_first = sorted(difference[name], key=lambda change: change["now"] in (None, "skipped"))

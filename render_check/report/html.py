@@ -8,6 +8,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
+from render_check.environment import moment
 from render_check.report.checks import headline, verdict_word
 from render_check.report.doctor_text import DEVICE_COLUMNS, device_rows
 from render_check.report.documents import Document
@@ -76,6 +77,7 @@ def to_html(document: Document) -> bytes:
     folder = resources.files(__package__) / "page"
     template, style, script = ((folder / name).read_text("utf-8") for name in ("page.html", "page.css", "page.js"))
     templates = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True, finalize=_shown)
+    templates.filters["moment"] = moment
     numbered = {**document}
     if "results" in document:
         numbered["results"] = [result | {"id": f"case-{n}"} for n, result in enumerate(document["results"])]

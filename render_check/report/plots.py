@@ -59,7 +59,12 @@ def _plot(series: Series, twin: Series | None) -> Plot:
     length = words.duration(end) if series.per == "second" else f"{end:,.0f} {series.per}s"
     plot.labels += [
         ((4, 16), False, f"{series.of}: {words.name(series)}"[:_TITLE_LENGTH], "text"),
-        ((4, 34), False, words.verdict(series)[:_TITLE_LENGTH], "fit" if series.trend.verdict == "leak" else "text"),
+        (
+            (4, 34),
+            False,
+            words.verdict(series).partition("; full")[0],
+            "fit" if series.trend.verdict == "leak" else "text",
+        ),
         ((_LEFT - 6, _TOP + 10), True, words.amount(high, series.quantity), "text"),
         ((_LEFT - 6, _BOTTOM), True, words.amount(low, series.quantity), "text"),
         ((_RIGHT, _BOTTOM + 18), True, length, "text"),
