@@ -59,7 +59,7 @@ class Difference:
         # A case that broke says more than those that were skipped because of it.
         worst = sorted(self.worse, key=lambda change: change.now in (None, "skipped"))[:_NAMED_IN_MESSAGE]
         since = min(change.since for change in self.worse)
-        message = f"{len(self.worse)} case(s) are worse since {moment(since)}, and were not on {moment(self.time)}: {'; '.join(map(str, worst))}"
+        message = f"{len(self.worse)} case(s) have been worse since {moment(since)}: {'; '.join(map(str, worst))}"
         changed = "; ".join("{} went from {} to {}".format(*each) for each in self.changes[: 2 * _NAMED_IN_MESSAGE])
         return [finding("regression", message, cause=changed or "nothing that the reports record has changed")]
 
