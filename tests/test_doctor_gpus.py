@@ -6,7 +6,7 @@ import pytest
 
 from render_check.doctor.causes import root_cause
 from render_check.doctor.facts import NVIDIA_EGL, VENDOR_FILES, Attempt, Device, Facts, Library, Node, VendorFile
-from render_check.doctor.mapping import apart_from_cuda, cuda_gpus
+from render_check.doctor.mapping import apart_from_cuda, cuda_gpus, gpu_of
 from render_check.nvidia import Gpu
 
 H100 = "NVIDIA H100 80GB HBM3"
@@ -58,6 +58,12 @@ def test_unlike_gpus_have_no_known_order_unless_it_is_by_address():
 def test_each_api_that_is_not_on_cudas_gpu_is_named(visible, apart):
     facts = replace(SOUND, variables={"CUDA_VISIBLE_DEVICES": visible})
     assert [attempt.api for attempt, _, _ in apart_from_cuda(facts)] == apart
+
+
+def test_the_lists_recorded_on_an_h200_match_by_uuid_beside_other_gpus():
+    uuid = "96171909-a7a0-33bd-7094-a079a9db3a75"
+    gpu = Gpu(0, "NVIDIA H200", f"GPU-{uuid}", "0000:00:06.0")
+    assert gpu_of(Device(0, False, "NVIDIA H200", cuda=0, uuid=uuid), [*GPUS, gpu]) == gpu
 
 
 def test_a_sound_gpu_has_no_cause_even_with_dri_denied():

@@ -200,7 +200,13 @@ class _EnvRun:
             fix = "Name the argument that turns them off, as in --off-arg obs_mode=state."
             self._note(f"{name} has images in its observations, so it was not run with rendering off", fix)
         elif twin.of_kind("reading"):
-            self._loops[place] = replace(loop, off=Readings.of_job(twin).series(name, phase, rendering=False))
+            # Where the driver lists our processes, one that it leaves out uses none: the device's use is others'.
+            off = [
+                s
+                for s in Readings.of_job(twin).series(name, phase, rendering=False)
+                if on.device_wide or not s.device_wide
+            ]
+            self._loops[place] = replace(loop, off=off)
         else:
             self._note(f"{name} does not run with rendering off: {twin.problem()[0]}")
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shlex
 import time
 from collections import defaultdict
 from collections.abc import Iterable
@@ -184,6 +183,7 @@ def device_wide_finding(series: Series, after_exit: float | None, code: str = "l
 def _describe(process: psutil.Process) -> str:
     with contextlib.suppress(psutil.Error):
         program, *arguments = [word for word in process.cmdline() if word] or [process.name()]
-        text = shlex.join([os.path.basename(word) for word in (program, *arguments)])
+        words = [os.path.basename(word) if os.path.isabs(word) else word for word in (program, *arguments)]
+        text = " ".join(" ".join(words).split())
         return f"pid {process.pid} ({text[:_NAME_LENGTH]})"
     return ""

@@ -7,7 +7,7 @@ _DURATIONS = (("days", 86_400), ("hours", 3600), ("minutes", 60), ("seconds", 1)
 
 
 def _figure(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{round(value, 4) + 0:.3g}"
 
 
 def amount(value: float, quantity: str = "ram") -> str:

@@ -25,7 +25,8 @@ def print_memory(report: MemoryReport, out: Printer) -> None:
         group = list(grouped)
         span = group[0].x[-1] - (group[0].x[0] if group[0].rendering is None else 0)
         out.line()
-        out.line((name, "bold"), f": {words.duration(span) if per == 'second' else f'{span:,.0f} {per}s'}")
+        length = words.duration(span) if per == "second" else f"{span:,.0f} {per}s"
+        out.line((name, "bold"), f": {length}" + " of create and close, read after closing" * (per == "cycle"))
         quiet = [s for s in group if s.quantity in (*COUNTED, "shared") and s.trend.verdict in ("flat", "levelled-off")]
         for series in group:
             if series not in quiet:
