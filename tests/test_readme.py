@@ -1,0 +1,41 @@
+"""The README's examples, run as they are written."""
+
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+from conftest import ROOT, clean_environment
+
+README = (ROOT / "README.md").read_text()
+# The set-up commands above this point install things.
+EXAMPLES = README[README.index("If rendering does not start") :]
+TRAIN, GUARDED = re.findall(r"```python\n(.*?)```", EXAMPLES, re.DOTALL)
+
+
+def run(folder, *command):
+    (folder / "train.py").write_text(TRAIN)
+    path = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
+    environment = clean_environment(MUJOCO_GL="egl", PATH=path)
+    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("line", re.findall(r"^render-check .*", EXAMPLES, re.MULTILINE), ids=lambda line: line[13:30])
+def test_each_command_exits_as_it_says(tmp_path, line):
+    done = run(tmp_path, "bash", "-c", line)
+    assert done.returncode == ("# exits 1" in line), done.stdout + done.stderr
+    assert all(f"train.py:{number} " in done.stderr for number in re.findall(r"line (\d+)", line))
+
+
+def test_the_guarded_loop_runs_without_a_word(tmp_path):
+    done = run(tmp_path, sys.executable, "-c", GUARDED)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_every_link_in_the_docs_leads_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for target, anchor in re.findall(r"\]\(([^)#:]+)(?:#([^)]+))?\)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+            headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text() if anchor else "", re.MULTILINE)
+            assert not anchor or anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
