@@ -106,9 +106,11 @@ ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 TaskProlog={folder}/prolog
 MpiDefault=none
+GresTypes=gpu
+SelectType=select/cons_tres
 SlurmdParameters=config_overrides
 NodeName=node1 NodeHostname={host} NodeAddr=127.0.0.1 Port=17001 CPUs=2
-NodeName=node2 NodeHostname={host} NodeAddr=127.0.0.1 Port=17002 CPUs=2
+NodeName=node2 NodeHostname={host} NodeAddr=127.0.0.1 Port=17002 CPUs=2{gres}
 PartitionName=main Nodes=node[1-2] Default=YES
 """
 # Mesa really draws without textures on a node that has a file of its name.
@@ -120,11 +122,13 @@ echo "export TEST_NODE=$SLURMD_NODENAME"
 
 
 @pytest.fixture
-def slurm(tmp_path_factory):
+def slurm(tmp_path_factory, request):
     if not all(map(shutil.which, ("slurmctld", "slurmd", "srun", "ip"))):
         give_up("Slurm is not installed; `scripts/test --all` installs it")
     folder = tmp_path_factory.mktemp("s")
-    (folder / "slurm.conf").write_text(SLURM_CONF.format(folder=folder, host=socket.gethostname().partition(".")[0]))
+    host, gres = socket.gethostname().partition(".")[0], getattr(request, "param", "")
+    (folder / "slurm.conf").write_text(SLURM_CONF.format(folder=folder, host=host, gres=gres))
+    (folder / "gres.conf").write_text("NodeName=node2 Name=gpu Type=big File=/dev/zero\n" * bool(gres))
     (folder / "prolog").write_text(PROLOG.format(folder=folder))
     (folder / "prolog").chmod(0o755)
     with contextlib.closing(Site(folder, SLURM_CONF=str(folder / "slurm.conf"))) as site:
@@ -190,6 +194,13 @@ def test_slurm_a_busy_node_a_drained_node_and_ctrl_c(slurm):
     code, _, nodes = slurm.finish(slurm.cluster("--slurm", "--deadline", 3, *QUICK))
     assert code == 3 and "busy" in nodes["node1"] and "drained" in nodes["node2"]
     assert slurm.ask("squeue", "-h", "-o", "%j").split() == ["theirs"]
+
+
+@pytest.mark.parametrize("slurm", [" Gres=gpu:big:1"], indirect=True)
+def test_slurm_only_a_node_with_gpus_is_checked_and_it_may_not_render_in_software(slurm):
+    code, report, nodes = slurm.finish(slurm.cluster("--slurm", *QUICK))
+    assert code == 3 and list(nodes) == ["node2"] and "--require-gpu" in nodes["node2"]
+    assert report["nodes"][0]["facts"]["CUDA_VISIBLE_DEVICES"] == "0"
 
 
 def test_ray_sound_cancelled_then_one_node_misrenders_and_one_is_killed_midway(ray_site):
