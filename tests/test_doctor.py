@@ -97,6 +97,15 @@ def test_the_variable_set_after_the_import(tmp_path):
     assert doctor(tmp_path, "", "train.py", MUJOCO_GL=None)["exit_code"] == 0 and not (tmp_path / "ran").exists()
 
 
+def test_a_script_that_sets_the_variable_its_own_way(tmp_path, cli):
+    sets = "if sys.platform == 'linux':\n    os.environ['MUJOCO_GL'] = BACKEND\nimport mujoco"
+    (tmp_path / "train.py").write_text(f"import os, sys\nBACKEND = 'egl'\n{sets}")
+    assert doctor(tmp_path, "", "train.py", MUJOCO_GL=None)["exit_code"] == 0
+    (tmp_path / "train.py").write_text(content := f"import os, sys\nBACKEND = input()\n{sets}")
+    assert "train.py:3 sets MUJOCO_GL" in cli("doctor", "train.py").err
+    assert cli("doctor", "--html", "train.py").code == 2 and (tmp_path / "train.py").read_text() == content
+
+
 def test_a_damaged_library_first_on_the_path(tmp_path):
     folder = tmp_path / "my libs"
     folder.mkdir()

@@ -60,6 +60,11 @@ def test_garbage_that_waits_for_the_collector_is_no_leak_and_needs_no_gl(cli):
     assert run.code == 0 and "held-until-gc" in run.codes(), run.out
 
 
+def test_what_a_long_episode_holds_until_its_reset_is_no_leak(cli):
+    run = cli("memory", "--env", f"{LEAKS}:Leaky", "--seconds", 0.3, "--only", "step", "--env-arg", "leak=episode")
+    assert run.code == 0 and "held-until-reset" in run.codes(), run.out
+
+
 def test_several_envs_take_turns(cli):
     run = cli("memory", "--env", "gym:Hopper-v5", "--env", f"{LEAKS}:Leaky", "--only", "cycle", "--seconds", 1)
     assert run.code == 0, run.out

@@ -62,6 +62,17 @@ SPELLINGS = {
         ["timestamp, index, memory.used [MB]"], lambda t, v: f"{t:{SMI}}.120, 0, {v}\n{t:{SMI}}.123, 1, 3"
     ),
     "two unnamed gpus": table(["timestamp, memory.used [MB]"], lambda t, v: f"{t:{SMI}}.120, {v}\n{t:{SMI}}.123, 3"),
+    "excel minutes": table(["timestamp,memory.used [MB]"], lambda t, v: f"{t:%M:%S}.1,{v}"),
+    "durations": table(["elapsed,MB"], lambda t, v: f"0 days 0{t - START},{v}"),
+    "a line each": table([], lambda t, v: f"{t:%a %b %d %H:%M:%S} UTC {t.year}\n{v} MB"),
+    "beside a steady used": table(["time,gpu_used_mb,ram_mb"], lambda t, v: f"{t},900,{v}"),
+    "beside a duration": table(
+        ["step_time,elapsed_s,mem_mb"], lambda t, v: f"0.{t.second * 7 % 9},{(t - START).seconds},{v}"
+    ),
+    "wandb": table(
+        ["_runtime,gpu.0.memory,gpu.0.memoryAllocatedBytes,gpu.0.memoryAllocatedBytes__MAX"],
+        lambda t, v: f"{(t - START).seconds},{v // 300},{v}000000,{v}000000",
+    ),
     "a column each": table(["time,gpu0 (MB),gpu1 (MB)"], lambda t, v: f"{t},{v},[N/A]"),
 }
 
@@ -80,6 +91,24 @@ def test_every_spelling_gives_the_same_verdict_and_rate(tmp_path, spelling):
     (leak,) = (series for series in report.series if series.trend.verdict == "leak")
     assert report.exit_code == Exit.FAULT and leak.trend.rate == pytest.approx(RATE, rel=0.02)
     assert (leak.seconds_until_full is not None) == (spelling == "nvidia-smi")
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        table(["memory.used [MB]"], lambda t, v: f"{v} MB\n500 MB"),
+        table(["time,memory.free [MB]"], lambda t, v: f"{t},{24000 - v}"),
+    ],
+    ids=["two gpus with no time", "only what is free"],
+)
+def test_a_leak_is_not_hidden_by(tmp_path, spelling):
+    assert judge(tmp_path, spelling(LEAKING)).exit_code == Exit.FAULT
+    assert judge(tmp_path, spelling(FLAT)).exit_code == Exit.SOUND
+
+
+def test_a_leak_that_crashed_and_was_restarted_is_no_pass(tmp_path):
+    assert judge(tmp_path, plain(LEAKING[:65] * 2)).exit_code == Exit.UNCHECKED
+    assert judge(tmp_path, plain(FLAT[-65:] * 2)).exit_code == Exit.SOUND
 
 
 def test_an_ambiguous_log_names_the_cause_and_its_option_settles_it(tmp_path):

@@ -5,11 +5,12 @@ import zipfile
 
 from conftest import ROOT, clean_environment
 
-from render_check.findings import CODES
+from render_check.codes import CODES
 from render_check.matrix.patterns import PATTERNS
 
 # A module may import from its own layer and from those before it.
 LAYERS = [
+    "codes",
     "findings",
     "files",
     "environment",

@@ -66,6 +66,12 @@ def test_the_monitor_fails_just_the_tests_with_a_fault(tmp_path, workers):
     assert "3 failed, 1 passed" in out and "PASSED test_it.py::test_sound" in out and "test_it.py:13 in play" in out
 
 
+def test_a_black_frame_is_never_recorded(tmp_path):
+    test = "import numpy\ndef test_it(golden_frame): golden_frame(numpy.zeros((32, 32, 3), 'uint8'))"
+    (tmp_path / "test_it.py").write_text(test)
+    assert "all one colour" in run_pytest(tmp_path, "--render-update") and not (tmp_path / "goldens").exists()
+
+
 def test_unused_it_loads_nothing(tmp_path):
     test = "import sys\ndef test_it(): print(sorted(m for m in sys.modules if m.startswith(('render_check', 'numpy'))))"
     (tmp_path / "test_it.py").write_text(test)

@@ -27,7 +27,8 @@ def main(arguments: list[str]) -> int:
     add("--timeout", type=kinds.seconds, default=DEFAULT_TIMEOUT, metavar="SECONDS", help="for each step of a probe")
     parser.add_reports()
     parsed = parser.parse_args(arguments)
-    script, preamble = (str(parsed.script.absolute()), read_preamble(parsed.script)) if parsed.script else ("", [])
+    script = str(parsed.script.absolute()) if parsed.script else ""
+    preamble = read_preamble(parsed.script, backend_given=bool(parsed.backend)) if script else []
     outputs = Outputs(parsed, "doctor", arguments, inputs=[parsed.script])
     outputs.command = without_home(outputs.command)
     environment = describe_environment()

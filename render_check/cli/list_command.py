@@ -1,7 +1,8 @@
 """`render-check list`."""
 
 from render_check.cli.arguments import Parser
-from render_check.findings import CODES, Exit
+from render_check.codes import CODES
+from render_check.findings import Exit
 from render_check.matrix.apis import APIS
 from render_check.matrix.patterns import PATTERNS
 from render_check.matrix.scenes import SCENES

@@ -92,6 +92,8 @@ def _parser() -> kinds.Parser:
 
 def _parse(arguments: list[str]) -> tuple[argparse.Namespace, str, list[str]]:
     split = arguments.index("--") if "--" in arguments else len(arguments)
+    if arguments and not arguments[0].startswith("-"):
+        raise InputError("to watch a program, put -- before it: render-check memory -- python train.py")
     parsed, command = _parser().parse_args(arguments[:split]), arguments[split + 1 :]
     mode = "--log" if parsed.log else "--pid" if parsed.pid else "env"
     if split < len(arguments):

@@ -71,6 +71,8 @@ class Outputs:
         written = [path.resolve() for path, _ in self._files]
         if len(set(written)) < len(written):
             raise InputError("--json, --html and --junit each need a file of their own")
+        if script := next((path for path in written if path.suffix == ".py"), None):
+            raise InputError(f"a report would replace {script.name}; name the report's file first")
         baseline = getattr(parsed, "baseline", None)
         # A report may replace its baseline, but only once it is fit to be the next one.
         self._baseline = parsed.json if baseline and parsed.json and baseline.resolve() == written[0] else None

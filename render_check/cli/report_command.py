@@ -1,5 +1,6 @@
 """`render-check report`."""
 
+import os
 from pathlib import Path
 
 import jinja2
@@ -12,6 +13,13 @@ from render_check.report.documents import read_document, refusing_damage
 from render_check.report.terminal import Printer
 
 
+def _found(image: str, folder: Path) -> str:
+    """A report names its images from where it was made, and may since have moved along with them."""
+    parts = Path(image).parts
+    places = [Path(image), *(folder.joinpath(*parts[start:]) for start in range(max(1, len(parts) - 1)))]
+    return str(next((place for place in places if os.path.isfile(place)), image))
+
+
 def main(arguments: list[str]) -> int:
     parser = Parser("report", "Write a stored JSON report in another form, and exit with its code.")
     parser.add_argument("report", type=Path, metavar="REPORT")
@@ -20,6 +28,8 @@ def main(arguments: list[str]) -> int:
     document = read_document(parsed.report)
     try:
         with refusing_damage(parsed.report):
+            for case in document.get("results", []) + document.get("pairs", []):
+                case["images"] = {role: _found(path, parsed.report.parent) for role, path in case["images"].items()}
             Printer().line((verdict_word(document), "bold"), f": {headline(document)}")
             Outputs(parsed, "report", arguments, inputs=[parsed.report]).save(document)
     except jinja2.UndefinedError as error:

@@ -88,9 +88,9 @@ def _gl_variable(facts: Facts) -> Cause | None:
         message = f"MUJOCO_GL is {value!r}, a misspelling of {close[0]!r}"
     else:
         message = f"MUJOCO_GL is {value!r}; with no display it must be 'egl' or 'osmesa'"
-    preferred = close or [name for name in HEADLESS if name == facts.variables.get("PYOPENGL_PLATFORM")]
+    preferred = [name for name in HEADLESS if name == facts.variables.get("PYOPENGL_PLATFORM")]
     # OSMesa would start, and leave the GPU idle.
-    backends = preferred + (["egl"] if facts.has_gpu else list(HEADLESS))
+    backends = close or preferred + (["egl"] if facts.has_gpu else list(HEADLESS))
     return Cause("gl-variable", message, [{"MUJOCO_GL": name} for name in dict.fromkeys(backends)])
 
 

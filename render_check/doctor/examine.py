@@ -74,6 +74,8 @@ def _finding(cause: Cause, facts: Facts, tried: str) -> Finding:
     elif tried:
         other = "\n".join(line if line.startswith("#") else f"# Or: {line}" for line in other.splitlines())
     untried = "# No change of variables that was tried here mends it."
+    if facts.attempts[0].backend_set is not None:
+        untried += "\n# If the script sets one itself, change that line."
     symptom = next(
         (f"a program meets this as {each.problem}" for each in facts.failed if each.problem not in cause.message), ""
     )

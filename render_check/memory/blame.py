@@ -91,9 +91,9 @@ def blame(loops: list[Loop]) -> list[Finding]:
         for series in loop.on:
             if series.trend.verdict == "leak" and not _explained_elsewhere(loop, series.quantity, loops):
                 findings.append(_leak_finding(loop, series))
-            elif series.trend.verdict == "held-until-gc":
+            elif series.trend.verdict.startswith("held"):
                 message = f"{series.of}: {words.name(series)} {words.verdict(series)}"
-                findings.append(replace(finding("held-until-gc", message, severity="warning"), key=loop.phase))
+                findings.append(replace(finding(series.trend.verdict, message, severity="warning"), key=loop.phase))
             elif series.trend.verdict == "too-short" and (series.trend.fit or series.quantity == "ram"):
                 unsettled.append(replace(too_short_finding(series, "Raise --seconds."), key=loop.phase))
     return findings if any(found.severity == "error" for found in findings) else findings + unsettled

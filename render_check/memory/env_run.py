@@ -80,6 +80,7 @@ class _EnvRun:
         self._report, self._options, self._launcher, self._progress = report, options, launcher, progress
         self._nvml, self._loops = Nvml(), dict[int, Loop]()
         self._target: Target | None = None
+        self._tasks = self._started_tasks = 0
 
     def run(self) -> None:
         options = self._options
@@ -95,11 +96,11 @@ class _EnvRun:
                 tasks.append((f"{group[0].name}: {phase}s", partial(self._loop, len(tasks), group, phase)))
         if not tasks:
             raise InputError("only an env has resets; name one with --env")
-        started: list[str] = []
+        self._tasks = len(tasks)
 
         def work(task: tuple[str, Callable[[], None]]) -> None:
-            self._progress(len(started), len(tasks), task[0])
-            started.append(task[0])
+            self._started_tasks += 1
+            self._progress(self._started_tasks - 1, self._tasks, task[0])
             task[1]()
 
         # On a GPU one at a time, as its figures may be device-wide; and a user's env may need much of the machine.
@@ -162,7 +163,8 @@ class _EnvRun:
         problem, details = outcome.problem()
         if outcome.of_kind("reading"):
             if problem:
-                self._report.findings.append(finding("incomplete", f"{name} stopped early: {problem}", cause=details))
+                message, fix = f"{name} stopped early: {problem}", "Mend that; what was measured until then is shown."
+                self._report.findings.append(finding("incomplete", message, cause=details, fix=fix))
             return True
         if _OUT_OF_MEMORY.search(problem):
             if not any(found.code == "too-big" and found.message.startswith(name) for found in self._report.findings):
@@ -223,6 +225,7 @@ class _EnvRun:
         self._report.capacity.append(found)
         self._report.findings += capacity.too_big(found)
         for trial in capacity.trials(readings.along[0]["settings"]):
+            self._progress(self._started_tasks - 1, self._tasks, f"{env.name}: capacity with {trial.change}")
             tried = self._job("crowd", [env], changes=trial.settings)
             if tried.of_kind("done") and (further := capacity.further_costs(Readings.of_job(tried))):
                 found.savings.append(Saving(trial.change, trial.xml, further))

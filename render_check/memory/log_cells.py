@@ -22,7 +22,9 @@ _SECONDS = {"ms": 1e-3, "s": 1, "sec": 1, "secs": 1, "seconds": 1, "min": 60, "m
 AMOUNT = re.compile(r"'?\s*([-+]?[\d.,]*\d[\d.,'\u2019\s]*(?:[eE][-+]?\d+)?)\s*([kKmMgGtT]?i?[bB]?|bytes)\s*")
 _GROUPING = re.compile(r"['\u2019\s]")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-_CLOCK = re.compile(r"(\d+):(\d\d)(?::(\d\d(?:[.,]\d+)?))?")
+# A spreadsheet saves a time that has milliseconds as minutes, seconds and tenths.
+_MINUTES = re.compile(r"(\d\d?):(\d\d[.,]\d+)")
+_CLOCK = re.compile(r"(?:(\d+) days?,? )?(\d+):(\d\d)(?::(\d\d(?:[.,]\d+)?))?")
 _SHORT_DATE = re.compile(r"(\d\d?)([/.-])(\d\d?)\2\d\d")
 _DAY = 86_400
 
@@ -77,17 +79,18 @@ def read_times(cells: Sequence[str], name: str, date_order: str | None, decimal:
     cells = [cell.strip().lstrip("'") for cell in cells]
     if _mostly([AMOUNT.fullmatch(cell) and not _SHORT_DATE.match(cell) for cell in cells]):
         return _scaled(read_amounts(cells, name, decimal, ",")[0], name)
-    clocks = [_CLOCK.fullmatch(cell) for cell in cells]
-    if _mostly(clocks):
-        parts = [[float(part.replace(",", ".")) for part in m.groups("0")] if m else [np.nan] * 3 for m in clocks]
-        return _past_midnight(np.array(parts) @ [3600, 60, 1]), "second"
+    for pattern, units, period in ((_CLOCK, [_DAY, 3600, 60, 1], _DAY), (_MINUTES, [60, 1], 3600)):
+        if _mostly(clocks := [pattern.fullmatch(cell) for cell in cells]):
+            unread = ("nan",) * len(units)
+            parts = [[float(part.replace(",", ".")) for part in (m.groups("0") if m else unread)] for m in clocks]
+            return _unwrapped(np.array(parts) @ units, period), "second"
     day_first = {"dmy": [True], "mdy": [False]}.get(date_order or "") or _possible_orders(cells)
     readings = [np.array([_timestamp(cell, order) for cell in cells]) for order in day_first]
     if np.nanmax(abs(np.diff(readings[0]) - np.diff(readings[-1])), initial=0) > 1:
         example = next(filter(_SHORT_DATE.match, cells))
         raise InputError(f"the date {example!r} may start with the day or the month; pass --dates dmy or --dates mdy")
     undated = not any(re.search(r"\d[/.-]\d+[/.-]\d|\d{4}|[a-zA-Z]{3}", cell) for cell in cells)
-    return _past_midnight(readings[0]) if undated else readings[0], "second"
+    return _unwrapped(readings[0], _DAY) if undated else readings[0], "second"
 
 
 def _mostly(matches: Sequence[object]) -> bool:
@@ -107,9 +110,10 @@ def _scaled(values: Floats, name: str) -> tuple[Floats, str]:
     return values * (_DAY if in_days else 1), "second"
 
 
-def _past_midnight(seconds: Floats) -> Floats:
+def _unwrapped(seconds: Floats, period: int) -> Floats:
+    """A clock starts again at midnight, or on the hour."""
     known = np.isfinite(seconds)
-    seconds[known] = np.unwrap(seconds[known], period=_DAY)
+    seconds[known] = np.unwrap(seconds[known], period=period)
     return seconds
 
 

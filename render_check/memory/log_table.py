@@ -2,6 +2,7 @@
 
 import csv
 import json
+import operator
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -15,10 +16,12 @@ MAX_BYTES = 200_000_000
 _DELIMITERS = "\t;|, "
 _SAMPLE_LINES = 200
 _TIME = re.compile(r"\d:\d\d|\d[/.-]\d\d?[/.-]\d|^\d{8}[T_-]\d{6}")
-_TIME_WORDS = {"time", "timestamp", "datetime", "date", "elapsed", "runtime", "seconds", "minutes", "t", "ts"}
+_UP_TO_100 = re.compile(r"^(\d\d?|100)([.,]\d*)?$")
+_TIME_WORDS = {"time", "timestamp", "datetime", "date", "elapsed", "runtime", "seconds", "minutes", "hours", "t", "ts"}
 _STEP_WORDS = {"step", "steps", "iteration", "iter", "episode", "epoch"}
 _MEMORY_WORDS = {"memory", "mem", "ram", "vram", "rss", "pss", "uss", "used"}
-_OTHER_WORDS = {"total", "free", "available", "limit", "utilization", "util", "percent", "%", "clocks", "temperature"}
+FREE_WORDS = {"free", "available"}
+_OTHER_WORDS = {"total", "limit", "utilization", "util", "percent", "%", "clocks", "temperature"}
 _GROUP_WORDS = ("uuid", "bus", "serial", "pid", "index", "id", "gpu", "device", "name", "host")
 
 
@@ -60,6 +63,10 @@ def read_table(path: Path) -> Table:
     if "\0" in text[:4096]:
         raise InputError(f"{path} is not a text file; unpack it, or save it as CSV")
     lines = [line for line in text.splitlines() if line.strip(_DELIMITERS + '"')]
+    values = lines[1:_SAMPLE_LINES:2]
+    if values and all(map(_TIME.search, lines[:_SAMPLE_LINES:2])) and not any(map(_TIME.search, values)):
+        # A shell loop of `date; nvidia-smi ...` writes each time on a line of its own.
+        lines = [f"{time}\t" + line.replace(", ", "\t") for time, line in zip(lines[::2], lines[1::2], strict=False)]
     delimiter, width = _layout([line for line in lines[:_SAMPLE_LINES] if re.search(r"\d", line)])
     try:
         rows = _split(lines, delimiter)
@@ -111,9 +118,17 @@ def time_columns(table: Table) -> list[int]:
     if len(clocks) > 1 and ":" not in table.sample(clocks[0])[0] and ":" in table.sample(clocks[1])[0]:
         return clocks[:2]
     named = [index for index in table.named(_TIME_WORDS) + table.named(_STEP_WORDS) if not unit_in(table.header[index])]
-    if not any(table.header) and len(table.header) == 2 and table.holds(0, re.compile(r"^1\d{9}(\d{3})?\b")):
+    if not any(table.header) and len(table.header) > 1 and table.holds(0, re.compile(r"^1\d{9}(\d{3})?\b")):
         named = [0]  # seconds since 1970
-    return (clocks or named)[:1]
+    return (clocks or [index for index in named if not _jumps_about(table.sample(index))])[:1]
+
+
+def _jumps_about(cells: list[str]) -> bool:
+    """As a step's duration does, and a clock or a counter does not."""
+    numbers = [re.sub(r"[^\d.e+-]", "", cell.replace(",", ".")) for cell in cells]
+    values = [float(number) for number in numbers if re.fullmatch(r"\d+\.?\d*(e[-+]?\d+)?", number)]
+    rises, falls = (sum(map(compare, values, values[1:])) for compare in (operator.lt, operator.gt))
+    return min(rises, falls) > len(values) / 10 or (len(values) > 1 and not rises + falls)
 
 
 def memory_columns(table: Table, taken: list[int], wanted: list[str]) -> list[int]:
@@ -124,10 +139,13 @@ def memory_columns(table: Table, taken: list[int], wanted: list[str]) -> list[in
         if unknown := [name for name in wanted if name.lower() not in names]:
             raise InputError(f"there is no column of numbers called {unknown[0]!r}; choose from {choices}")
         return [names[name.lower()] for name in wanted]
-    possible = [index for index in numeric if index not in table.named(_OTHER_WORDS)]
+    # nvidia-smi's memory.reserved is the driver's own, and wandb repeats each column as its least and most.
+    repeats = re.compile(r"^memory\.reserved|__(MIN|MAX)$")
+    possible = [i for i in numeric if i not in table.named(_OTHER_WORDS) and not repeats.search(table.header[i])]
     named = [index for index in possible if index in table.named(_MEMORY_WORDS) or unit_in(table.header[index])]
-    # nvidia-smi's memory.reserved is the driver's own.
-    named = [index for index in named if index in table.named({"used"})] or named
+    named = [index for index in named if index not in table.named(FREE_WORDS)] or named
+    # Beside real amounts, small figures with no unit are percentages.
+    named = [i for i in named if unit_in(table.header[i]) or not table.holds(i, _UP_TO_100)] or named
     sized = [index for index in possible if table.holds(index, re.compile("B$"))]
     if named or len(sized or possible) == 1:
         return named or sized or possible
@@ -146,7 +164,7 @@ def total_column(table: Table) -> int | None:
 def group_columns(table: Table, taken: list[int]) -> list[int]:
     """Those that tell one GPU or process from another: named so, or unnamed, and with values that come round again."""
     named = [index for word in _GROUP_WORDS for index in table.named({word})] if any(table.header) else []
-    measured = table.named(_OTHER_WORDS | _MEMORY_WORDS | {"power", "load", "temp", "usage"})
+    measured = table.named(_OTHER_WORDS | _MEMORY_WORDS | FREE_WORDS | {"power", "load", "temp", "usage"})
     found = []
     for index in dict.fromkeys(named or range(len(table.header) * (not any(table.header)))):
         cells = table.sample(index)

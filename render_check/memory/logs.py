@@ -63,6 +63,10 @@ class _Log:
         found = []
         for column in columns:
             used = self._bytes(column)
+            if column in table.named(log_table.FREE_WORDS):
+                self._note(f"{table.name(column)!r} is what is free, so its fall is judged as growth")
+                most = np.nanmax(used, initial=0)
+                used, totals = most - used, np.full(len(used), most)
             if unread := int(np.isnan(used).sum()):
                 self._note(f"{unread} row(s) have no figure in {table.name(column)!r}, and were left out")
             for group, rows in self._groups(columns, used).items():
@@ -85,7 +89,9 @@ class _Log:
             usual = float(np.nanmedian(units))
         if usual is None:
             top = np.nanmax(values, initial=0)
-            guess = "B" if top > 1e8 else "MiB" if top > 200 else "GB"
+            # ps counts in KiB, and nvidia-smi in MiB.
+            from_ps = top > 3e5 or (top > 5000 and {"rss", "vsz"} & set(words_of(name)))
+            guess = "B" if top > 1e8 else "KiB" if from_ps else "MiB" if top > 200 else "GB"
             self._note(f"{name!r} names no unit, so it is read as {guess}; --unit changes that")
             usual = UNITS[guess.lower()]
         return np.asarray(values * np.where(np.isfinite(units), units, usual))
@@ -106,8 +112,12 @@ class _Log:
     def _gpus_in_turn(self, used: Floats) -> int:
         """nvidia-smi writes a row for each GPU at each moment, even with no column to tell them apart."""
         head = np.nan_to_num(used[: 20 * _MOST_GPUS])
-        if not self._time or len(head) < 8:
+        if len(head) < 8:
             return 1
+        if not self._time:
+            # With no time to go by, rows in turn show as neighbours far more unlike than rows a round apart.
+            unlike = [abs(head[lag:] - head[:-lag]).mean() for lag in range(1, min(_MOST_GPUS, len(head) // 4) + 1)]
+            return next((lag for lag, each in enumerate(unlike, 1) if each < unlike[0] / 5), 1)
         gaps = np.nan_to_num(abs(np.diff(self._times(np.arange(len(head)))[0])))
         sizes = np.diff(np.flatnonzero(gaps > np.percentile(gaps, 97) / 4))
         count = int(sizes[0]) if len(sizes) > 2 and (sizes == sizes[0]).all() else 1

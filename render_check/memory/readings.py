@@ -21,6 +21,7 @@ class Readings:
     # The GPU that the env is on, if that shows.
     device: int | None = None
     before: Reading = field(default_factory=dict)
+    reset: Reading | None = None
     collected: Reading | None = None
 
     @classmethod
@@ -31,7 +32,8 @@ class Readings:
     def of_job(cls, outcome: Outcome) -> "Readings":
         along, before = outcome.of_kind("reading"), outcome.of_kind("before")[0]
         alive = (outcome.of_kind("alive") or along or [before])[0]
-        return cls(along, _device(before, alive), before, next(iter(outcome.of_kind("collected")), None))
+        reset, collected = (next(iter(outcome.of_kind(kind)), None) for kind in ("reset", "collected"))
+        return cls(along, _device(before, alive), before, reset, collected)
 
     @property
     def device_wide(self) -> bool:
@@ -65,6 +67,7 @@ class Readings:
                 [reading["count"] for reading in self.along],
                 [self.value(reading, quantity) for reading in self.along],
                 least_bytes=_LEAST_BYTES.get(quantity, 0),
+                after_reset=self.value(self.reset, quantity) if self.reset else None,
                 after_collect=self.value(self.collected, quantity) if self.collected else None,
             )
             series = replace(series, rendering=rendering, device_wide=quantity == "gpu" and self.device_wide)

@@ -22,6 +22,7 @@ def judged(
     y: ArrayLike,
     *,
     least_bytes: float | None = None,
+    after_reset: float | None = None,
     after_collect: float | None = None,
     may_exit: bool = False,
 ) -> Series:
@@ -29,7 +30,7 @@ def judged(
     if least_bytes is None:
         least_bytes = max(_LEAST_BYTES, _LEAST_SHARE * float(np.median(values)))
     resolution = COUNT_RESOLUTION if quantity in COUNTED else least_bytes
-    trend = judge_trend(x, values, resolution, after_collect=after_collect, may_exit=may_exit)
+    trend = judge_trend(x, values, resolution, after_reset=after_reset, after_collect=after_collect, may_exit=may_exit)
     shown_x, shown_y = lower_envelope(x, values, REPORT_POINTS)
     return Series(of, quantity, per, shown_x.round(3).tolist(), shown_y.tolist(), trend)
 
@@ -48,6 +49,6 @@ def growth_finding(series: Series, code: str = "leak", cause: str = "") -> Findi
 
 def too_short_finding(series: Series, fix: str = "") -> Finding:
     few = f"{len(series.x)} readings are too few; it takes {MIN_SAMPLES} while the program runs"
-    why = "it rose, and may be a warm-up or a leak" if series.trend.fit else few
+    why = "it rose, and may be a warm-up, a long saw tooth or a leak" if series.trend.fit else few
     what = words.name(series) + (f" over {series.per}s" if series.rendering is not None else "")
     return finding("too-short", f"{series.of}: {what}: {why}", severity="warning", fix=fix)

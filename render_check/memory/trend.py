@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
 Floats = NDArray[np.float64]
-Verdict = Literal["leak", "flat", "levelled-off", "held-until-gc", "too-short"]
+Verdict = Literal["leak", "flat", "levelled-off", "held-until-gc", "held-until-reset", "too-short"]
 
 # With fewer, a warm-up and three separate rises cannot be told apart.
 MIN_SAMPLES = 16
@@ -21,7 +21,7 @@ _MIN_RISES = 3
 _SLOWING = 0.65
 # Growth that is not sustained, and within this many times the resolution, is the allocator's jitter.
 _JITTER = 4
-# A collection that gives back this share of the growth has explained it.
+# A collection or a reset that gives back this share of the growth has explained it.
 _COLLECTED = 0.67
 _FIT_POINTS = 64
 
@@ -50,12 +50,18 @@ def lower_envelope(x: ArrayLike, y: ArrayLike, most: int) -> tuple[Floats, Float
 
 
 def judge_trend(
-    x: ArrayLike, y: ArrayLike, resolution: float, *, after_collect: float | None = None, may_exit: bool = False
+    x: ArrayLike,
+    y: ArrayLike,
+    resolution: float,
+    *,
+    after_reset: float | None = None,
+    after_collect: float | None = None,
+    may_exit: bool = False,
 ) -> Trend:
     """`x` ascends. Growth up to `resolution` over the whole run is not worth a word.
 
-    `after_collect` is one more reading, taken after gc.collect(). With `may_exit`, the program may have started or
-    ended within the series.
+    `after_reset` and `after_collect` are more readings, taken after an env's reset and then after gc.collect(). With
+    `may_exit`, the program may have started or ended within the series.
     """
     xs, ys = np.asarray(x, float), np.asarray(y, float)
     if len(ys) < MIN_SAMPLES or xs[-1] <= xs[0]:
@@ -67,11 +73,24 @@ def judge_trend(
         alive = _while_alive(ys)
         enough = len(xs[alive]) >= 0.7 * MIN_SAMPLES and np.ptp(xs[alive]) > 0
         trend = _judge(xs[alive], ys[alive], resolution) if enough else Trend("too-short")
-    if after_collect is not None and trend.fit and trend.verdict in ("leak", "too-short"):
-        growth = ys[-1] - trend.fit[1]
-        if growth > resolution and ys[-1] - after_collect >= _COLLECTED * growth:
-            return replace(trend, verdict="held-until-gc")
+        if trend.verdict != "leak" and _grew_until_restart(xs[alive], ys[alive], resolution):
+            trend = replace(trend, verdict="too-short")
+    releases: dict[Verdict, float | None] = {"held-until-reset": after_reset, "held-until-gc": after_collect}
+    for verdict, after in releases.items():
+        if after is not None and trend.fit and trend.verdict in ("leak", "too-short"):
+            growth = ys[-1] - trend.fit[1]
+            if growth > resolution and ys[-1] - after >= _COLLECTED * growth:
+                return replace(trend, verdict=verdict)
     return trend
+
+
+def _grew_until_restart(x: Floats, y: Floats, resolution: float) -> bool:
+    """Whether a third of the series is one steady climb that ends in a fall: a long tooth, or a leak and a crash."""
+    falls = np.flatnonzero(y[:-2] - y[2:] > np.ptp(y) / 2) + 1
+    start, stop = max(itertools.pairwise([0, *falls, len(y)]), key=lambda ends: ends[1] - ends[0])
+    if not len(falls) or stop - start < max(MIN_SAMPLES, 0.3 * len(y)) or x[stop - 1] <= x[start + 1]:
+        return False
+    return _judge(x[start + 1 : stop], y[start + 1 : stop], max(resolution, np.ptp(y) / 10)).verdict == "leak"
 
 
 def _while_alive(y: Floats) -> slice:

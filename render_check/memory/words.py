@@ -45,7 +45,7 @@ def verdict(series: Series) -> str:
     trend = series.trend
     if trend.verdict == "leak":
         return f"grows {growth(series)}"
-    if trend.verdict == "held-until-gc":
-        return f"held until gc.collect(): {rate(trend.rate, series)}"
+    if until := {"held-until-gc": "gc.collect()", "held-until-reset": "the next reset"}.get(trend.verdict):
+        return f"held until {until}: {rate(trend.rate, series)}"
     word = {"flat": "flat", "levelled-off": "levelled off", "too-short": "too short to tell"}[trend.verdict]
     return word + (f"; would have seen {rate(trend.smallest_visible, series)}" if trend.smallest_visible else "")

@@ -14,6 +14,7 @@ from render_check.findings import InputError
 from render_check.frames.convert import channels_last
 from render_check.frames.images import png_bytes, save_evidence
 from render_check.frames.judge import compare
+from render_check.frames.pixels import is_flat
 
 _LONGEST_NAME = 100
 
@@ -46,6 +47,8 @@ class GoldenFrame:
         golden = self._folder / f"{stem}.{'png' if as_png else 'npy'}"
         problem = self._mismatch(golden, pixels, exact) if golden.exists() else f"there is no golden at {golden}"
         if problem and self._update:
+            if as_png and is_flat(pixels):
+                pytest.fail(f"the frame is all one colour, so it was not recorded as {golden}")
             write_atomically(golden, png_bytes(pixels) if as_png else _npy_bytes(pixels))
         elif problem:
             pytest.fail(f"{problem}\nIf the frame is right, record it with --render-update.")

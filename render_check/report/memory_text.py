@@ -10,7 +10,7 @@ from render_check.memory.results import COUNTED, QUANTITIES, Capacity, Cost, Mem
 from render_check.memory.watch import Watch
 from render_check.report.terminal import Printer
 
-_STYLES = {"leak": "bold red", "too-short": "yellow", "held-until-gc": "yellow"}
+_STYLES = {"leak": "bold red", "too-short": "yellow", "held-until-gc": "yellow", "held-until-reset": "yellow"}
 _PIPED_LIVE_SECONDS = 60.0
 # Less than this, in the live line, is only jitter.
 _WORTH_NAMING_BYTES = 4e6

@@ -34,7 +34,7 @@ def plots_of(series: list[Series]) -> list[Plot]:
         each
         for each in series
         if each.rendering is not False
-        and (each.quantity in ("ram", "gpu", "memory") or each.trend.verdict in ("leak", "held-until-gc"))
+        and (each.quantity in ("ram", "gpu", "memory") or each.trend.verdict.startswith(("leak", "held")))
     ]
     return [_plot(each, twins.get((each.of, each.quantity, each.per))) for each in shown]
 

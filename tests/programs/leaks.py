@@ -22,7 +22,7 @@ class Leaky(gymnasium.Env):
         self.data = mujoco.MjData(self.model)
 
     def reset(self, seed=None, options=None):
-        self.steps = 0
+        self.steps, self.episode = 0, []
         if self.leak == "descriptor":
             KEPT.append(os.open(os.devnull, os.O_RDONLY))
         return self.observe(), {}
@@ -32,7 +32,9 @@ class Leaky(gymnasium.Env):
         mujoco.mj_step(self.model, self.data)
         if self.leak == "step":
             KEPT.append(np.ones(20_000, np.uint8))
-        return self.observe(), 0, False, self.steps == 25, {}
+        if self.leak == "episode":
+            self.episode.append(np.ones(200_000, np.uint8))
+        return self.observe(), 0, False, self.steps == 25 and self.leak != "episode", {}
 
     def observe(self):
         return self.render() if self.pixels else self.data.qpos.copy()

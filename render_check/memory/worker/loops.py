@@ -14,11 +14,13 @@ from render_check.isolation import channel
 from render_check.memory.readings import Reading, Readings
 from render_check.memory.worker.gauge import Gauge
 from render_check.memory.worker.job import reporting
-from render_check.memory.worker.loads import make_load
+from render_check.memory.worker.loads import Load, make_load
 
 # Each reading comes this share of the loop so far after the last, so a loop of any speed gets enough, and few.
 _SPACING = 1 / 32
 _WANTED_READINGS = 24
+# So that a leak of one small frame a step shows on a slow machine too.
+_WANTED_STEPS = 300
 # As multiples of --seconds: how long growth is followed to see if it stops, and how long a slow env may take.
 _CONFIRMING, _SLOWEST = 3, 16
 # Past these, a leak is plain, and going on would only take from the machine's other users.
@@ -33,10 +35,11 @@ def run(folder: Path, arguments: dict[str, Any]) -> None:
     gauge = Gauge()
     channel.emit(folder, "before", **gauge.read())
     with reporting(folder, arguments):
-        turn, resets = _prepare(folder, arguments, gauge)
+        turn, stepped = _prepare(folder, arguments, gauge)
 
         def read(kind: str, count: int, seconds: float) -> Reading:
-            reading = gauge.read() | {"contexts": len(contexts), "count": count, "seconds": seconds, "resets": resets()}
+            resets = stepped.episodes_ended if stepped else 0
+            reading = gauge.read() | {"contexts": len(contexts), "count": count, "seconds": seconds, "resets": resets}
             channel.emit(folder, kind, **reading)
             return reading
 
@@ -44,17 +47,21 @@ def run(folder: Path, arguments: dict[str, Any]) -> None:
         for trace, count in Counter(contexts.values()).most_common(5):
             if site := to_site(f"{count} live GL context(s) made here", trace):
                 channel.emit(folder, "contexts", site=asdict(site))
+        if stepped:
+            # The loop may have been shorter than an episode, whose buffers go at its end.
+            stepped.reset()
+            read("reset", last["count"], last["seconds"])
         gc.collect()
         read("collected", last["count"], last["seconds"])
 
 
-def _prepare(folder: Path, arguments: dict[str, Any], gauge: Gauge) -> tuple[Callable[[], object], Callable[[], int]]:
-    """One turn of the loop, and how many resets the turns have needed."""
+def _prepare(folder: Path, arguments: dict[str, Any], gauge: Gauge) -> tuple[Callable[[], object], Load | None]:
+    """One turn of the loop, and the env if it is being stepped."""
     specs, size, rendering = arguments["loads"], tuple(arguments["size"]), arguments["rendering"]
     first = make_load(specs[0], size, rendering)
     channel.emit(folder, "alive", draws=first.reset(), **gauge.read())
     if arguments["phase"] != "cycle":
-        return getattr(first, arguments["phase"]), lambda: first.episodes_ended
+        return getattr(first, arguments["phase"]), first if arguments["phase"] == "step" else None
     first.close()
 
     def cycle() -> None:
@@ -64,7 +71,7 @@ def _prepare(folder: Path, arguments: dict[str, Any], gauge: Gauge) -> tuple[Cal
             load.step()
             load.close()
 
-    return cycle, lambda: 0
+    return cycle, None
 
 
 def _loop(
@@ -79,20 +86,23 @@ def _loop(
             count += 1
         elapsed = time.monotonic() - started
         readings.append(read("reading", count, elapsed))
-        plenty = len(readings) >= _WANTED_READINGS
+        plenty = len(readings) >= _WANTED_READINGS and (arguments["phase"] != "step" or count >= _WANTED_STEPS)
         if _filling(readings[0], readings[-1]):
             channel.emit(folder, "filling")
             break
-        grown = (
-            readings[-1][name] - (readings[0][name] or 0) > most for name, most in _ENOUGH.items() if readings[-1][name]
-        )
-        if elapsed > seconds * (_CONFIRMING if plenty else _SLOWEST) or (plenty and (any(grown) or 0 < turns <= count)):
+        if len(readings) >= _WANTED_READINGS and (_has_grown_enough(readings[0], readings[-1]) or 0 < turns <= count):
+            break
+        if elapsed > seconds * (_CONFIRMING if plenty else _SLOWEST):
             break
         if plenty and not turns and elapsed > next_look:
             next_look = elapsed + seconds / 2
             if Readings.of_loop(readings).settled():
                 break
     return readings[-1]
+
+
+def _has_grown_enough(first: Reading, last: Reading) -> bool:
+    return any((last[name] or 0) - (first[name] or 0) > most for name, most in _ENOUGH.items())
 
 
 def _filling(first: Reading, last: Reading) -> bool:

@@ -1,0 +1,192 @@
+"""Every finding code, with its meaning and its usual fix."""
+
+_REBIND = "Make the renderer's own GL context current before it renders, and before it is freed."
+_PROTECT = (
+    "Call render_check.protect() at start-up, or make the renderer's own context current before each frame "
+    "(in gymnasium: env.unwrapped.mujoco_renderer.viewer.make_context_current())."
+)
+_NO_FORK = (
+    'Start workers with multiprocessing.get_context("spawn"), and make each renderer in its worker; '
+    'for AsyncVectorEnv, pass context="spawn".'
+)
+_DRIVER = "Try another GPU or driver version, or --backend osmesa, and report the fault to the driver's maker."
+_VERSIONS = "Check that both pictures show the same model and state, and come from the same MuJoCo version."
+
+# code: (meaning, usual fix). Codes are stable: scripts match on them.
+CODES: dict[str, tuple[str, str]] = {
+    "black": ("The frame is black", _REBIND),
+    "white": ("The frame is white", _REBIND),
+    "flat": ("The frame is one colour", _REBIND),
+    "noise": ("The frame is noise or uninitialised memory", _REBIND),
+    "stale": ("The frame repeats an earlier one", _REBIND),
+    "flipped": ("The frame is upside down or mirrored", "Flip the read-back once: OpenGL's first row is the lowest."),
+    "channels-swapped": ("The colour channels are in another order", "Look for a BGR conversion, as in OpenCV."),
+    "partly-written": ("Only part of the frame was drawn", "Make <global offwidth offheight> cover the image size."),
+    "objects-missing": ("Objects or their textures are missing", "Call mj_forward first, and raise max_geom."),
+    "wrong-scene": ("The frame shows another scene, or its textures and meshes", _REBIND),
+    "dead-pixels": ("Single pixels are stuck at black or white", _DRIVER),
+    "dead-blocks": ("Rectangles of the frame are blank", _DRIVER),
+    "not-finite": ("The frame holds NaN or infinity", _REBIND),
+    "differs": ("The frame differs in some other way", _VERSIONS),
+    "wrong-shape": ("The frame has the wrong size or type", "Check the width and height given to the renderer."),
+    "unreadable": ("A pair of images cannot be read, or their sizes differ", "Save both again, at one size."),
+    "missing-image": ("A reference image has no counterpart", "Render it, or remove the reference."),
+    "extra-image": ("An observed image has no reference", "Add a reference for it."),
+    "lossy-image": ("An image is a JPEG, so small faults may be hidden or made up", "Save frames as PNG or .npy."),
+    "no-context": ("A renderer drew with no GL context current", _PROTECT),
+    "wrong-context": ("A renderer drew in another renderer's GL context", _PROTECT),
+    "borrowed-context": ("A renderer drew a right frame in the GL context of its twin", _PROTECT),
+    "wrong-thread": (
+        "A renderer was used on one thread while its GL context was current on another",
+        "Create, use and close each renderer on one thread, or send all rendering to a single thread.",
+    ),
+    "shared-by-threads": (
+        "Two threads used one renderer at once",
+        "Give each thread its own renderer, or hold one lock from the scene update to the read-back.",
+    ),
+    "freed-under-other": (
+        "A renderer was freed under another's GL context, which deleted that one's buffers",
+        "Close and drop the old renderer or env, and call gc.collect(), before the new one is made; in robosuite, "
+        "pass hard_reset=False. Or call render_check.protect() at start-up.",
+    ),
+    "use-after-free": (
+        "A renderer was used after it was closed",
+        "Keep the renderer and its GLContext alive and open while it is in use. Do not copy one: the copy shares its "
+        "context, and closes it when dropped.",
+    ),
+    "inherited-context": ("A forked child used its parent's renderer", _NO_FORK),
+    "context-after-fork": ("A forked child made a GL context after its parent had one", _NO_FORK),
+    "unwritten": ("The read-back wrote nothing, so the frame is what its buffer held before", _PROTECT),
+    "geom-overflow": (
+        "The scene's geom buffer is full, so objects are left out",
+        "Raise max_geom (mujoco.Renderer, gymnasium, dm_control's Camera) or maxgeom (MjvScene).",
+    ),
+    "viewport-too-large": (
+        "The image is larger than the offscreen buffer",
+        "Set <visual><global offwidth offheight> to the image size or more, before the renderer is made.",
+    ),
+    "canary": (
+        "A saved scene no longer renders as it did",
+        "Make the env again. If it recurs, run the program under `render-check run`, and `render-check` on this GPU.",
+    ),
+    "nothing-rendered": (
+        "The program rendered no frame that could be watched",
+        "Check that it reaches its rendering code, and that it renders with the mujoco package. If GL does not start, "
+        "run `render-check doctor SCRIPT`.",
+    ),
+    "not-covered": (
+        "Some renderers cannot be fully watched or protected",
+        "Use EGL or OSMesa, and call render_check.protect() before any renderer is made.",
+    ),
+    "unstable": ("The same state, rendered twice, gave two pictures", _DRIVER),
+    "depth-mismatch": ("Rendered depth disagrees with the ray cast", _DRIVER),
+    "segmentation-mismatch": ("Rendered segmentation disagrees with the ray cast", _DRIVER),
+    "driver-fault": ("One plain renderer draws wrongly, so the driver is at fault and no pattern is", _DRIVER),
+    "library-fault": (
+        "One API draws wrongly where another draws correctly, so that library is at fault",
+        "Install the version of the library that was released for this MuJoCo.",
+    ),
+    "unknown-look": (
+        "The picture differs from the goldens, on a MuJoCo that they do not cover",
+        "Settle it with a second driver: install Mesa's OSMesa beside the GPU's driver and run again, or run "
+        "`render-check golden record --golden DIR` with this MuJoCo on a machine that you trust and pass "
+        "`--golden DIR` here. Or check this machine with a MuJoCo that the goldens cover.",
+    ),
+    "new-look": (
+        "MuJoCo changed the picture: two independent drivers draw the same",
+        "Record it with `render-check golden record --golden DIR`. Policies may see changed pixels too.",
+    ),
+    "look-changed": (
+        "The pixels differ from your goldens, and the geometry does not",
+        "A policy trained on the old pixels may do worse. Go back to the recorded versions, or evaluate it again and "
+        "accept the change with `golden record --force`.",
+    ),
+    "geometry-changed": (
+        "Shapes differ from your goldens",
+        "Compare the model and its assets with those that were recorded, and check the driver with `render-check`.",
+    ),
+    "not-repeatable": (
+        "The env does not repeat under a seed",
+        "Draw all its randomness from the seed of reset(), or turn the randomisation off with --env-arg.",
+    ),
+    "leak": (
+        "Memory, descriptors, threads or GL contexts grow without end",
+        "Look for a list, cache or log that only grows. A replay buffer that is still filling looks the same.",
+    ),
+    "render-leak": (
+        "They grow with rendering on, and not with it off",
+        "Close each renderer and env, and keep none in a list, a cache or a closure. Reuse one env if you can.",
+    ),
+    "not-the-renderer": (
+        "They grow with rendering off too",
+        "Look in the env's own code, its wrappers and its physics: at lists, caches and open files.",
+    ),
+    "held-until-gc": (
+        "Memory is held by garbage in reference cycles, until gc.collect() runs",
+        "Call close() on each env, and gc.collect() after it. The collector does not notice large or GPU buffers.",
+    ),
+    "held-until-reset": (
+        "Memory grows through an episode, and a reset gives it back",
+        "See that the longest one fits.",
+    ),
+    "too-short": ("The run was too short to tell a leak from a warm-up", "Measure for longer."),
+    "not-measured": ("Something could not be measured, or not for this program alone", ""),
+    "too-big": (
+        "One env needs more memory than there is; that is no leak",
+        "Use fewer or smaller cameras and textures, or a larger machine.",
+    ),
+    "exception": ("The case raised an exception", "Read its traceback."),
+    "crash": ("A process died", "Read its stack and output."),
+    "hang": ("A process stopped making progress", "Read its stacks. On a slow machine, raise --timeout."),
+    "skipped": ("The case did not run", ""),
+    "device-stopped": (
+        "The device stopped rendering after a case",
+        "Check the GPU with nvidia-smi and dmesg. It may need a reset by its administrator.",
+    ),
+    "backend-unavailable": (
+        "A backend does not start",
+        "`render-check doctor --backend NAME` shows each layer.",
+    ),
+    "package-broken": ("A Python package is missing, or does not import", "Install it again."),
+    "package-mismatch": ("Installed packages do not fit each other", "Install versions that were released together."),
+    "gl-variable": ("MUJOCO_GL is unset, misspelt, or names no headless backend", "export MUJOCO_GL=egl"),
+    "gl-set-late": (
+        "The program sets MUJOCO_GL after MuJoCo has read it",
+        "Move that line above the imports, or set the variable in the shell.",
+    ),
+    "platform-variable": ("PYOPENGL_PLATFORM disagrees with MUJOCO_GL", "unset PYOPENGL_PLATFORM"),
+    "device-variable": ("A variable picks an EGL device that is not there, or not a GPU", "unset MUJOCO_EGL_DEVICE_ID"),
+    "library-missing": ("A GL library is missing, or does not load", "Install it."),
+    "old-libstdcxx": ("An old libstdc++ is found first, and the driver needs a newer one", "Update it, or preload."),
+    "no-vendor-file": ("glvnd has no vendor file for the driver, so EGL does not find it", "Install the driver's."),
+    "no-graphics-driver": (
+        "NVIDIA's driver is there for compute, without its EGL library",
+        "In a container, add `graphics` to NVIDIA_DRIVER_CAPABILITIES.",
+    ),
+    "device-permission": ("This user may not open the GPU's device file", "Join the group that owns it."),
+    "software-rendering": ("There is a GPU, and rendering is in software", "Use EGL with the GPU's own driver."),
+    "import-order": (
+        "Rendering breaks after the program's imports, as when TensorFlow's LLVM meets Mesa's",
+        "Make a GL context before that import.",
+    ),
+    "gpu-mismatch": ("Rendering and CUDA are on different GPUs", "Set MUJOCO_EGL_DEVICE_ID."),
+    "known-fault": (
+        "An installed version is known to corrupt frames silently in some patterns",
+        "Call render_check.protect() at start-up.",
+    ),
+    "no-gpu": (
+        "A GPU was required, and rendering is in software",
+        "Use --backend egl with the GPU's own EGL driver. In a container, add `graphics` to "
+        "NVIDIA_DRIVER_CAPABILITIES.",
+    ),
+    "regression": (
+        "A case is worse than in the baseline, or no longer runs",
+        "Undo what changed. To accept it, run once without --baseline, and keep that report as the baseline.",
+    ),
+    "gpu-fault": ("A GPU of the cluster fails a check", "Take it out of service, and run render-check on its node."),
+    "node-unchecked": ("A node was busy, dead or silent, or could not check itself", "Run it again on that node."),
+    "odd-one-out": ("A GPU is unlike most others of its model", "Compare its driver, its load and its health."),
+    "bad-report": ("A report cannot be read", "Copy it again, or run its check again."),
+    "not-saved": ("Evidence or a report could not be written", "Free some space, or choose another place for it."),
+    "incomplete": ("The run did not finish", "Run it again."),
+}
