@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from render_check.cli.main import main
-from render_check.findings import CODES
+from render_check.codes import CODES
 from render_check.matrix.apis import APIS
 from render_check.matrix.patterns import PATTERNS
 from render_check.matrix.scenes import SCENES, shipped_folder
