@@ -1,6 +1,6 @@
 """Whether two pictures are the same, to within what sound drivers do differently.
 
-The limits sit between real pairs that must match and real faults; docs/judging.md has the method.
+The limits sit between real pairs that must match and real faults; docs/measurements.md has the method.
 """
 
 from dataclasses import dataclass
