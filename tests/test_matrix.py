@@ -121,7 +121,7 @@ def test_require_gpu_does_not_pass_in_software(cli):
 def test_a_backend_that_does_not_start_is_not_checked_and_the_next_is_tried(cli):
     hidden = {"__EGL_VENDOR_LIBRARY_FILENAMES": "/no/such/file.json"}
     run = cli("--backend", "egl", **hidden)
-    assert (run.code, run.codes()) == (3, ["backend-unavailable"]) and "Traceback" not in run.err
+    assert (run.code, run.codes()) == (3, ["no-vendor-file", "backend-unavailable"]) and "Traceback" not in run.err
     run = cli("--api", "mujoco", "--pattern", "single", "--scene", "terrain", **hidden)
     assert (run.code, run.result("mujoco", "single")["backend"]) == (0, "osmesa")
 

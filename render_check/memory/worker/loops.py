@@ -21,8 +21,8 @@ _SPACING = 1 / 32
 _WANTED_READINGS = 24
 # So that a leak of one small frame a step shows on a slow machine too.
 _WANTED_STEPS = 300
-# As multiples of --seconds: how long growth is followed to see if it stops, and how long a slow env may take.
-_CONFIRMING, _SLOWEST = 3, 16
+# Growth is followed for this many times --seconds, to see if it stops. A slow env may take longer still.
+_CONFIRMING, _SLOW_ENV_SECONDS = 3, 60
 # Past these, a leak is plain, and going on would only take from the machine's other users.
 _ENOUGH = {"ram": 2e9, "gpu": 2e9, "descriptors": 300, "threads": 300}
 
@@ -92,7 +92,7 @@ def _loop(
             break
         if len(readings) >= _WANTED_READINGS and (_has_grown_enough(readings[0], readings[-1]) or 0 < turns <= count):
             break
-        if elapsed > seconds * (_CONFIRMING if plenty else _SLOWEST):
+        if elapsed > seconds * _CONFIRMING + (0 if plenty else _SLOW_ENV_SECONDS):
             break
         if plenty and not turns and elapsed > next_look:
             next_look = elapsed + seconds / 2
