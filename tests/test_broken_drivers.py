@@ -63,6 +63,7 @@ def test_wrong_geometry_is_a_fault_on_any_mujoco(cli, old_goldens):
     assert run.code == 1 and "depth-mismatch" in run.codes("mujoco", "single")
 
 
+@pytest.mark.thorough
 def test_recording_round_trip_and_refusals(cli, tmp_path):
     folder = tmp_path / "my goldens"
     record = ("golden", "record", "--golden", folder, "--scene", "terrain")

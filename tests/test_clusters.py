@@ -167,6 +167,7 @@ def assert_both_are_named(site, code, report, nodes):
     assert "data:image/png" in (site.folder / "report.html").read_text()
 
 
+@pytest.mark.thorough
 def test_slurm_sound_then_one_node_misrenders_and_one_is_killed_midway(slurm):
     code, _, nodes = slurm.finish(slurm.cluster("--slurm", *QUICK))
     assert (code, nodes) == (0, {"node1": "ok", "node2": "ok"})
@@ -180,6 +181,7 @@ def test_slurm_sound_then_one_node_misrenders_and_one_is_killed_midway(slurm):
     assert ["node1 LP_PERF", "none", "no_tex"] in report["baseline"]["changes"]
 
 
+@pytest.mark.thorough
 def test_slurm_a_busy_node_a_drained_node_and_ctrl_c(slurm):
     running = slurm.cluster("--slurm", *ENDLESS)
     wait_until(lambda: slurm.checks("node1") and slurm.checks("node2"))
@@ -197,6 +199,7 @@ def test_slurm_a_busy_node_a_drained_node_and_ctrl_c(slurm):
 
 
 @pytest.mark.parametrize("slurm", [" Gres=gpu:big:1"], indirect=True)
+@pytest.mark.thorough
 def test_slurm_only_a_node_with_gpus_is_checked_and_it_may_not_render_in_software(slurm):
     code, report, nodes = slurm.finish(slurm.cluster("--slurm", *QUICK))
     assert code == 3 and list(nodes) == ["node2"] and "--require-gpu" in nodes["node2"]

@@ -80,15 +80,18 @@ def test_a_sound_machine_says_that_it_renders_in_software(tmp_path, backend):
     ],
     ids=str,
 )
+@pytest.mark.thorough
 def test_a_variable(tmp_path, code, variables):
     assert "Tried in a child" in mend(tmp_path, code, **variables)["findings"][0]["fix"]
 
 
+@pytest.mark.thorough
 def test_one_fault_behind_another(tmp_path):
     sick = mend(tmp_path, "platform-variable", PYOPENGL_PLATFORM="osmesa", MUJOCO_EGL_DEVICE_ID="3")
     assert [found["code"] for found in sick["findings"]] == ["platform-variable", "device-variable"]
 
 
+@pytest.mark.thorough
 def test_the_variable_set_after_the_import(tmp_path):
     lines = ["import os", "import mujoco", "os.environ['MUJOCO_GL'] = 'egl'", "open('ran', 'w')"]
     (tmp_path / "train.py").write_text("\n".join(lines))
@@ -130,6 +133,7 @@ def without(folder, path):
     ("backend", "library", "package"),
     [("egl", "libEGL.so", "libegl1"), ("osmesa", "libOSMesa.so", "libosmesa6")],
 )
+@pytest.mark.thorough
 def test_a_library_that_is_not_installed(tmp_path, backend, library, package):
     through = without(tmp_path, system_library("libEGL.so.1").with_name(library))
     root = mend(tmp_path, "library-missing", through=through, MUJOCO_GL=backend)["findings"][0]
@@ -142,6 +146,7 @@ def test_no_vendor_file_is_installed(tmp_path):
 
 
 @pytest.mark.parametrize("backend", ["egl", "osmesa"])
+@pytest.mark.thorough
 def test_an_old_libstdcxx_first_on_the_path(tmp_path, backend):
     """The system's own, with its newest symbol versions taken away."""
     old = re.sub(rb"GLIBCXX_3\.4\.(29|3\d)", rb"GLIBOLD_3.4.\1", system_library("libstdc++.so.6").read_bytes())

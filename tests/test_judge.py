@@ -53,6 +53,7 @@ def planted(golden):
 
 
 @pytest.mark.parametrize(("look", "size", "pose"), EVERY_GOLDEN)
+@pytest.mark.thorough
 def test_each_planted_fault_fails_and_is_named(look, size, pose):
     frames = GOLDENS.frames(look, size)
     golden = frames[pose]

@@ -76,6 +76,7 @@ class TestDefaultRun:
         assert (again.code, again.result("gymnasium", "interleave")["status"]) == (1, "corrupt")
 
 
+@pytest.mark.thorough
 def test_osmesa_from_mujoco_gl_passes_the_required_patterns_on_all_apis(cli):
     run = cli(
         "--api", "mujoco,raw", "--api", "dm_control,gymnasium", "--pattern", ",".join(REQUIRED), MUJOCO_GL="osmesa"
@@ -84,6 +85,7 @@ def test_osmesa_from_mujoco_gl_passes_the_required_patterns_on_all_apis(cli):
 
 
 @pytest.mark.parametrize("backend", ["egl", "osmesa"])
+@pytest.mark.thorough
 def test_protection_leaves_no_hazard_corrupt_or_hanging_and_watching_changes_no_outcome(cli, backend):
     arguments = (
         "--backend",
@@ -100,6 +102,7 @@ def test_protection_leaves_no_hazard_corrupt_or_hanging_and_watching_changes_no_
     assert watched.result("dm_control", "fork-inherited")["protection"] == "refused"
 
 
+@pytest.mark.thorough
 def test_full_adds_scenes_sizes_and_repeats(cli):
     run = cli("--full", "--api", "raw", "--pattern", "interleave", "--frames", "1", "--repeat", "1")
     assert run.result("raw", "single")["status"] == "ok"

@@ -48,6 +48,7 @@ def test_a_descriptor_a_reset_is_not_blamed_on_the_steps_that_end_episodes(cli):
 
 
 @pytest.mark.parametrize(("off", "code"), [(["--off-arg", "pixels=False"], "render-leak"), ([], "leak")])
+@pytest.mark.thorough
 def test_kept_frames_are_blamed_on_rendering_only_if_it_can_be_turned_off(cli, off, code):
     run = cli(*LEAKY, "--only", "step,reset", "--env-arg", "leak=frame", "--env-arg", "pixels=True", *off)
     assert [(found["code"], found["key"]) for found in errors(run)] == [(code, "step")]
@@ -65,12 +66,14 @@ def test_what_a_long_episode_holds_until_its_reset_is_no_leak(cli):
     assert run.code == 0 and "held-until-reset" in run.codes(), run.out
 
 
+@pytest.mark.thorough
 def test_several_envs_take_turns(cli):
     run = cli("memory", "--env", "gym:Hopper-v5", "--env", f"{LEAKS}:Leaky", "--only", "cycle", "--seconds", 1)
     assert run.code == 0, run.out
     assert {series["of"] for series in run.report["series"]} == {f"gym:Hopper-v5 + {LEAKS}:Leaky"}
 
 
+@pytest.mark.thorough
 def test_the_stock_loops_pass_and_gpu_memory_is_never_zero(cli, tmp_path):
     run = cli("memory", "--only", "step,cycle", "--seconds", 1, "--plot", tmp_path / "plot.png")
     assert run.code == 0, run.out

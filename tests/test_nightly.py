@@ -22,6 +22,7 @@ def case(document, api, pattern):
     return next(result for result in document["results"] if (result["api"], result["pattern"]) == (api, pattern))
 
 
+@pytest.mark.thorough
 def test_the_second_night_passes_and_a_broken_driver_fails_until_it_is_mended(tmp_path):
     # The script's own steps, with the slow memory check cut short.
     (python := tmp_path / "python").write_text(
@@ -80,6 +81,7 @@ def test_a_case_that_vanished_is_worse_unless_it_was_not_asked_for_or_moved_to_a
     assert differences(tmp_path, lambda now: [result.update(device=3) for result in now["results"]]) == [[], []]
 
 
+@pytest.mark.thorough
 def test_a_known_hazard_stays_green_and_a_new_one_fails_with_its_pictures(cli, tmp_path):
     few = ("--api", "mujoco", "--backend", "egl")
     first = cli(*few)

@@ -21,6 +21,7 @@ def statuses(run):
     return {result["pattern"]: result["status"] for result in run.report["results"]}
 
 
+@pytest.mark.thorough
 def test_a_gymnasium_env_passes_what_is_required_and_shows_its_real_hazards(cli):
     run = cli("--env", "gym:Hopper-v5", "--frames", "1")
     assert run.code == 0 and {statuses(run)[name] for name in ["single", *REQUIRED.split(",")]} == {"ok"}
@@ -30,6 +31,7 @@ def test_a_gymnasium_env_passes_what_is_required_and_shows_its_real_hazards(cli)
     assert cli(*words[words.index("--backend") :]).code == 1
 
 
+@pytest.mark.thorough
 def test_a_dm_control_env_and_one_camera(cli):
     run = cli(
         "--env", "dm_control:cheetah/run", "--camera", "back", "--seed", "5", "--pattern", "threads,foreign-context"
@@ -55,6 +57,7 @@ def test_robosuites_hard_reset_is_found(cli):
     assert (result["status"], result["protection"]) == ("corrupt", "cured") and "hard_reset=False" in run.out
 
 
+@pytest.mark.thorough
 def test_a_factory_in_its_own_wrappers_names_the_users_line(cli):
     run = cli("--env", f"{FACTORIES}:wrapped_hopper", "--env-arg", "stack=3", "--pattern", "spawn,close-remake")
     assert statuses(run) == {"single": "ok", "spawn": "ok", "close-remake": "corrupt"} and "guarded.py" in run.out
@@ -65,6 +68,7 @@ def painter(cli, *arguments):
     return cli("--env", "factories:Painter", *words, "--pattern", "threads,interleave", PYTHONPATH=FACTORIES.parent)
 
 
+@pytest.mark.thorough
 def test_an_env_without_mujoco_is_checked_and_one_that_does_not_repeat_is_never_corrupt(cli):
     assert painter(cli).code == 0
     assert statuses(painter(cli, "blank_in_threads=True"))["threads"] == "corrupt"
@@ -89,6 +93,7 @@ def test_a_bad_factory_gets_a_clear_message_with_its_own_traceback(cli, factory,
     assert run.code == code and told in run.out + run.err and len(run.out + run.err) < 10_000
 
 
+@pytest.mark.thorough
 def test_models_as_mjcf_with_includes_urdf_and_mjb(cli, tmp_path):
     urdf, binary = tmp_path / "my arm é.URDF", tmp_path / "ant.mjb"
     urdf.write_text(
@@ -112,6 +117,7 @@ def test_goldens_from_mujoco_3_3_say_that_the_floors_look_changed_and_not_the_ge
     assert "the look of floor changed with MuJoCo, while the geometry did not" in found["message"]
 
 
+@pytest.mark.thorough
 def test_own_goldens_forgive_new_physics_but_not_new_shapes_and_are_never_overwritten_unasked(cli, tmp_path):
     folder = tmp_path / "my goldens"
     subject = ("--env", f"{FACTORIES}:heavier_gravity", "--golden", folder)

@@ -22,6 +22,7 @@ def run(folder, *command):
 
 
 @pytest.mark.parametrize("line", re.findall(r"^render-check .*", EXAMPLES, re.MULTILINE), ids=lambda line: line[13:30])
+@pytest.mark.thorough
 def test_each_command_exits_as_it_says(tmp_path, line):
     done = run(tmp_path, "bash", "-c", line)
     assert done.returncode == ("# exits 1" in line), done.stdout + done.stderr

@@ -64,6 +64,7 @@ def errors(run):
         ("robosuite", "egl", "robosuite_hard_reset", "freed-under-other", CURED),
     ],
 )
+@pytest.mark.thorough
 def test_a_silent_hazard_is_named_at_its_line_and_then_cured_or_refused(tmp_path, stack, backend, name, code, cure):
     where = {"python": stack_python(stack) if stack else sys.executable, "MUJOCO_GL": backend}
     control = plain_frames(tmp_path, HAZARDS, name, "--plain", **where)
@@ -81,6 +82,7 @@ def test_a_silent_hazard_is_named_at_its_line_and_then_cured_or_refused(tmp_path
 
 
 @pytest.mark.parametrize("method", ["spawn", "forkserver", "fork", "subprocess"])
+@pytest.mark.thorough
 def test_children_are_watched_and_protected(tmp_path, method):
     watched = run_program(tmp_path, HAZARDS, "closed_eval_env", "--in", method, MUJOCO_GL="egl")
     assert watched.code == 1 and culprit("closed_eval_env") in watched.err
@@ -99,6 +101,7 @@ def test_children_are_watched_and_protected(tmp_path, method):
         ("osmesa", "fork_inherited_physics", "inherited-context"),
     ],
 )
+@pytest.mark.thorough
 def test_a_fork_is_named_though_the_child_hangs_and_under_fix_it_raises(tmp_path, backend, name, code):
     watched = run_program(tmp_path, HAZARDS, name, MUJOCO_GL=backend, CHILD_SECONDS="3")
     assert (watched.code, errors(watched)) == (1, {code}) and culprit(name) in watched.err
@@ -129,6 +132,7 @@ def test_fix_cures_dm_controls_deadlock_in_the_collector_on_osmesa(tmp_path):
         ("egl", "stable_baselines"),
     ],
 )
+@pytest.mark.thorough
 def test_a_healthy_program_gets_no_error_and_the_same_frames(tmp_path, backend, name):
     if name == "stable_baselines":
         require("stable_baselines3")

@@ -48,6 +48,7 @@ def finish(folder, running):
 
 
 @pytest.mark.parametrize("seed", range(6))
+@pytest.mark.thorough
 def test_any_one_process_is_killed_at_a_random_moment(tmp_path, seed):
     chance, running = random.Random(seed), start(tmp_path, f"exec {PROGRAM} {SMALL} --timeout 8")
     time.sleep(chance.uniform(0.5, 3))
@@ -67,6 +68,7 @@ def test_any_one_process_is_killed_at_a_random_moment(tmp_path, seed):
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.thorough
 def test_a_killed_recording_leaves_the_goldens_whole(tmp_path, seed):
     record = f"exec {PROGRAM} golden record --golden g --scene"
     assert finish(tmp_path, start(tmp_path, f"{record} terrain"))[0] == 0

@@ -33,6 +33,7 @@ for kind in ("failures", "errors", "skipped"):
         ("egl", "dm_control.mujoco.thread_safety_test"),
     ],
 )
+@pytest.mark.thorough
 def test_same_results_under_protection(backend, module):
     require("mock")
     plain, protected = (
