@@ -1,13 +1,11 @@
 """What runs in the doctor's children. Each imports as little as it can, so that one fault does not hide the rest."""
 
-import contextlib
 import ctypes
 import importlib
 import os
 import sys
 import time
-import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -22,15 +20,8 @@ from render_check.matrix.worker.egl_devices import Egl, gl_strings
 _LIBRARIES = (LIBSTDCXX, "libEGL.so.1", "libOpenGL.so.0", "libGL.so.1", "libOSMesa.so.8", MESA_EGL, NVIDIA_EGL)
 _SCENE = "terrain"
 _TIMING_SECONDS = 0.25
-
-
-@contextlib.contextmanager
-def _reporting(folder: Path) -> Iterator[None]:
-    try:
-        yield
-        channel.emit(folder, "done")
-    except (Exception, SystemExit) as error:
-        channel.emit(folder, "error", summary=summarise(error), traceback=traceback.format_exc())
+# A script's imports may call sys.exit().
+_CAUGHT = (Exception, SystemExit)
 
 
 def packages(folder: Path, _arguments: object) -> None:
@@ -64,13 +55,13 @@ def libraries(folder: Path, arguments: dict[str, Any]) -> None:
 def gpus(folder: Path, _arguments: object) -> None:
     from render_check.nvidia import Nvml
 
-    with _reporting(folder):
+    with channel.reporting(folder, _CAUGHT):
         nvml = Nvml()
         channel.emit(folder, "gpus", gpus=list(map(asdict, nvml.gpus())), driver=nvml.driver(), problem=nvml.problem)
 
 
 def devices(folder: Path, _arguments: object) -> None:
-    with _reporting(folder):
+    with channel.reporting(folder, _CAUGHT):
         egl = Egl()
         for index in range(len(egl.devices)):
             channel.emit(folder, "device", **egl.describe(index), renderer=egl.renderer(index))
@@ -80,7 +71,7 @@ def render(folder: Path, arguments: dict[str, Any]) -> None:
     def stage(text: str) -> None:
         channel.emit(folder, "stage", text=text)
 
-    with _reporting(folder):
+    with channel.reporting(folder, _CAUGHT):
         if arguments["script"]:
             _replay(folder, arguments["script"], arguments["preamble"], stage)
         api = arguments["api"]

@@ -3,14 +3,19 @@
 Everything goes to files in the job's folder, so that what was said survives a crash or a kill.
 """
 
+import contextlib
 import faulthandler
 import hashlib
 import json
 import os
 import signal
 import threading
+import traceback
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from render_check.isolation.exits import summarise
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -35,6 +40,16 @@ def enable_stack_dumps(folder: Path) -> None:
 def emit(folder: Path, kind: str, **fields: object) -> None:
     # One appending write, and no lock that a fork could copy while it is held.
     _write(folder / EVENTS, (json.dumps({"kind": kind, **fields}) + "\n").encode(), os.O_APPEND)
+
+
+@contextlib.contextmanager
+def reporting(folder: Path, caught: tuple[type[BaseException], ...] = (Exception,)) -> Iterator[None]:
+    """End a job with the "done" or "error" event that `Outcome.problem` reads."""
+    try:
+        yield
+        emit(folder, "done")
+    except caught as error:
+        emit(folder, "error", summary=summarise(error), traceback=traceback.format_exc())
 
 
 def store(folder: Path, array: "NDArray[Any]") -> Event:

@@ -3,26 +3,22 @@
 import contextlib
 import importlib
 import os
-import traceback
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from render_check.isolation import channel
-from render_check.isolation.exits import summarise
 from render_check.memory.worker.loads import CannotTurnOff
 
 
 @contextlib.contextmanager
 def reporting(folder: Path, arguments: dict[str, Any]) -> Iterator[None]:
-    try:
+    with channel.reporting(folder):
         if arguments["later_environment"]:
             # dm_control picks its device as it is imported, and counts devices differently from mujoco.
             importlib.import_module("dm_control.mujoco")
             os.environ.update(arguments["later_environment"])
-        yield
-        channel.emit(folder, "done")
-    except CannotTurnOff:
-        channel.emit(folder, "always-renders")
-    except Exception as error:
-        channel.emit(folder, "error", summary=summarise(error), traceback=traceback.format_exc())
+        try:
+            yield
+        except CannotTurnOff:
+            channel.emit(folder, "always-renders")
