@@ -78,6 +78,10 @@ CODES: dict[str, tuple[str, str]] = {
         "Some renderers cannot be fully watched or protected",
         "Use EGL or OSMesa, and call render_check.protect() before any renderer is made.",
     ),
+    "check-failed": (
+        "One of render_check's own checks failed, so it was not done",
+        "Your program is not at fault, and goes on. Report this, with the versions of your libraries.",
+    ),
     "unstable": ("The same state, rendered twice, gave two pictures", _DRIVER),
     "depth-mismatch": ("Rendered depth disagrees with the ray cast", _DRIVER),
     "segmentation-mismatch": ("Rendered segmentation disagrees with the ray cast", _DRIVER),

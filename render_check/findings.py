@@ -1,6 +1,7 @@
 """The vocabulary that every part shares: findings, statuses and exit codes."""
 
 import os
+import traceback
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
@@ -107,6 +108,14 @@ class RenderFault(RuntimeError):
         if isinstance(message, RenderFault):
             # gymnasium raises a worker's exception again as type(error)(error).
             vars(self).update(vars(message))
+
+
+def check_failed(check: str, error: BaseException) -> Finding:
+    """For an exception in render_check's own checking, which must never reach the user's program."""
+    cause = "".join(traceback.format_exception_only(type(error), error)).strip()
+    if frames := traceback.extract_tb(error.__traceback__):
+        cause += f" ({os.path.basename(frames[-1].filename)}:{frames[-1].lineno})"
+    return finding("check-failed", f"{check} failed, so that check was not done", severity="warning", cause=cause)
 
 
 def finding(

@@ -12,6 +12,7 @@ from render_check.matrix.patterns import PATTERNS
 LAYERS = [
     "codes",
     "findings",
+    "policy",
     "backends",
     "grouping",
     "files",

@@ -6,6 +6,7 @@ from types import ModuleType
 from typing import Any
 
 from render_check.contexts import sites
+from render_check.contexts.containment import contained
 from render_check.contexts.patching import Patches
 from render_check.contexts.state import State
 
@@ -25,7 +26,7 @@ class DmThreads:
             ("_ThreadPoolExecutorPool", "acquire", self._acquire),
         ):
             if hasattr(getattr(module, owner, None), method):
-                self._patches.replace_method(getattr(module, owner), method, wrap)
+                self._patches.replace_method(getattr(module, owner), method, contained(self._state, method, wrap))
 
     def _acquire(self, original: Call) -> Call:
         def acquire(pool: Any) -> Any:

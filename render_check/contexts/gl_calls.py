@@ -7,6 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from render_check.contexts import native, sites
+from render_check.contexts.containment import contained
 from render_check.contexts.patching import Patches
 from render_check.contexts.records import GlContext, Owner
 from render_check.contexts.state import State
@@ -38,7 +39,7 @@ class GlCalls:
             "OSMesaDestroyContext": partial(self._destroy, 0),
             "OSMesaGetCurrentContext": self._query,
         }
-        self._patches.replace(module, wrappers)
+        self._patches.replace(module, {name: contained(self._state, name, make) for name, make in wrappers.items()})
 
     def _query(self, original: Call) -> Call:
         state = self._state

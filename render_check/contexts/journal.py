@@ -9,13 +9,16 @@ from collections.abc import Callable, Hashable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from render_check.codes import CODES
 from render_check.contexts.sites import Trace, to_site
 from render_check.findings import Finding, Severity, finding
 
 Sites = tuple[tuple[str, Trace | None], ...]
 
-# Counter 0 is the frames. Past this many distinct findings, the rest are counted with the last.
-_COUNTERS = 1024
+# Counter 0 is the frames. Past _MOST_DISTINCT findings, a new one is counted with the first of its code and severity,
+# so the rest of the counters are room for one of each.
+_MOST_DISTINCT = 1024
+_COUNTERS = 1 + _MOST_DISTINCT + 4 * len(CODES)
 _COUNTER_BYTES = 8
 
 
@@ -40,6 +43,7 @@ class Journal:
     def restart(self) -> None:
         """In a forked child, which must not add to its parent's counts."""
         self._entries: dict[Hashable, Entry] = {}
+        self._first_of_kind: dict[Hashable, Entry] = {}
         self._counts: memoryview | None = None
         self._file: Path | None = None
         self._opening = threading.RLock()
@@ -48,17 +52,29 @@ class Journal:
         (self._counts or self._open())[0] += 1
 
     def record(self, code: str, severity: Severity, message: str, sites: Sites, *, repaired: bool = False) -> Finding:
-        counts, key = self._counts or self._open(), (code, severity, message, sites, repaired)
-        entry = self._entries.get(key)
-        first = entry is None and len(self._entries) < _COUNTERS - 1
-        if entry is None:
-            places = tuple(filter(None, (to_site(role, trace) for role, trace in sites if trace)))
-            found = replace(finding(code, message, severity=severity), sites=places)
-            entry = Entry(found, repaired, min(len(self._entries) + 1, _COUNTERS - 1))
-        if first:
-            self._entries[key] = entry
-            self._save(entry)
-        counts[entry.counter] += 1
+        key = code, severity, message, sites, repaired
+        if entry := self._entries.get(key):
+            return self._count(entry, first=False)
+        places = tuple(filter(None, (to_site(role, trace) for role, trace in sites if trace)))
+        return self._enter(key, replace(finding(code, message, severity=severity), sites=places), repaired)
+
+    def add(self, found: Finding) -> Finding:
+        """A finding that has no places. Those with one message are counted as one."""
+        entry = self._entries.get(found.message)
+        return self._count(entry, first=False) if entry else self._enter(found.message, found, False)
+
+    def _enter(self, key: Hashable, found: Finding, repaired: bool) -> Finding:
+        kind = found.code, found.severity, repaired
+        if len(self._entries) >= _MOST_DISTINCT and kind in self._first_of_kind:
+            return self._count(Entry(found, repaired, self._first_of_kind[kind].counter), first=False)
+        self._open()
+        entry = self._entries[key] = Entry(found, repaired, len(self._entries) + 1)
+        self._first_of_kind.setdefault(kind, entry)
+        self._save(entry)
+        return self._count(entry, first=True)
+
+    def _count(self, entry: Entry, *, first: bool) -> Finding:
+        (self._counts or self._open())[entry.counter] += 1
         for listener in self.listeners:
             listener(entry, first)
         return entry.finding
@@ -111,7 +127,11 @@ def read_journals(folder: Path) -> Tally:
     for file in sorted(folder.glob("*.counts")):
         counts = memoryview(file.read_bytes().ljust(_COUNTERS * _COUNTER_BYTES, b"\0")).cast("Q")
         frames.append(counts[0])
-        for entry in read_entries(file.with_suffix(".jsonl")):
+        entries = read_entries(file.with_suffix(".jsonl"))
+        if lost := sum(counts[1:]) - sum(counts[counter] for counter in {entry.counter for entry in entries}):
+            message = "some findings could not be saved, as on a full disk, and they may be errors"
+            totals[False, finding("check-failed", message, severity="warning")] = lost
+        for entry in entries:
             key = entry.repaired, entry.finding
             totals[key] = totals.get(key, 0) + _with_count(entry, counts).finding.count
     found, repairs = ([replace(f, count=n) for (r, f), n in totals.items() if r == kind] for kind in (False, True))

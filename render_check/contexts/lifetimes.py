@@ -29,7 +29,8 @@ def watched_class(state: State, base: Any) -> type:
                 # MuJoCo's class is hidden from the collector. A tracked one would die at another moment.
                 ctypes.pythonapi.PyObject_GC_UnTrack(ctypes.py_object(self))
             if args:
-                _created(state, self, args[0])
+                with state.own_work("the watch on a new renderer"):
+                    _created(state, self, args[0])
 
         def __del__(self) -> None:
             if state.protecting and not state.exiting() and id(self) in state.owners:

@@ -2,11 +2,13 @@
 
 import functools
 import threading
+import weakref
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
 from render_check.contexts import assets, diagnosis, lifetimes, sentinel, sites
+from render_check.contexts.containment import contained
 from render_check.contexts.gl_calls import enter, report_sharing
 from render_check.contexts.patching import Patches
 from render_check.contexts.records import NOTHING_UNREAD, GlContext, Owner
@@ -39,10 +41,11 @@ class MjrCalls:
             self._update_scene, getattr(mujoco.mjtWarning, "mjWARN_VGEOMFULL", None)
         )
         wrappers: dict[str, Callable[[Any], Any]] = {
-            name: functools.partial(_disguised, make) for name, make in makers.items()
+            name: contained(self._state, name, make, repeatable=name == "mjr_render") for name, make in makers.items()
         }
         wrappers["MjrContext"] = functools.partial(lifetimes.watched_class, self._state)
-        self._patches.replace_method(mujoco.MjrContext, "free", functools.partial(lifetimes.watched_free, self._state))
+        free = contained(self._state, "MjrContext.free", functools.partial(lifetimes.watched_free, self._state))
+        self._patches.replace_method(mujoco.MjrContext, "free", free)
         self._patches.replace(mujoco, wrappers)
 
     def _run(self, owner: Owner, original: Call, args: Any, kwargs: Any, verb: str, *, judge: bool) -> tuple[Any, bool]:
@@ -135,7 +138,8 @@ class MjrCalls:
         draws = original.__name__ in _DRAWING_CALLS
 
         def call(*args: Any, **kwargs: Any) -> Any:
-            owner = owners.get(id(kwargs["con"] if "con" in kwargs else args[-1] if args else None))
+            # The context is not always the last argument: see mjr_text.
+            owner = next(filter(None, (owners.get(id(each)) for each in (*args, *kwargs.values()))), None)
             if owner and resizes:
                 owner.revision += 1
                 owner.buffer_size = (*args, *(kwargs.get(side, 0) for side in ("width", "height")))[:2]
@@ -257,6 +261,7 @@ class MjrCalls:
     def _update_scene(self, full_warning: Any, original: Call) -> Call:
         def update_scene(m: Any, d: Any, opt: Any, pert: Any, cam: Any, catmask: Any, scn: Any) -> None:
             original(m, d, opt, pert, cam, catmask, scn)
+            self._state.last_model = weakref.ref(m)
             # A buffer that is exactly full has lost nothing, so MuJoCo's own record of an overflow decides.
             if scn.ngeom >= scn.maxgeom and (
                 scn.status if full_warning is None else d.warning[int(full_warning)].number
@@ -265,7 +270,3 @@ class MjrCalls:
                 self._state.report("geom-overflow", message, (("rendered here", sites.capture()),))
 
         return update_scene
-
-
-def _disguised(make: Callable[[Call], Call], original: Call) -> Call:
-    return functools.wraps(original)(make(original))

@@ -3,7 +3,10 @@
 import functools
 import gc
 import os
+import threading
+import weakref
 from dataclasses import dataclass, field
+from typing import Any
 
 from render_check.contexts import native, sites
 from render_check.contexts.adoption import adopt_existing
@@ -20,24 +23,28 @@ class Monitor:
     # Renderers from before the start: those whose GL context was found, and those whose was not.
     adopted: int = 0
     unknown: int = 0
+    lock: Any = field(default_factory=threading.RLock)
     _holders: dict[str, bool] = field(default_factory=dict)
     _patches: Patches | None = None
 
     def hold(self, holder: str, *, protect: bool) -> None:
-        self._holders[holder] = protect
-        self.state.protecting = any(self._holders.values())
-        if self._patches is None:
-            self._start()
+        with self.lock:
+            self._holders[holder] = protect
+            self.state.protecting = True in self._holders.values()
+            if self._patches is None:
+                self._start()
 
     def release(self, holder: str) -> None:
-        self._holders.pop(holder, None)
-        self.state.protecting = any(self._holders.values())
-        if self._patches and not self._holders:
-            self._patches.undo()
-            self._patches = None
-            gc.callbacks.remove(sites.note_collection)
-            # What happens from now on goes unseen, so nothing known can be trusted at the next start.
-            self.state.forget()
+        with self.lock:
+            self._holders.pop(holder, None)
+            self.state.protecting = True in self._holders.values()
+            if self._patches and not self._holders:
+                patches, self._patches = self._patches, None
+                patches.undo()
+                gc.callbacks.remove(sites.note_collection)
+                sites.note_collection("stop", None)
+                # What happens from now on goes unseen, so nothing known can be trusted at the next start.
+                self.state.forget()
 
     def holds(self, holder: str) -> bool:
         return holder in self._holders
@@ -46,19 +53,29 @@ class Monitor:
         state, patches = self.state, Patches()
         self._patches = patches
         gc.callbacks.append(sites.note_collection)
-        patches.apply(
-            {
-                "OpenGL.EGL": GlCalls(state, patches, native.Egl).patch,
-                "OpenGL.osmesa": GlCalls(state, patches, native.OsMesa).patch,
-                "mujoco": MjrCalls(state, patches).patch,
-                "dm_control._render.executor.render_executor": DmThreads(state, patches).patch,
-            }
-        )
-        self.adopted, self.unknown = adopt_existing(state)
+        hooks = {
+            "OpenGL.EGL": GlCalls(state, patches, native.Egl).patch,
+            "OpenGL.osmesa": GlCalls(state, patches, native.OsMesa).patch,
+            "mujoco": MjrCalls(state, patches).patch,
+            "dm_control._render.executor.render_executor": DmThreads(state, patches).patch,
+        }
+        patches.apply({name: state.own_work(f"the watch on {name}")(hook) for name, hook in hooks.items()})
+        with state.own_work("the search for renderers that exist already"):
+            self.adopted, self.unknown = adopt_existing(state)
+
+
+class Hold:
+    """Keeps the monitor running for as long as this object lives."""
+
+    def __init__(self, *, protect: bool) -> None:
+        monitor, name = the_monitor(), f"hold {id(self)}"
+        monitor.hold(name, protect=protect)
+        weakref.finalize(self, monitor.release, name).atexit = False
 
 
 @functools.cache
 def the_monitor() -> Monitor:
     monitor = Monitor()
     os.register_at_fork(before=monitor.state.before_fork, after_in_child=monitor.state.after_fork_in_child)
+    os.register_at_fork(after_in_child=lambda: setattr(monitor, "lock", threading.RLock()))
     return monitor

@@ -41,8 +41,8 @@ class Patches:
 
     def undo(self) -> None:
         self._hooks.clear()
-        if self in sys.meta_path:
-            sys.meta_path.remove(self)
+        # A new list, as this can run from the collector while an import is going through the old one.
+        sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
         _swap([(name, new, old) for name, old, new in self._swaps])
         for owner, name, old in self._attributes:
             setattr(owner, name, old)

@@ -30,8 +30,8 @@ class Protection:
         """End the protection, however often `protect()` was called."""
         monitor = the_monitor()
         monitor.release(_HOLDER)
-        if _log_repair in monitor.state.journal.listeners:
-            monitor.state.journal.listeners.remove(_log_repair)
+        if _log_entry in monitor.state.journal.listeners:
+            monitor.state.journal.listeners.remove(_log_entry)
 
     def __enter__(self) -> "Protection":
         return self
@@ -49,6 +49,8 @@ def protect() -> Protection:
     """
     monitor = the_monitor()
     was_active = monitor.holds(_HOLDER)
+    if not was_active:
+        monitor.state.journal.listeners.append(_log_entry)
     monitor.hold(_HOLDER, protect=True)
     gaps = {
         "will draw in their own context, but can still break another if they are dropped or collected": monitor.adopted,
@@ -60,12 +62,13 @@ def protect() -> Protection:
         if count
     ]
     if not was_active:
-        monitor.state.journal.listeners.append(_log_repair)
         for found in uncovered:
             warnings.warn(f"{found.message}. Call protect() before any renderer is made.", RenderWarning, stacklevel=2)
     return Protection(uncovered, was_active=was_active)
 
 
-def _log_repair(entry: Entry, first: bool) -> None:
-    if first and entry.repaired:
+def _log_entry(entry: Entry, first: bool) -> None:
+    if first and entry.finding.code == "check-failed":
+        _log.warning("render_check: %s", entry.finding.explain())
+    elif first and entry.repaired:
         _log.warning("render_check repaired: %s", "\n  ".join([entry.finding.message, *map(str, entry.finding.sites)]))

@@ -60,6 +60,9 @@ class Owner:
     revision: int = 0
     # guard() keeps its saved scene here, so that the two end together.
     canary: Any = None
+    model: "weakref.ref[Any] | None" = None
+    # Keep the monitor running until this is freed: one that protects, and one that only watches.
+    holds: dict[bool, object] = field(default_factory=dict)
 
     def plainly_current(self) -> GlContext | None:
         """Its context, in the usual case that needs no more checks. This runs twice a frame, so it is kept short."""

@@ -4,6 +4,7 @@ import contextlib
 import sys
 import threading
 import weakref
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from render_check.contexts.journal import Entry, Journal, Sites
 from render_check.contexts.native import Driver
 from render_check.contexts.records import GlContext, Observer, Owner, ThreadState
 from render_check.contexts.sites import Trace
-from render_check.findings import RenderFault, Severity
+from render_check.findings import RenderFault, Severity, check_failed
 
 
 class State:
@@ -39,6 +40,7 @@ class State:
         self.fork_is_fatal = False
         self._coming_fork: tuple[Trace, bool] | None = None
         self._never_freed: list[object] = []
+        self.last_model: weakref.ref[Any] | None = None
 
     @property
     def shielded(self) -> bool:
@@ -59,6 +61,27 @@ class State:
         found = self.journal.record(code, severity, message, places)
         if self.protecting and severity == "error":
             raise RenderFault(found.explain(), [found])
+
+    def failed(self, check: str, error: Exception) -> None:
+        with contextlib.suppress(Exception):  # even this must not reach the program
+            self.journal.add(check_failed(check, error))
+
+    @contextlib.contextmanager
+    def own_work(self, check: str) -> Iterator[None]:
+        """An exception in this block is ours, and is recorded in place of being raised."""
+        try:
+            yield
+        except RenderFault:
+            raise
+        except Exception as error:
+            self.failed(check, error)
+
+    def model_for(self, owner: Owner) -> Any:
+        """A model whose scenes this renderer can draw: its own, or else the latest that has no skins."""
+        own, latest = (reference() if reference else None for reference in (owner.model, self.last_model))
+        if own is None and (latest is None or latest.nskin):
+            raise LookupError("the renderer's model is not known")
+        return latest if own is None else own
 
     def context(self, driver: Driver, handle: int) -> GlContext:
         return self.contexts.get(handle) or self.new_context(driver, handle)
@@ -97,7 +120,11 @@ class State:
             if dead := self.owners.pop(key, None):
                 self.freed(dead)
 
-        assets, fog = (model_assets(model), fog_checksum(model)) if model is not None else (None, None)
+        assets = fog = model_reference = None
+        if model is not None:
+            with self.own_work("the checksum of a model's textures and meshes"):
+                model_reference = weakref.ref(getattr(model, "ptr", model))
+                assets, fog = model_assets(model), fog_checksum(model)
         reference, thread = weakref.ref(mjr, on_death), threading.get_ident()
         owner = self.owners[key] = Owner(
             reference,
@@ -109,6 +136,7 @@ class State:
             assets,
             assets and dict(assets),
             fog,
+            model=model_reference,
         )
         if gl:
             gl.owners.add(owner)
@@ -116,8 +144,13 @@ class State:
 
     def freed(self, owner: Owner) -> None:
         """MuJoCo has deleted this owner's GL names, in whichever context is current."""
-        if self.exiting():
-            return
+        if not self.exiting():
+            with self.own_work("the watch on a renderer's end"):
+                self._judge_free(owner)
+            owner.canary = None
+            owner.holds.clear()
+
+    def _judge_free(self, owner: Owner) -> None:
         if owner.freed or not owner.gl:
             owner.freed = owner.freed or sites.capture()
             return

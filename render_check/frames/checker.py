@@ -1,10 +1,12 @@
 """`render_check.FrameChecker`."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from render_check.findings import Finding
-from render_check.frames.layout import Kind
-from render_check.frames.stream import StreamJudge
+from render_check.frames.kinds import Kind
+from render_check.frames.stream import StreamChecker, verdicts
 
 
 class FrameChecker:
@@ -16,12 +18,15 @@ class FrameChecker:
     """
 
     def __init__(self, *, layout: str | None = None, kind: Kind | None = None, max_blank: float | None = None) -> None:
-        self._judge = StreamJudge(layout=layout, kind=kind, max_blank=max_blank)
+        self._stream = StreamChecker(layout=layout, kind=kind, max_blank=max_blank)
 
-    def check(self, frame: Any, state: Any = None, *, new_episode: bool = False) -> list[Finding]:
+    def check(self, frame: Any, state: Any = None, *, new_episode: Any = False) -> list[Finding]:
         """What is wrong with this frame, or batch of frames; empty if nothing is.
 
         With `state` (an array, or a function that returns one), a frame that stays while the state moves is noticed.
-        `new_episode` says that the scene may rightly look new.
+        `new_episode` says that the scene may rightly look new; for a batch it may have a flag for each image.
         """
-        return self._judge.check(frame, state, new_episode=new_episode)
+        if new_episode is not False:
+            self._stream.begin_episode(new_episode)
+        suspects = self._stream.check(frame, state)
+        return [each.finding for each in verdicts(suspects)] if suspects else []

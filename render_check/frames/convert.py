@@ -3,8 +3,9 @@
 import numpy as np
 
 from render_check.findings import InputError
-from render_check.frames.layout import MAX_BYTE_ID
-from render_check.frames.pixels import Array, Rgb
+from render_check.frames.kinds import Kind, holds_ids, made_from_bytes
+from render_check.frames.measure import EXACT_LEVELS, GLARING_LEVELS
+from render_check.frames.pixels import Array, Mask, Rgb, difference
 
 # 4096x4096. Judging a pair takes about 100 bytes of memory a pixel.
 MAX_PIXELS = 1 << 24
@@ -21,6 +22,10 @@ def check_size(width: int, height: int, name: str) -> None:
 
 def channels_last(image: Array, name: str) -> Array:
     """The image as height x width x 1, 2 or 3 channels. Alpha is dropped: a policy never sees it."""
+    return all_channels_last(image, name)[..., :3]
+
+
+def all_channels_last(image: Array, name: str) -> Array:
     if image.dtype.kind not in "buif":
         raise InputError(f"{name} holds {image.dtype} values, not numbers")
     shape = image.shape
@@ -33,29 +38,54 @@ def channels_last(image: Array, name: str) -> Array:
     if image.ndim != 3 or image.shape[2] not in _CHANNELS or not image.size:
         raise InputError(f"{name} has shape {shape}; expected one image: HxW, HxWxC or CxHxW with 1 to 4 channels")
     check_size(image.shape[1], image.shape[0], name)
-    return image[..., :3]
+    return image
 
 
-def to_rgb_pair(reference: Array, observed: Array) -> tuple[Rgb, Rgb]:
+def to_rgb_pair(reference: Array, observed: Array, kind: Kind | None = None) -> tuple[Rgb, Rgb]:
     """Both channels-last images as 8-bit RGB. The reference sets the scale, so that garbage cannot hide itself."""
-    if _holds_labels(reference):
-        return label_colours(reference), label_colours(observed)
+    kind = kind or _kind_of(reference)
+    if kind == "segmentation":
+        return _colour_ids(_ids(reference), _ids(observed))
     alike = reference.dtype.kind == observed.dtype.kind and np.uint8 not in (reference.dtype, observed.dtype)
-    scale = _depth_scale(reference) if alike and reference.shape[2] == 1 else None
+    scale = _depth_scale(reference) if alike and kind == "depth" else None
     scale = scale or _colour_scale(reference)
     return _scaled(reference, scale), _scaled(observed, scale if alike else _colour_scale(observed))
 
 
-def label_colours(labels: Array) -> Rgb:
-    """A far-apart colour for each segmentation id, because ids that are close in value are different objects."""
-    ids = labels.astype(np.int64)
-    mixed = (ids[..., 0] + 1000 * ids[..., 1:].sum(axis=2) + 2)[..., None] * np.array([97, 57, 151])
-    return np.asarray(mixed % 211 + 22, dtype=np.uint8)
+def _kind_of(image: Array) -> Kind:
+    if image.shape[2] != 1:
+        return "segmentation" if image.shape[2] == 2 else "colour"
+    if image.dtype.kind == "i" or image.dtype == np.uint8:
+        return "segmentation" if holds_ids(image) else "colour"
+    return "colour" if image.dtype.kind == "f" and made_from_bytes(image) else "depth"
 
 
-def _holds_labels(image: Array) -> bool:
-    small_bytes = image.dtype == np.uint8 and 0 < image.max() <= MAX_BYTE_ID
-    return image.shape[2] == 2 or (image.shape[2] == 1 and (image.dtype.kind == "i" or bool(small_bytes)))
+def _ids(image: Array) -> Array:
+    """One whole number for each pixel, which differs wherever any channel does."""
+    with np.errstate(invalid="ignore"):
+        channels = image.astype(np.int64)
+    bits = 64 // channels.shape[2]
+    return np.asarray(sum(channels[..., channel] << bits * channel for channel in range(channels.shape[2])))
+
+
+def _colour_ids(reference: Array, observed: Array) -> tuple[Rgb, Rgb]:
+    """Colours that differ plainly wherever the ids do, since there are more ids than far-apart colours."""
+    want, got = _palette(reference), _palette(observed)
+    edge_moved = _is_nearby(observed, reference) & _is_nearby(reference, observed)
+    hidden = (reference != observed) & (difference(want, got) <= np.where(edge_moved, EXACT_LEVELS, GLARING_LEVELS))
+    got[hidden] = np.where(want[hidden] < 128, 244, 11)
+    return want, got
+
+
+def _palette(ids: Array) -> Rgb:
+    return np.asarray((ids % 211 + 2)[..., None] * np.array([97, 57, 151]) % 211 + 22, dtype=np.uint8)
+
+
+def _is_nearby(ids: Array, others: Array) -> Mask:
+    """Whether each id is among the 3x3 others around it."""
+    padded, (height, width) = np.pad(others, 1, mode="edge"), ids.shape
+    shifts = [padded[row : row + height, column : column + width] for row in range(3) for column in range(3)]
+    return np.asarray(np.logical_or.reduce([ids == shifted for shifted in shifts]))
 
 
 def _depth_scale(image: Array) -> Scale | None:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +10,13 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from render_check.findings import Finding, InputError, finding
-from render_check.frames.convert import channels_last, to_rgb_pair
+from render_check.frames.convert import all_channels_last, to_rgb_pair
 from render_check.frames.images import Picture, read_image
+from render_check.frames.kinds import KINDS, Kind
+from render_check.frames.layout import is_depth_beside_colour
 from render_check.frames.measure import EXACT_LEVELS, measure, nearly_equal
 from render_check.frames.naming import Lookalike, name_fault
-from render_check.frames.pixels import Rgb
+from render_check.frames.pixels import Array, Rgb
 
 Source = ArrayLike | os.PathLike[str] | Image.Image
 
@@ -36,17 +38,20 @@ class Comparison:
         return self.ok
 
 
-def compare(reference: Source, observed: Source, *, exact: bool = False) -> Comparison:
+def compare(reference: Source, observed: Source, *, exact: bool = False, kind: Kind | None = None) -> Comparison:
     """Compare two images: arrays, Pillow images or paths.
 
     What sound drivers draw differently is forgiven. With `exact`, for two frames from one machine, only a
-    difference of two levels is. Raises `InputError` if an image cannot be read or the sizes differ.
+    difference of two levels is. `kind` is "colour", "depth" or "segmentation", and is guessed from the reference if
+    left out. Raises `InputError` if an image cannot be read or the sizes differ.
     """
+    if kind is not None and kind not in KINDS:
+        raise InputError(f"kind is {kind!r}; choose from {', '.join(KINDS)}")
     names = [
         str(s) if isinstance(s, str | os.PathLike) else f"the {role} image" for s, role in _roles(reference, observed)
     ]
     pictures = [_picture(source, role) for source, role in _roles(reference, observed)]
-    want, got = (channels_last(picture.pixels, name) for picture, name in zip(pictures, names, strict=True))
+    want, got = (all_channels_last(picture.pixels, name) for picture, name in zip(pictures, names, strict=True))
     if want.shape[:2] != got.shape[:2]:
         raise InputError(
             f"sizes differ: {names[0]} is {want.shape[1]}x{want.shape[0]}, {names[1]} is {got.shape[1]}x{got.shape[0]}"
@@ -56,9 +61,20 @@ def compare(reference: Source, observed: Source, *, exact: bool = False) -> Comp
         for picture, name in zip(pictures, names, strict=True)
         if picture.lossy
     ]
+    result = _compare_channels(want[..., :3], got[..., :3], exact, kind, notes)
+    if result.ok and want.shape[2] == got.shape[2] == 4 and is_depth_beside_colour(want):
+        depth = _compare_channels(want[..., 3:], got[..., 3:], exact, "depth", [])
+        if not depth.ok:
+            return replace(
+                depth, findings=[replace(each, message=f"channel 3: {each.message}") for each in depth.findings]
+            )
+    return result
+
+
+def _compare_channels(want: Array, got: Array, exact: bool, kind: Kind | None, notes: list[Finding]) -> Comparison:
     if invalid := int((~np.isfinite(got) & np.isfinite(want).all(axis=2, keepdims=True)).any(axis=2).sum()):
         notes.append(finding("not-finite", f"{invalid} pixel(s) are NaN or infinite"))
-    return judge(*to_rgb_pair(want, got), exact=exact, notes=notes)
+    return judge(*to_rgb_pair(want, got, kind), exact=exact, notes=notes)
 
 
 def judge(

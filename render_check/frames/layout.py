@@ -1,44 +1,30 @@
-"""Working out which axes of an array are an image, and of what kind. Works on numpy arrays and torch tensors alike."""
+"""Finding the images in one array: which axes are which, and which channels belong together.
+
+Axes have letters: H, W and C, N for a batch, T for a stack, and ? for one that may be either. Every position on the
+leading axes, and every group of channels, is an image that gets checked. Only alpha and MuJoCo's object type are not.
+"""
+
+from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from render_check.findings import InputError
-
-Kind = Literal["colour", "depth", "segmentation"]
-KINDS: tuple[Kind, ...] = ("colour", "depth", "segmentation")
+from render_check.frames.arrays import is_bytes, is_float, is_numpy, on_host, reordered
+from render_check.frames.kinds import Kind, guess_kind
+from render_check.frames.pixels import Array
 
 # Smaller than this, an array is more likely a state, a grid world or a point cloud than a picture.
 MIN_SIDE = 16
-# One byte a pixel and no value above this: ids, since no lit picture is so dark.
-MAX_BYTE_ID = 31
-
-
-def is_numpy(array: Any) -> bool:
-    return isinstance(array, np.ndarray)
-
-
-def is_float(array: Any) -> bool:
-    return "float" in str(array.dtype)
-
-
-def is_bytes(array: Any) -> bool:
-    return bool(array.dtype.char == "B" if isinstance(array, np.ndarray) else str(array.dtype) == "torch.uint8")
-
-
-def copy_of(array: Any) -> Any:
-    return array.copy() if is_numpy(array) else array.clone()
-
-
-def as_array(value: Any) -> Any:
-    """A numpy array, except for a tensor on a GPU, which stays there."""
-    if hasattr(value, "detach"):
-        value = value.detach()
-        value = value.float() if "bfloat" in str(value.dtype) else value
-        return value.numpy() if value.device.type == "cpu" else value
-    return np.asarray(value)
+# The channels of one picture have their edges in the same places. Those of different cameras do not.
+_UNRELATED_EDGES = 0.25
+# Edges at more than this share of the pixels are noise, in which no two channels are related.
+_MOST_EDGES = 0.3
+_EDGE_LEVELS = 32 / 255
+# Guesses look at this many images of a batch.
+_MOST_GUESSED_FROM = 16
 
 
 def check_layout(layout: str) -> str:
@@ -49,7 +35,7 @@ def check_layout(layout: str) -> str:
 
 
 def guess_axes(shape: tuple[int, ...], batch_axes: int = 0) -> str | None:
-    """A letter for each axis. `?` is one that may be a batch or a stack. None if no image fits."""
+    """From the shape alone. None if no image fits."""
     rest = shape[batch_axes:]
     channels_first = len(rest) >= 3 and rest[-3] < min(rest[-2:])
     if len(rest) >= 3 and not channels_first and (rest[-1] < min(rest[-3:-1]) or rest[-1] <= 4):
@@ -63,55 +49,109 @@ def guess_axes(shape: tuple[int, ...], batch_axes: int = 0) -> str | None:
     return "N" * batch_axes + "?" * (len(rest) - len(tail)) + tail
 
 
-def kind_from_name(name: str) -> Kind | None:
-    name = name.lower()
-    return "depth" if "depth" in name else "segmentation" if "seg" in name or "mask" in name else None
-
-
 @dataclass(frozen=True)
-class Format:
-    """How to get from a stream's arrays to their newest images, shaped (batch axes..., height, width, 1 or 3)."""
+class Axes:
+    letters: str
 
-    kind: Kind
-    index: tuple[Any, ...]
-    order: tuple[int, ...] | None
+    def __post_init__(self) -> None:
+        letters = self.letters if "C" in self.letters else self.letters + "C"
+        order = (*(place for place, axis in enumerate(letters) if axis not in "HWC"), *map(letters.index, "HWC"))
+        vars(self)["_order"] = None if order == tuple(range(len(order))) else order
 
-    def images(self, array: Any) -> Any:
-        images = array[self.index] if self.index else array
-        if self.order is None:
-            return images
-        return images.transpose(self.order) if is_numpy(images) else images.permute(self.order)
+    @property
+    def leading(self) -> str:
+        return "".join(axis for axis in self.letters if axis not in "HWC")
 
-
-def make_format(array: Any, axes: str, kind: Kind | None) -> Format:
-    channels = array.shape[axes.index("C")] if "C" in axes else 1
-    picks: dict[str, Any] = {"T": -1, "C": _newest_channels(array, axes, channels)}
-    index: tuple[Any, ...] = tuple(picks.get(axis, slice(None)) for axis in axes) + ((None,) if "C" not in axes else ())
-    if axes.endswith("HWC") and "T" not in axes and channels in (1, 3):
-        index = ()
-    left = axes.replace("T", "") + ("C" if "C" not in axes else "")
-    order = (*(position for position, axis in enumerate(left) if axis in "N?"), *map(left.index, "HWC"))
-    shape = Format("colour", index, None if order == tuple(range(len(order))) else order)
-    return Format(kind or _guess_kind(shape.images(array)), shape.index, shape.order)
+    def arrange(self, array: Any) -> Any:
+        """A view shaped (leading axes..., height, width, channels)."""
+        array, order = array if "C" in self.letters else array[..., None], vars(self)["_order"]
+        return array if order is None else reordered(array, order)
 
 
-def _newest_channels(array: Any, axes: str, channels: int) -> slice:
-    """Older frames of a stack were checked when they were new, and after a reset they may be zero padding."""
-    if channels % 3 == 0:
-        return slice(-3, None)
-    if channels == 2 and not is_float(array) and not is_bytes(array):
-        return slice(0, 1)  # MuJoCo's object id, beside its type
-    if channels == 4:
-        last = array[(slice(None),) * axes.index("C") + (-1,)]
-        top = last.max()
-        if float(top) in (1, 255) and float(((last == top) | (last == 0)).sum()) > 0.9 * np.prod(tuple(last.shape)):
-            return slice(0, 3)  # the fourth is alpha
-    return slice(-1, None)
+def find_axes(array: Any, layout: str | None, batch_axes: int) -> Axes:
+    """As the user's `layout` says, or else as guessed. Raises InputError if the array holds no image."""
+    shape = tuple(array.shape)
+    letters = check_layout(layout) if layout else guess_axes(shape, batch_axes)
+    if letters and layout and len(shape) - len(letters) == batch_axes:
+        letters = "N" * batch_axes + letters
+    if (
+        not letters
+        or len(letters) != len(shape)
+        or 0 in shape
+        or min(shape[letters.index(side)] for side in "HW") < 2
+        or (is_numpy(array) and array.dtype.kind not in "buif")
+    ):
+        raise InputError(f"{array.dtype} of shape {shape} is not an image" + f" laid out as {letters}" * bool(layout))
+    if letters.endswith("?HW") and shape[-3] % 4 == 0:
+        # Four planes are four grey images, unless the fourth is plainly unlike the others.
+        as_channels = Axes(letters[:-3] + "CHW")
+        images = some_of(as_channels.arrange(array))
+        if _is_alpha(images[..., 3::4]) or is_depth_beside_colour(images[..., -4:]):
+            return as_channels
+    return Axes(letters)
 
 
-def _guess_kind(images: Any) -> Kind:
-    if images.shape[-1] == 3:
-        return "colour"
-    if is_bytes(images):
-        return "segmentation" if 0 < int(images.max()) <= MAX_BYTE_ID else "colour"
-    return "depth" if is_float(images) or "int16" in str(images.dtype) else "segmentation"
+def some_of(view: Any) -> Array:
+    """A few images of an arranged array, to guess from, shaped (count, height, width, channels)."""
+    images = view.reshape(-1, *view.shape[-3:])
+    return on_host(images[:: -(-len(images) // _MOST_GUESSED_FROM) | 1])
+
+
+def group_channels(images: Array, kind: Kind | None) -> list[slice]:
+    """The channels of each picture among these images' channels, which must not be a frame stack."""
+    count = images.shape[-1]
+    singles = [slice(channel, channel + 1) for channel in range(count)]
+    if count == 2 and not is_float(images) and not is_bytes(images):
+        return singles[:1]  # MuJoCo's object id, beside its type
+    if count < 3 or kind == "depth":
+        return singles
+    has_alpha = count % 4 == 0 and _is_alpha(images[..., 3::4])
+    in_fours = has_alpha or (count % 4 == 0 and (count % 3 or _likeness(images, 4) > _likeness(images, 3)))
+    groups = []
+    for start in range(0, count, 4 if in_fours else 3):
+        triple = slice(start, start + 3)
+        groups += singles[triple] if start + 3 > count or _are_separate_greys(images[..., triple]) else [triple]
+        if in_fours and not has_alpha:
+            groups.append(singles[start + 3])
+    return groups
+
+
+def _is_alpha(values: Array) -> bool:
+    top = values.max()
+    return float(top) in (1, 255) and bool(((values == top) | (values == 0)).all())
+
+
+def is_depth_beside_colour(images: Array) -> bool:
+    """Of images with four channels."""
+    colour, fourth = images[..., :3], images[..., 3:]
+    if not is_float(images) or not colour.any() or _is_alpha(fourth):
+        return False
+    if guess_kind(colour[..., :1]) != guess_kind(fourth):
+        return True
+    return bool((colour.max() > 1) != (fourth.max() > 1))
+
+
+def _edges(images: Array) -> Array:
+    """For each channel, the sizes of the steps between neighbours, as shares of the channel's range."""
+    with np.errstate(all="ignore"):
+        values = np.nan_to_num(images.astype(np.float32), posinf=0, neginf=0)
+        steps = np.concatenate([np.diff(values, axis=axis).reshape(-1, values.shape[-1]) for axis in (-2, -3)])
+        return np.asarray(np.nan_to_num(np.abs(steps) / np.ptp(values, axis=(0, 1, 2))).T)
+
+
+def _correlations(edges: Array) -> Array:
+    """Between each pair of three channels. A channel with no edges contradicts none."""
+    with np.errstate(all="ignore"):
+        return np.asarray(np.nan_to_num(np.corrcoef(edges)[np.triu_indices(3, 1)], nan=1))
+
+
+def _likeness(images: Array, period: int) -> float:
+    edges = _edges(images)
+    return float(np.mean([_correlations(edges[start : start + 3]) for start in range(0, len(edges), period)]))
+
+
+def _are_separate_greys(images: Array) -> bool:
+    edges = _edges(images)
+    # A red, a green and a blue object on black have unrelated edges too.
+    all_lit = bool(((images != 0).mean(axis=(0, 1, 2)) > 0.5).all())
+    return all_lit and (edges > _EDGE_LEVELS).mean() < _MOST_EDGES and _correlations(edges).max() < _UNRELATED_EDGES

@@ -1,35 +1,45 @@
-"""Judging a stream of frames that has no reference."""
+"""Checking a stream of arrays that has no reference: splitting each into its images, and gathering the evidence."""
 
-import math
-from dataclasses import replace
-from typing import Any
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, Iterable
 
 import numpy as np
 
-from render_check.findings import Finding, InputError, finding
-from render_check.frames.frozen import FrozenWatch
-from render_check.frames.glance import Glance
-from render_check.frames.layout import (
-    KINDS,
-    Format,
-    Kind,
-    as_array,
-    check_layout,
-    copy_of,
-    guess_axes,
-    is_bytes,
-    is_float,
-    is_numpy,
-    make_format,
-)
-from render_check.frames.rules import Baseline, judge_signs
-from render_check.frames.signs import Signs, Span, float_span, measure_signs
+from render_check.findings import Finding, InputError
+from render_check.frames import stacks
+from render_check.frames.arrays import as_array, copy_of, on_host
+from render_check.frames.history import History
+from render_check.frames.kinds import KINDS, Kind, guess_kind, kind_from_name
+from render_check.frames.layout import Axes, check_layout, find_axes, group_channels, some_of
+from render_check.frames.part import PartChecker
+from render_check.frames.pixels import Array
+from render_check.frames.stacks import CHANNELS, Stack
+from render_check.policy import Evidence, decide
 
 _SAMPLED_ROWS = 10
-# Images of one batch that are read in full in one call. A batch that is all bad need not be named image by image.
-_MOST_EXAMINED = 64
-# Changes within which a stack must have shown its shift, or the axis is taken for a batch.
-_CALLS_TO_DECIDE = 4
+# A stack has moved along by the time that its frames have changed this often within an episode.
+_CHANGES_TO_FIND_A_STACK = 8
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A finding whose severity is still to be decided. `place` picks its image out of the arranged array."""
+
+    finding: Finding
+    evidence: Evidence
+    place: tuple[Any, ...] = ()
+
+
+def verdicts(suspects: Iterable[Suspect]) -> list[Suspect]:
+    """Those that the policy does not let pass, with its severity."""
+    outcomes = [(each, decide(each.evidence)) for each in suspects]
+    return [
+        replace(each, finding=replace(each.finding, severity=outcome))
+        for each, outcome in outcomes
+        if outcome != "ignore"
+    ]
 
 
 def check_options(layout: str | None, kind: str | None, max_blank: float | None) -> None:
@@ -41,8 +51,11 @@ def check_options(layout: str | None, kind: str | None, max_blank: float | None)
         raise InputError(f"max_blank is {max_blank!r}; it is a share of the pixels, above 0 and at most 1")
 
 
-class StreamJudge:
+class StreamChecker:
     """What is behind `FrameChecker` and `guard`. `batch_axes` says how many leading axes are known to be a batch."""
+
+    # The latest array, arranged as (leading axes..., height, width, channels).
+    view: Any = None
 
     def __init__(
         self,
@@ -51,148 +64,180 @@ class StreamJudge:
         kind: Kind | None = None,
         max_blank: float | None = None,
         batch_axes: int = 0,
+        name: str = "",
     ) -> None:
         check_options(layout, kind, max_blank)
         self._layout, self._kind, self._max_blank, self._batch_axes = layout, kind, max_blank, batch_axes
+        self._named = kind_from_name(name)
         self._signature: object = None
-        # Whether the noise now showing began with an episode.
-        self._new_look = False
-        self._glance: Glance | None = None
+        self._parts: list[PartChecker] = []
+        self._stack: Stack | None = None
+        self._new_episode = self._learned = False
+        # The sampled rows of the array before, while a stack is known or is still looked for.
+        self._before: Any = None
+        self._row_step = self._changes_left = 0
 
-    def check(self, frame: Any, state: Any = None, *, new_episode: bool = False) -> list[Finding]:
-        array = frame if type(frame) is np.ndarray else as_array(frame)
-        if (array.shape, array.dtype) != self._signature:
-            self._start(array)
-        if not self._settled:
-            self._settle(array)
-        images = self.images = self._format.images(array)
-        rows = images[..., :: self._row_step, :, :]
-        if self._glance and self._glance.familiar(rows.tobytes(), rows.shape[-1]):
-            self._baseline.frames += 1
-            return []
-        sample = measure_signs(rows, self._format.kind, self._span)
-        frozen = self._frozen.frozen(sample, self.image, lambda index: self._state_of(state, index))
-        findings, baseline, examined = [], self._baseline, 0
-        # One NaN spoils a gradient step, and the sampled rows would miss it. max() passes it on.
-        read_all = self._max_blank is not None or (self._floats and math.isnan(images.max()))
-        for index, signs in enumerate(sample):
-            if not read_all and index not in frozen and baseline.accepts(signs):
-                baseline.count(signs)
-            elif examined < _MOST_EXAMINED or read_all:
-                examined += 1
-                if found := self._examine(index, signs, frozen.get(index), new_episode):
-                    findings.append(replace(found, index=self._position(index)[0]) if images.ndim > 3 else found)
-        self._new_look = self._new_look and bool(findings)
-        if self._glance:
-            self._glance.measured(passed=not findings)
-        return findings
-
-    def image(self, index: int) -> Any:
-        """One image of the last call's, as height x width x channels."""
-        return self.images[self._position(index)]
-
-    def _position(self, index: int) -> tuple[int, ...]:
-        return tuple(map(int, np.unravel_index(index, tuple(self.images.shape[:-3])))) if self.images.ndim > 3 else ()
-
-    def _state_of(self, state: Any, index: int) -> Any:
-        state = state() if callable(state) else state
-        if state is None or self.images.ndim == 3 or np.ndim(state) < 2 or len(state) != len(self.images):
-            return state
-        return state[self._position(index)[0]]
-
-    def _start(self, array: Any) -> None:
-        """The first frame, or the first of another size or type, which begins a new baseline."""
-        shape = tuple(array.shape)
-        axes = check_layout(self._layout) if self._layout else guess_axes(shape, self._batch_axes)
-        if axes and self._layout and len(shape) - len(axes) == self._batch_axes:
-            axes = "N" * self._batch_axes + axes
-        numeric = not isinstance(array, np.ndarray) or array.dtype.kind in "buif"
-        if (
-            not axes
-            or len(axes) != len(shape)
-            or 0 in shape
-            or min(shape[axes.index(side)] for side in "HW") < 2
-            or not numeric
-        ):
-            raise InputError(
-                f"{array.dtype} of shape {shape} is not an image" + (f" laid out as {axes}" if self._layout else "")
-            )
-        self._signature, self._axes, self._calls, self._earlier = (array.shape, array.dtype), axes, 0, None
-        self._floats, self._glance = is_float(array), None
-        self._row_step = max(1, (shape[axes.index("H")] - 1) // (_SAMPLED_ROWS - 1))
-        self._baseline, self._frozen, self._settled, self._new_look = Baseline(), FrozenWatch(), False, False
-
-    def _settle(self, array: Any) -> None:
-        """Guess again until a frame has passed, as a bad one misleads, and until each unknown axis is known."""
-        if "?" in self._axes:
-            self._decide_axis(array)
-        elif self._baseline.frames:
-            self._settled = True
-            one_picture = (
-                self.images.ndim == 3 and is_numpy(array) and is_bytes(array) and self._format.kind == "colour"
-            )
-            self._glance = Glance() if one_picture and self._max_blank is None else None
+    def begin_episode(self, envs: Any = True) -> None:
+        """The next frame opens an episode: in every env, or in those of a batch for which `envs` is true."""
+        envs = on_host(envs)
+        envs = envs.reshape(len(envs), -1).any(1) if envs.ndim else envs
+        if not envs.any():
             return
-        self._format: Format = make_format(array, self._axes, self._kind)
-        if not self._baseline.frames:
-            self._span: Span = float_span(self._format.images(array)) if self._format.kind == "colour" else (0, 1)
+        self._new_episode = True
+        for part in self._parts:
+            by_env = envs.ndim and self.view.ndim > 3 and len(envs) == len(self.view)
+            each = len(part.histories) // len(envs) if by_env else len(part.histories)
+            for env in np.flatnonzero(envs) if by_env else [0]:
+                for history in part.histories[env * each : (env + 1) * each]:
+                    history.begin_episode()
 
-    def _decide_axis(self, array: Any) -> None:
-        """A stack begins with zeros, or moves along by one with each step. A batch does neither."""
-        axis = self._axes.rindex("?")
+    def check(self, frame: Any, state: Any = None) -> list[Suspect]:
+        """`state` is the simulator's, or a function that returns it. For a batch it may have a row for each env."""
+        array = frame if type(frame) is np.ndarray else as_array(frame)
+        if (array.shape, array.dtype) != self._signature or not self._learned:
+            self._read_layout(array)
+        view = self.view = self._axes.arrange(array)
+        rows = view[..., :: self._row_step, :, :]
+        if self._changes_left:
+            self._look_for_stack(rows)
+        self._state, suspects = state, []
+        for part in self._parts:
+            images, sample = (view, rows) if self._whole else (view[..., part.channels], rows[..., part.channels])
+            for number, found, evidence in part.check(images, sample, self._state_of):
+                suspects.append(self._place(part, number, found, evidence, rows))
+        self._learned = self._learned or any(part.has_passed for part in self._parts)
+        self._before = copy_of(rows) if self._stack or self._changes_left else None
+        self._new_episode, self._state = False, None
+        return suspects
 
-        def part(source: Any, cut: slice | int) -> Any:
-            return source[(slice(None),) * axis + (cut,)]
+    def describe(self) -> dict[str, Any]:
+        """What was decided about the stream, as plain data."""
+        letters, stack = self._axes.letters, self._stack
+        if stack and stack.axis != CHANNELS:
+            place = [place for place, axis in enumerate(letters) if axis not in "HWC"][stack.axis]
+            letters = f"{letters[:place]}T{letters[place + 1 :]}"
+        return {
+            "layout": letters if self._changes_left else letters.replace("?", "N"),
+            "kind": "+".join(dict.fromkeys(part.kind for part in self._parts)),
+            "parts": [
+                {"channels": [part.channels.start, part.channels.stop], "kind": part.kind} for part in self._parts
+            ],
+            "stack": stack and {"frames": stack.frames, "newest": "last" if stack.newest_last else "first"},
+        }
 
-        older, earlier = part(array, slice(None, -1)), self._earlier
-        self._calls += earlier is None or bool((array != earlier).any())
-        padded = earlier is None and not bool(older.any()) and bool(part(array, -1).any())
-        shifted = earlier is not None and bool(
-            (older == part(earlier, slice(1, None))).all() and (older != part(earlier, slice(None, -1))).any()
-        )
-        if array.shape[axis] == 1 or padded or shifted:
-            self._axes = f"{self._axes[:axis]}T{self._axes[axis + 1 :]}".replace("?", "N")
-        elif self._calls >= _CALLS_TO_DECIDE:
-            self._axes = self._axes.replace("?", "N")
-        self._earlier = copy_of(array) if "?" in self._axes else None
+    def newest_place(self, env: int) -> tuple[Any, ...]:
+        """Where to find one picture of this env in the arranged array."""
+        position, stack, channels = [0] * (self.view.ndim - 3), self._stack, self._parts[0].channels
+        if position and env < len(self.view):
+            position[0] = env
+        if stack and stack.axis == CHANNELS:
+            channels = next(part.channels for part in self._parts if part.channels.start == stack.newest.start)
+        elif stack:
+            position[stack.axis] = stack.newest.start
+        return (*position, ..., channels)
 
-    def _examine(self, index: int, sampled: Signs, repeats: int | None, new_episode: bool) -> Finding | None:
-        image, kind = self.image(index), self._format.kind
-        if kind == "colour" and not is_bytes(image):
-            self._follow_range(image)
-        (signs,) = measure_signs(image, kind, self._span)
-        across = image.swapaxes(0, 1)
-        flat = signs.smooth == 1 and measure_signs(across, kind, self._span)[0].smooth == 1
-        rows = [each.black == 1 for each in measure_signs(image[:, None], kind, self._span)] if signs.black else [False]
-        blank_rows = max([*rows, False].index(False), [*rows[::-1], False].index(False)) / len(image)
-        found = self._over_limit(image) or judge_signs(signs, blank_rows, flat, kind, self._baseline)
-        if found is None and repeats:
-            message = f"the frame has not changed for {repeats} steps, while the state has moved"
-            found = finding("stale", message, severity="warning")
-        if found is None:
-            self._baseline.count(sampled)
-            for each in (signs, sampled):
-                self._baseline.widen(each, blank_rows)
-        elif found.code == "noise":
-            # Texture randomisation can paint noise on purpose, and it does so when an episode begins.
-            self._new_look |= new_episode
-            found = replace(found, severity="warning") if self._new_look else found
-        return found
+    def _read_layout(self, array: Any) -> None:
+        """For the first frame of a size and type, and again until one has passed, as a bad frame misleads."""
+        axes, signature = find_axes(array, self._layout, self._batch_axes), (array.shape, array.dtype)
+        view = self.view = axes.arrange(array)
+        if signature != self._signature or axes != self._axes:
+            self._signature, self._parts, self._learned = signature, [], False
+            self._axes: Axes = axes
+            self._before = None
+            self._row_step = max(1, (view.shape[-3] - 1) // (_SAMPLED_ROWS - 1))
+            self._possible = list(stacks.possible_stacks(tuple(view.shape), axes.leading))
+            self._changes_left = _CHANGES_TO_FIND_A_STACK if self._possible else 0
+            padded = next((each for each in self._possible if stacks.opens_padded(each, view)), None)
+            self._stack = padded or (self._possible[0] if "T" in axes.leading and self._possible else None)
+            # A stack that is full on an episode's first frame does not pad with zeros.
+            self._opened_full = self._new_episode and not padded and bool(view[..., 0].any())
+        self._group()
 
-    def _follow_range(self, image: Any) -> None:
-        """A first frame with nothing dark in it does not show that the stream runs from -1."""
-        low, high = float_span(image)
-        if low < self._span[0] or high > self._span[1]:
-            (signs,) = measure_signs(image, "colour", (low, high))
-            if judge_signs(signs, 0, False, "colour", Baseline()) is None:
-                self._span, self._baseline = (min(low, self._span[0]), max(high, self._span[1])), Baseline()
+    def _group(self) -> None:
+        stack, count = self._stack, self.view.shape[-1]
+        frame = stack.newest if stack and stack.axis == CHANNELS else slice(0, count)
+        images = some_of(self.view)[..., frame]
+        kind = self._kind or (guess_kind(images[..., :3], self._named) if images.shape[-1] >= 3 else None)
+        groups = [
+            slice(start + group.start, start + group.stop)
+            for start in range(0, count, images.shape[-1])
+            for group in group_channels(images, kind if count != 4 or self._kind else None)
+        ]
+        self._parts = [self._part_for(group) for group in groups]
+        self._whole = groups == [slice(0, count)]
 
-    def _over_limit(self, image: Any) -> Finding | None:
-        if self._max_blank is None or self._format.kind != "colour":
+    def _part_for(self, channels: slice) -> PartChecker:
+        old = next((part for part in self._parts if part.channels.start <= channels.start < part.channels.stop), None)
+        if old and old.channels == channels:
+            return old
+        part = PartChecker(channels, self.view, self._kind, self._named, self._max_blank)
+        if old and old.histories[0].established:
+            part.inherit(old)
+        return part
+
+    def _look_for_stack(self, rows: Any) -> None:
+        before = self._before
+        if before is None or bool((rows == before).all()):
+            return
+        if moved := next((each for each in self._possible if stacks.has_moved(each, rows, before)), None):
+            self._stack, self._changes_left = replace(moved, confirmed=True), 0
+            self._group()
+        elif not self._stack and (
+            likely := next((each for each in self._possible if stacks.only_newest_changed(each, rows, before)), None)
+        ):
+            self._stack = likely
+            self._group()
+        elif not self._new_episode:
+            self._changes_left -= 1
+
+    def _state_of(self, number: int) -> Array | None:
+        if callable(self._state):
+            self._state = self._state()
+        if self._state is None:
             return None
-        low, high = (0, 255) if is_bytes(image) else self._span
-        for code, blank in (("black", image <= low), ("white", image >= high)):
-            share = float(blank.all(-1).sum()) / (image.shape[0] * image.shape[1])
-            if share > self._max_blank:
-                return finding(code, f"{share:.0%} of the frame is {code}", expected=f"at most {self._max_blank:.0%}")
-        return None
+        state = self._state = on_host(self._state)
+        if self.view.ndim == 3 or state.ndim < 2 or len(state) != len(self.view):
+            return state
+        return np.asarray(state[np.unravel_index(number, tuple(self.view.shape[:-3]))[0]])
+
+    def _place(self, part: PartChecker, number: int, found: Finding, evidence: Evidence, rows: Any) -> Suspect:
+        """Say where in the array the image is, and what its place in a stack explains."""
+        shape, stack = tuple(self.view.shape[:-3]), self._stack
+        position = tuple(map(int, np.unravel_index(number, shape)))
+        of_batch = [
+            place
+            for axis, (place, letter) in enumerate(zip(position, self._axes.leading))
+            if not (stack and stack.axis == axis) and letter != "T" and (letter == "N" or shape[axis] > 1)
+        ]
+        first, last = part.channels.start, part.channels.stop - 1
+        channels = (
+            "" if len(self._parts) == 1 else f"channel {first}: " if first == last else f"channels {first}-{last}: "
+        )
+        found = replace(found, index=of_batch[0] if of_batch else None, message=channels + found.message)
+        if stack:
+            evidence = self._in_stack(stack, position, part.channels, part.histories[number], evidence, rows)
+        return Suspect(found, evidence, (*position, ..., part.channels))
+
+    def _in_stack(
+        self, stack: Stack, position: tuple[int, ...], channels: slice, history: History, evidence: Evidence, rows: Any
+    ) -> Evidence:
+        own = channels if stack.axis == CHANNELS else slice(position[stack.axis], position[stack.axis] + 1)
+        if stack.newest.start <= own.start < stack.newest.stop:
+            return evidence
+
+        def at(array: Any, place: slice) -> Any:
+            index = [*(slice(each, each + 1) for each in position), slice(None), slice(None), channels]
+            index[stack.axis] = place
+            return array[tuple(index)]
+
+        image, older = at(rows, own), at(rows, stack.older)
+        moved = self._before is not None and bool(_same(image, at(self._before, stack.one_newer(own))))
+        blank = evidence.blank or not bool(image.any())
+        begins = blank and (not bool(older.any()) or bool((older == older.min()).all()))
+        history.padded = blank and (history.padded or (begins and (history.opening or not self._opened_full)))
+        in_time = history.blank_run <= stack.longest_padding or 0 < evidence.opening_frame <= stack.frames
+        return replace(evidence, judged_before=moved and stack.confirmed, padding=history.padded and in_time)
+
+
+def _same(a: Any, b: Any) -> Any:
+    return ((a == b) | ((a != a) & (b != b))).all()

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from render_check.frames.layout import MIN_SIDE, guess_axes, is_bytes, is_float, kind_from_name
+from render_check.frames.arrays import is_bytes, is_float
+from render_check.frames.kinds import kind_from_name
+from render_check.frames.layout import MIN_SIDE, guess_axes
 
 # A table of floats is often a stack of states, so it must be larger than a picture of bytes to count as one.
 _MIN_UNNAMED_FLOAT_SIDE = 32

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar, cast
 
+from render_check.frames.kinds import Kind
 from render_check.hook.options import GuardOptions, OnFault
 
 Env = TypeVar("Env")
@@ -31,6 +32,7 @@ def guard(
     on_fault: OnFault = GuardOptions.on_fault,
     keys: Sequence[str] | None = None,
     layout: str | Mapping[str, str] | None = None,
+    kind: Kind | Mapping[str, Kind] | None = None,
     max_blank: float | None = None,
     canary_every: int | None = GuardOptions.canary_every,
     evidence_dir: str | os.PathLike[str] | None = GuardOptions.evidence_dir,
@@ -45,17 +47,18 @@ def guard(
             is given the RenderFault.
         keys: The observation's images, with nested keys joined by "/". Found by their shape if left out.
         layout: Their axes, as in "CHW" or "THWC" (T a stack, N a batch), for all or by key.
+        kind: "colour", "depth" or "segmentation", for all or by key.
         max_blank: Treat a frame with more than this share of black, or of white, as a fault.
         canary_every: Frames between renders of a saved scene, or None for none.
         evidence_dir: Where the pictures of a fault go, or None to save none.
         max_evidence_mb: No more is saved once that folder holds this much.
 
-    The wrapper's `render_guard.counters` is a dict for your logger.
+    The wrapper's `render_guard.counters` is a dict for your logger, and `render_guard.streams` says what is checked.
     """
     options: dict[str, Any] = {name: value for name, value in locals().items() if name != "env"}
     for library, name, adapter, wrapper in _ADAPTERS:
-        kind = getattr(sys.modules.get(library), name, None)
-        if kind is not None and isinstance(env, kind):
+        family = getattr(sys.modules.get(library), name, None)
+        if family is not None and isinstance(env, family):
             return cast(
                 Env, getattr(importlib.import_module(f"render_check.hook.adapters.{adapter}"), wrapper)(env, **options)
             )

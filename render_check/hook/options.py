@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from render_check.findings import InputError, RenderFault
+from render_check.frames.kinds import Kind
 from render_check.frames.stream import check_options
 
 ACTIONS = ("raise", "warn", "flag", "repair")
@@ -20,12 +21,15 @@ class GuardOptions:
     canary_every: int | None = 500
     evidence_dir: str | os.PathLike[str] | None = "render-check-out/guard"
     max_evidence_mb: float = 50
+    kind: Kind | Mapping[str, Kind] | None = None
 
     def __post_init__(self) -> None:
         if not callable(self.on_fault) and self.on_fault not in ACTIONS:
             raise InputError(f"on_fault is {self.on_fault!r}; choose from {', '.join(ACTIONS)}, or give a function")
         for layout in self.layout.values() if isinstance(self.layout, Mapping) else [self.layout]:
             check_options(layout, None, self.max_blank)
+        for kind in self.kind.values() if isinstance(self.kind, Mapping) else [self.kind]:
+            check_options(None, kind, self.max_blank)
         if self.canary_every is not None and self.canary_every < 1:
             raise InputError(f"canary_every is {self.canary_every!r}; give a number of frames, or None for no canary")
         if not self.max_evidence_mb >= 0:
@@ -33,3 +37,16 @@ class GuardOptions:
 
     def layout_of(self, key: str) -> str | None:
         return self.layout.get(key) if isinstance(self.layout, Mapping) else self.layout
+
+    def kind_of(self, key: str) -> Kind | None:
+        return self.kind.get(key) if isinstance(self.kind, Mapping) else self.kind
+
+    def describes(self, key: str) -> bool:
+        """Whether a layout or a kind is given for this very key, which says that it is an image."""
+        return any(isinstance(given, Mapping) and key in given for given in (self.layout, self.kind))
+
+    def named_keys(self) -> list[str]:
+        """Those that the observation must have."""
+        keys = [self.keys] if isinstance(self.keys, str) else list(self.keys or ())
+        kinds = self.kind if isinstance(self.kind, Mapping) else ()
+        return keys + [key for key in kinds if not key.startswith("render()")]

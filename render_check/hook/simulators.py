@@ -43,3 +43,9 @@ def index_of(env: Any, culprits: list[Owner]) -> int | None:
     return next(
         (index for index, member in enumerate(members) if any(each is context for each in _inside(member))), None
     )
+
+
+def declared_delay(env: Any) -> int:
+    """The steps for which gymnasium's DelayObservation gives zeros after each reset."""
+    wrappers = (each for member in (env, *_members(env)[:1]) for each in _inside(member))
+    return sum(vars(each)["delay"] for each in wrappers if type(each).__name__.startswith("DelayObservation"))

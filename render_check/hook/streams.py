@@ -1,91 +1,152 @@
 """The image streams of one env, each with its own checker and its last good frame."""
 
-import math
-import warnings
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
-from typing import Any
+from __future__ import annotations
 
-from render_check.findings import Finding, InputError, RenderWarning
-from render_check.frames.layout import copy_of, kind_from_name
-from render_check.frames.stream import StreamJudge
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any, Callable, Tuple
+
+from render_check.findings import Finding, InputError, check_failed
+from render_check.frames.arrays import copy_of
+from render_check.frames.stream import StreamChecker, Suspect
 from render_check.hook.finder import leaves, looks_like_image
 from render_check.hook.options import GuardOptions
+from render_check.hook.roles import role_of
+from render_check.policy import Role
 
+# The name of an observation that is a bare array.
+BARE = "observation"
 # Keeping the last good frame may copy this many values a step, on average; larger ones are kept less often.
 _COPY_BUDGET = 100_000
 _MOST_KEPT_OF_A_BATCH = 8
 # Keys or sizes that change at every step must not grow the table for ever.
 _MOST_STREAMS = 1024
 
+_Signature = Tuple[str, Any, Any]  # key, shape and type
+
 
 @dataclass
 class Stream:
     key: str
-    checker: StreamJudge
-    last_good: Any = None
+    checker: StreamChecker
+    role: Role
+    # Whether the user named it or its layout, so that a misfit is their error and not ours.
+    asked_for: bool
+    frames: int = 0
+    _last_good: Any = None
     _until_copy: int = 0
 
-    def image(self, images: Any, index: int | None) -> Any:
-        """One picture out of `images`, or None if that one was not kept."""
-        if images is None or (images.ndim > 3 and (index or 0) >= len(images)):
-            return None
-        return images[(index or 0, *[0] * (images.ndim - 4))] if images.ndim > 3 else images
+    def pictures(self, place: tuple[Any, ...]) -> tuple[Any, Any]:
+        """The last good image at this place of the array, or None if that was not kept, and the present one."""
+        view, good = self.checker.view, self._last_good
+        kept = good is not None and good.shape[1:] == view.shape[1:] and (view.ndim == 3 or place[0] < len(good))
+        return good[place] if kept else None, view[place]
 
     def keep_as_good(self) -> None:
         self._until_copy -= 1
         if self._until_copy <= 0:
-            images = self.checker.images
+            view = self.checker.view
             # A copy, because the next observation may be written into the same buffer.
-            self.last_good = copy_of(images[:_MOST_KEPT_OF_A_BATCH] if images.ndim > 3 else images)
-            self._until_copy = math.prod(self.last_good.shape) // _COPY_BUDGET
+            self._last_good = copy_of(view[:_MOST_KEPT_OF_A_BATCH] if view.ndim > 3 else view)
+            self._until_copy = math.prod(self._last_good.shape) // _COPY_BUDGET
+
+
+@dataclass
+class Checked:
+    """The result of checking what one call returned."""
+
+    streams: list[Stream] = field(default_factory=list)
+    suspects: list[Suspect] = field(default_factory=list)
+    failures: list[Finding] = field(default_factory=list)
 
 
 class Streams:
-    def __init__(self, options: GuardOptions, *, renders: bool) -> None:
+    def __init__(self, options: GuardOptions) -> None:
         self._options = options
         self._keys = [options.keys] if isinstance(options.keys, str) else options.keys
-        self._table: dict[Hashable, Stream | None] = {}
-        self._introduced = False
-        self._renders = renders
+        # A string says why an array of an image's shape is not checked.
+        self._table: dict[_Signature, Stream | str] = {}
+        self._new_episode = self._observed = False
 
-    def check(
-        self, value: Any, source: str, batch_axes: int, state: Callable[[], Any], new_episode: bool
-    ) -> tuple[list[Stream], list[Finding]]:
+    def begin_episode(self, envs: Any) -> None:
+        self._new_episode = True
+        for stream in self._table.values():
+            if isinstance(stream, Stream):
+                stream.checker.begin_episode(envs)
+
+    def check(self, value: Any, source: str, batch_axes: int, state: Callable[[], Any]) -> Checked:
         """`source` is "" for an observation, and otherwise names the method that returned `value`."""
-        streams, findings = [], []
+        checked = Checked()
         for key, array in leaves(value, source):
-            signature = key, array.shape, array.dtype
+            stream, signature = None, (key or BARE, array.shape, array.dtype)
             try:
-                stream = self._table[signature]
-            except KeyError:
-                stream = self._open(signature, key, array, batch_axes, named=bool(self._keys and not source))
-            if stream:
-                streams.append(stream)
-                if found := stream.checker.check(array, state, new_episode=new_episode):
-                    findings += [replace(each, key=stream.key) for each in found]
-        if not self._introduced and not source:
-            self._introduce(value, streams)
-        return streams, findings
+                stream = self._table.get(signature)
+                if stream is None:
+                    stream = self._open(signature, key, array, batch_axes, observed=not source)
+                if isinstance(stream, str):
+                    continue
+                suspects = stream.checker.check(array, state)
+            except Exception as error:
+                if isinstance(error, InputError) and isinstance(stream, Stream) and stream.asked_for:
+                    raise
+                checked.failures.append(check_failed(f"the pixel rules for {key or BARE!r}", error))
+                continue
+            stream.frames += 1
+            checked.streams.append(stream)
+            for each in suspects:
+                found, evidence = replace(each.finding, key=stream.key), replace(each.evidence, role=stream.role)
+                checked.suspects.append(Suspect(found, evidence, each.place))
+        self._new_episode = False
+        return checked
 
-    def _open(self, signature: Hashable, key: str, array: Any, batch_axes: int, *, named: bool) -> Stream | None:
-        options, stream = self._options, None
-        if key in (self._keys or ()) if named else looks_like_image(key, array, batch_axes):
-            layout = None if key.startswith("render()") else options.layout_of(key)
-            checker = StreamJudge(
-                layout=layout, kind=kind_from_name(key), max_blank=options.max_blank, batch_axes=batch_axes
-            )
-            stream = Stream(key or "observation", checker)
+    def describe(self) -> dict[str, dict[str, Any]]:
+        described: dict[str, dict[str, Any]] = {}
+        for (key, shape, dtype), stream in self._table.items():
+            facts = {"shape": tuple(shape), "dtype": str(dtype), "checked": False, "frames": 0}
+            if isinstance(stream, Stream) and stream.frames:
+                facts.update(checked=True, frames=stream.frames, role=stream.role, **stream.checker.describe())
+            elif stream:
+                facts["reason"] = stream if isinstance(stream, str) else "the check failed"
+            else:
+                continue
+            described[f"{key} {facts['shape']} {dtype}" if key in described else key] = facts
+        return described
+
+    def _open(self, signature: _Signature, key: str, array: Any, batch_axes: int, *, observed: bool) -> Stream | str:
         if len(self._table) >= _MOST_STREAMS:
             self._table.clear()
-        self._table[signature] = stream
+        stream = self._table[signature] = self._choose(key, array, batch_axes, observed=observed)
+        if isinstance(stream, Stream) and self._new_episode:
+            stream.checker.begin_episode()
         return stream
 
-    def _introduce(self, observation: Any, streams: list[Stream]) -> None:
-        present = {key or "observation": tuple(array.shape) for key, array in leaves(observation)}
-        if missing := [key for key in self._keys or () if key not in present]:
-            raise InputError(f"the observation has no {', '.join(missing)}; its arrays are {present}")
-        self._introduced = True
-        if not streams and not self._renders:
-            message = f"render_check.guard found no image in the observation, whose arrays are {present}"
-            warnings.warn(f"{message}. Name it with keys=, or guard what renders.", RenderWarning, stacklevel=5)
+    def _choose(self, key: str, array: Any, batch_axes: int, *, observed: bool) -> Stream | str:
+        options, name = self._options, key or BARE
+        named = observed and (name in (self._keys or ()) or options.describes(name))
+        if not named and not looks_like_image(key, array, batch_axes):
+            return ""
+        if observed and self._keys and name not in self._keys:
+            return "it is not in keys="
+        layout = options.layout_of(name) if observed else None
+        self._observed |= observed
+        role = "camera" if named or not observed else role_of(key, array, batch_axes)
+        if role is None:
+            return "its key says that it is not rendered; name it in keys= if it is"
+        # One kind= for all speaks of an env's observations, whose render() is another picture.
+        other_images = name.partition("/")[0] == "render()" and self._observed and isinstance(options.kind, str)
+        checker = StreamChecker(
+            layout=layout,
+            kind=options.kind_of(name) if observed or not other_images else None,
+            max_blank=options.max_blank,
+            batch_axes=batch_axes,
+            name=key if observed else "",
+        )
+        return Stream(name, checker, role, asked_for=named or bool(layout))
+
+
+def check_keys(options: GuardOptions, observation: Any) -> dict[str, tuple[int, ...]]:
+    """Raise if the user has named an array that is not there. Returns the shapes of those that are."""
+    present = {key or BARE: tuple(array.shape) for key, array in leaves(observation)}
+    if missing := [key for key in options.named_keys() if key not in present]:
+        raise InputError(f"the observation has no {', '.join(missing)}; its arrays are {present}")
+    return present

@@ -2,7 +2,10 @@
 
 from typing import Any
 
+import numpy as np
+
 from render_check.findings import Finding
+from render_check.frames.arrays import on_host
 from render_check.hook.core import Guard
 
 FLAG = "render_fault"
@@ -18,8 +21,18 @@ def is_bad(errors: list[Finding], index: int | None) -> bool:
     return any(index is None or found.index in (None, index) for found in errors)
 
 
-def any_true(value: Any) -> bool:
-    return bool(value.any() if hasattr(value, "any") else value)
+def holds_final_observation(info: Any) -> bool:
+    """Whether the env has already reset, and has moved the last observation of the episode into `info`."""
+    infos = info if isinstance(info, (list, tuple)) else [info]
+    return any(key in each for each in infos if hasattr(each, "keys") for key in ("final_obs", "final_observation"))
+
+
+def envs_to_reset(options: Any, count: int) -> Any:
+    """A flag for each env if `reset(options=...)` names some, as gymnasium's and ManiSkill's batches allow."""
+    options = options if hasattr(options, "get") else {}
+    if options.get("env_idx") is not None:
+        return np.isin(np.arange(count), on_host(options["env_idx"]))
+    return True if options.get("reset_mask") is None else options["reset_mask"]
 
 
 class Forwarding:

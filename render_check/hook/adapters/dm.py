@@ -22,7 +22,9 @@ class GuardedEnvironment(Restorable, Forwarding, dm_env.Environment):  # type: i
         return self._inspect(self.render_guard.watch(self.env.step, action))
 
     def _inspect(self, time_step: Any) -> Any:
-        self.render_guard.inspect(time_step.observation, new_episode=time_step.first())
+        if time_step.first():
+            self.render_guard.begin_episode()
+        self.render_guard.inspect(time_step.observation)
         return time_step
 
     def observation_spec(self) -> Any:
@@ -38,4 +40,4 @@ class GuardedEnvironment(Restorable, Forwarding, dm_env.Environment):  # type: i
         return self.env.discount_spec()
 
     def close(self) -> Any:
-        return self.env.close()
+        return self.render_guard.closing(self.env.close)

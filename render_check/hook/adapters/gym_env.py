@@ -4,7 +4,7 @@ from typing import Any
 
 import gymnasium
 
-from render_check.hook.adapters.common import any_true, flagged
+from render_check.hook.adapters.common import envs_to_reset, flagged, holds_final_observation
 from render_check.hook.core import Guard
 from render_check.hook.options import GuardOptions
 
@@ -17,23 +17,25 @@ class GuardedEnv(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
     def __init__(self, env: Any, **options: Any) -> None:
         gymnasium.utils.RecordConstructorArgs.__init__(self, _disable_deepcopy=True, **options)
         gymnasium.Wrapper.__init__(self, env)
-        self._batched = isinstance(getattr(env.unwrapped, "num_envs", None), int)
+        self._count: Any = getattr(env.unwrapped, "num_envs", None)
+        self._batched = isinstance(self._count, int)
         self.render_guard = Guard(
             GuardOptions(**options), env, batch_axes=int(self._batched), renders=renders_arrays(env)
         )
 
     def reset(self, **kwargs: Any) -> Any:
         guard = self.render_guard
+        envs = envs_to_reset(kwargs.get("options"), self._count) if self._batched else True
         observation, info = guard.watch(self.env.reset, **kwargs)
-        guard.inspect(observation, new_episode=True)
+        guard.begin_episode(envs)
+        guard.inspect(observation)
         return observation, flagged(guard, info)
 
     def step(self, action: Any) -> Any:
         guard = self.render_guard
         guard.steps += 1
         observation, reward, terminated, truncated, info = guard.watch(self.env.step, action)
-        some_were_reset = self._batched and (any_true(terminated) or any_true(truncated))
-        guard.inspect(observation, new_episode=some_were_reset, endings=(terminated, truncated))
+        guard.inspect_step(observation, (terminated, truncated), lambda: self._batched or holds_final_observation(info))
         return observation, reward, terminated, truncated, flagged(guard, info)
 
     def render(self) -> Any:
@@ -43,3 +45,6 @@ class GuardedEnv(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         for frame in frames if isinstance(frames, list) and frames else [frames]:
             guard.inspect(frame, "render()", batch_axes=0)
         return frames
+
+    def close(self) -> Any:
+        return self.render_guard.closing(self.env.close)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium import vector
 
-from render_check.hook.adapters.common import FLAG, Restorable, any_true, is_bad
+from render_check.hook.adapters.common import FLAG, Restorable, envs_to_reset, holds_final_observation, is_bad
 from render_check.hook.adapters.gym_env import renders_arrays
 from render_check.hook.core import Guard
 from render_check.hook.options import GuardOptions
@@ -17,10 +17,9 @@ class GuardedVectorEnv(Restorable, _Wrapper):  # type: ignore[misc]
     def __init__(self, env: Any, **options: Any) -> None:
         _Wrapper.__init__(self, env)
         self.render_guard = Guard(GuardOptions(**options), env, batch_axes=1, renders=renders_arrays(env))
-        self._ended = False
 
     def reset(self, **kwargs: Any) -> Any:
-        return self._after_reset(*self.render_guard.watch(self.env.reset, **kwargs))
+        return self._reset(self.env.reset, **kwargs)
 
     def step(self, actions: Any) -> Any:
         return self._step(self.env.step, actions)
@@ -35,22 +34,32 @@ class GuardedVectorEnv(Restorable, _Wrapper):  # type: ignore[misc]
     if not hasattr(vector, "VectorWrapper"):  # 0.29's wrappers go through these
 
         def reset_wait(self, **kwargs: Any) -> Any:
-            return self._after_reset(*self.render_guard.watch(self.env.reset_wait, **kwargs))
+            return self._reset(self.env.reset_wait, **kwargs)
 
         def step_wait(self, **kwargs: Any) -> Any:
             return self._step(self.env.step_wait, **kwargs)
 
-    def _after_reset(self, observation: Any, info: Any) -> Any:
-        self.render_guard.inspect(observation, new_episode=True)
+    def close(self, **kwargs: Any) -> Any:
+        return self.render_guard.closing(self.env.close, **kwargs)
+
+    def _reset(self, call: Any, **kwargs: Any) -> Any:
+        envs = envs_to_reset(kwargs.get("options"), self.env.num_envs)  # first, as the env takes the mask out
+        observation, info = self.render_guard.watch(call, **kwargs)
+        self.render_guard.begin_episode(envs)
+        self.render_guard.inspect(observation)
         return observation, self._flagged(info)
 
     def _step(self, call: Any, *args: Any, **kwargs: Any) -> Any:
         self.render_guard.steps += 1
         observation, reward, terminated, truncated, info = self.render_guard.watch(call, *args, **kwargs)
-        # An env resets on the step that ends it or on the next, depending on the autoreset mode.
-        ended_before, self._ended = self._ended, any_true(terminated) or any_true(truncated)
-        self.render_guard.inspect(observation, new_episode=ended_before or self._ended, endings=(terminated, truncated))
+        self.render_guard.inspect_step(observation, (terminated, truncated), lambda: self._resets_at_once(info))
         return observation, reward, terminated, truncated, self._flagged(info)
+
+    def _resets_at_once(self, info: Any) -> bool:
+        """Whether the step that ends an episode returns the next one's first frame, as it always does in 0.29."""
+        mode = (getattr(self.env, "metadata", None) or {}).get("autoreset_mode")
+        same_step = getattr(mode, "value", mode) == "SameStep"
+        return same_step or not hasattr(vector, "VectorWrapper") or holds_final_observation(info)
 
     def _flagged(self, info: Any) -> Any:
         if not self.render_guard.flags:

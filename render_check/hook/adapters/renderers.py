@@ -1,5 +1,6 @@
 """mujoco.Renderer and dm_control's Physics. They have no wrapper class, so these are proxies that pass for them."""
 
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -21,6 +22,11 @@ class _Proxy(Forwarding):
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         return type(self.env)  # for isinstance
+
+    def __getattr__(self, name: str) -> Any:
+        value = super().__getattr__(name)
+        # Not methods of ours, since an old Renderer has no close() and callers ask.
+        return partial(self.render_guard.closing, value) if name in ("close", "free") else value
 
     def __setattr__(self, name: str, value: Any) -> None:
         setattr(self.env, name, value)
@@ -58,7 +64,7 @@ class GuardedRenderer(_Proxy):
         return self
 
     def __exit__(self, *exception: Any) -> Any:
-        return self.env.__exit__(*exception)
+        return self.render_guard.closing(self.env.__exit__, *exception)
 
 
 class GuardedPhysics(_Proxy):

@@ -19,7 +19,8 @@ class GuardedRobosuite(Restorable, Wrapper):  # type: ignore[misc]
 
     def reset(self) -> Any:
         observation = self.render_guard.watch(self.env.reset)
-        self.render_guard.inspect(observation, new_episode=True)
+        self.render_guard.begin_episode()
+        self.render_guard.inspect(observation)
         return observation
 
     def step(self, action: Any) -> Any:
@@ -28,3 +29,6 @@ class GuardedRobosuite(Restorable, Wrapper):  # type: ignore[misc]
         observation, reward, done, info = guard.watch(self.env.step, action)
         guard.inspect(observation)
         return observation, reward, done, flagged(guard, info)
+
+    def close(self) -> Any:
+        return self.render_guard.closing(self.env.close)

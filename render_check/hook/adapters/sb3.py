@@ -4,7 +4,7 @@ from typing import Any
 
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
-from render_check.hook.adapters.common import Restorable, any_true, flagged
+from render_check.hook.adapters.common import Restorable, flagged
 from render_check.hook.adapters.gym_env import renders_arrays
 from render_check.hook.core import Guard
 from render_check.hook.options import GuardOptions
@@ -17,14 +17,15 @@ class GuardedVecEnv(Restorable, VecEnvWrapper):  # type: ignore[misc]
 
     def reset(self) -> Any:
         observation = self.render_guard.watch(self.venv.reset)
-        self.render_guard.inspect(observation, new_episode=True)
+        self.render_guard.begin_episode()
+        self.render_guard.inspect(observation)
         return observation
 
     def step_wait(self) -> Any:
         guard = self.render_guard
         guard.steps += 1
         observation, rewards, dones, infos = guard.watch(self.venv.step_wait)
-        guard.inspect(observation, new_episode=any_true(dones))
+        guard.inspect_step(observation, (dones,), lambda: True)
         return (
             observation,
             rewards,
@@ -41,3 +42,6 @@ class GuardedVecEnv(Restorable, VecEnvWrapper):  # type: ignore[misc]
         mosaic = self.render_guard.watch(self.venv.render, mode=mode)
         self.render_guard.inspect(mosaic, "render()", batch_axes=0)
         return mosaic
+
+    def close(self) -> None:
+        self.render_guard.closing(self.venv.close)

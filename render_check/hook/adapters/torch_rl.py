@@ -27,18 +27,19 @@ class GuardTransform(Transform):  # type: ignore[misc]
 
     def _step(self, tensordict: Any, next_tensordict: Any) -> Any:
         self.render_guard.steps += 1
-        return self._inspect(next_tensordict, new_episode=False)
+        return self._inspect(next_tensordict)
 
     def _reset(self, tensordict: Any, tensordict_reset: Any) -> Any:
         # In a partial reset the other envs' observations are zeros, which the caller fills in afterwards.
         mask = None if tensordict is None else tensordict.get("_reset", None)
+        self.render_guard.begin_episode(True if mask is None else mask)
         if mask is not None and not bool(mask.all()):
-            self.render_guard.inspect(None, "reset()", new_episode=True)
+            self.render_guard.inspect(None, "reset()")
             return self._flagged(tensordict_reset)
-        return self._inspect(tensordict_reset, new_episode=True)
+        return self._inspect(tensordict_reset)
 
-    def _inspect(self, tensordict: Any, *, new_episode: bool) -> Any:
-        self.render_guard.inspect(tensordict, new_episode=new_episode)
+    def _inspect(self, tensordict: Any) -> Any:
+        self.render_guard.inspect(tensordict)
         return self._flagged(tensordict)
 
     def _flagged(self, tensordict: Any) -> Any:

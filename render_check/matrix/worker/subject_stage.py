@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from render_check.frames.layout import as_array, guess_axes, make_format
+from render_check.frames.arrays import on_host
+from render_check.frames.layout import Axes, guess_axes
 from render_check.hook import simulators
 from render_check.hook.finder import leaves, looks_like_image
 from render_check.isolation import channel
@@ -93,12 +94,27 @@ class SubjectView:
 def _pictures(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     """Each single image in a value, as height x width x channels."""
     for key, array in leaves(value, name):
-        array = as_array(array)
-        array = array if isinstance(array, np.ndarray) else array.cpu().numpy()
+        array = on_host(array)
         if axes := guess_axes(array.shape):
-            images = make_format(array, axes, "colour").images(array)
-            batch = images.reshape(-1, *images.shape[-3:])[:_MOST_OF_A_BATCH]
-            yield from ((f"{key}[{index}]" if images.ndim > 3 else key, image) for index, image in enumerate(batch))
+            images = Axes(axes).arrange(array)
+            for index, image in enumerate(images.reshape(-1, *images.shape[-3:])[:_MOST_OF_A_BATCH]):
+                name = f"{key}[{index}]" if images.ndim > 3 else key
+                main, *others = _channel_groups(image)
+                yield name, image[..., main]
+                yield from ((f"{name} from channel {each.start}", image[..., each]) for each in others)
+
+
+def _channel_groups(image: Any) -> list[slice]:
+    """By the shape, so that a bad frame keeps its names. The first has the plain name, which stored goldens use."""
+    count = image.shape[2]
+    if count == 2 and image.dtype.kind in "iu" and image.dtype != np.uint8:
+        return [slice(0, 1)]  # MuJoCo's object id, beside its type
+    if count == 4:
+        top = image[..., 3].max()
+        is_alpha = top in (1, 255) and np.isin(image[..., 3], (0, top)).mean() > 0.9
+        return [slice(0, 3)] if is_alpha else [slice(3, 4), slice(0, 3)]
+    width = 1 if count % 3 else 3
+    return [slice(start, start + width) for start in reversed(range(0, count, width))]
 
 
 @dataclass

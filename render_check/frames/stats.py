@@ -1,34 +1,38 @@
 """A few numbers that sum up an image, computed where it lives: only they come back from a GPU."""
 
+from __future__ import annotations
+
 import contextlib
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Tuple
 
 import numpy as np
 
-from render_check.frames.layout import Kind, is_bytes, is_numpy
+from render_check.frames.arrays import is_bytes, is_numpy
+from render_check.frames.kinds import Kind
 
 # Steps between neighbours, in levels: one that shading never reaches, and one that is rare outside garbage.
-_SMOOTH_STEP = 8
-_HARSH_STEP = 64
+SMOOTH_STEP = 8
+_LARGE_STEP = 64
 # At a real edge the channels move together. In garbage each goes its own way.
-_CLASH = 96
-_HARSH_DEPTH_RATIO = 0.25
+_CHANNEL_MISMATCH = 96
+_LARGE_DEPTH_STEP = 0.25
 # Bytes read as floats or ids land far outside anything that a scene holds.
 _ABSURDLY_LARGE = 1e12
 _ABSURD_ID = 1 << 24
 
-Span = tuple[float, float]  # the values of black and white in a float image
+Span = Tuple[float, float]  # the values of black and white in a float image
 
 
-class Signs(NamedTuple):
+class FrameStats(NamedTuple):
     """Shares of the values, except for the mean `level`."""
 
     black: float
     white: float
-    harsh: float
-    clash: float
-    invalid: float
+    large_steps: float
+    # Steps at which the channels go different ways; in depth and segmentation, values that no scene holds.
+    mismatches: float
+    not_finite: float
     smooth: float
     level: float
 
@@ -44,7 +48,7 @@ def float_span(images: Any) -> Span:
     return (low, high) if -1e5 < low < high < 1e5 else (0.0, 1.0)
 
 
-def measure_signs(images: Any, kind: Kind, span: Span) -> list[Signs]:
+def measure_stats(images: Any, kind: Kind, span: Span) -> list[FrameStats]:
     """For each image of (batch axes..., rows, width, channels)."""
     on_host, count = is_numpy(images), math.prod(images.shape[:-3])
     exact = is_bytes(images) and kind != "depth"
@@ -59,32 +63,34 @@ def measure_signs(images: Any, kind: Kind, span: Span) -> list[Signs]:
         masks = _MASKS[kind](values, values[:, :, 1:] - values[:, :, :-1], exact)
         if on_host and count == 1:
             shares = [0.0 if mask is None else int(np.count_nonzero(mask)) / mask.size for mask in masks]
-            return [Signs._make((*shares, float(values.sum()) / values.size))]
+            return [FrameStats._make((*shares, float(values.sum()) / values.size))]
         never = values[:, 0, 0, 0] > math.inf
         columns = [never if mask is None else mask for mask in (*masks, values)]
         if on_host:
-            return list(map(Signs._make, np.stack([each.reshape(count, -1).mean(1) for each in columns], 1).tolist()))
+            return list(
+                map(FrameStats._make, np.stack([each.reshape(count, -1).mean(1) for each in columns], 1).tolist())
+            )
     import torch
 
     return list(
-        map(Signs._make, torch.stack([each.reshape(count, -1).float().mean(1) for each in columns], 1).tolist())
+        map(FrameStats._make, torch.stack([each.reshape(count, -1).float().mean(1) for each in columns], 1).tolist())
     )
 
 
 def _colour(values: Any, steps: Any, exact: bool) -> tuple[Any, ...]:
     size = abs(steps)
-    clash = abs(steps[..., 0] - steps[..., 1]) > _CLASH if values.shape[-1] == 3 else None
+    mismatch = abs(steps[..., 0] - steps[..., 1]) > _CHANNEL_MISMATCH if values.shape[-1] == 3 else None
     if exact:
-        return values == 0, values == 255, size > _HARSH_STEP, clash, None, size <= _SMOOTH_STEP
-    return values < 0.5, values > 254.5, size > _HARSH_STEP, clash, ~(abs(values) < math.inf), size <= _SMOOTH_STEP
+        return values == 0, values == 255, size > _LARGE_STEP, mismatch, None, size <= SMOOTH_STEP
+    return values < 0.5, values > 254.5, size > _LARGE_STEP, mismatch, ~(abs(values) < math.inf), size <= SMOOTH_STEP
 
 
 def _depth(values: Any, steps: Any, _exact: bool) -> tuple[Any, ...]:
     """Infinity is how some renderers say "sky", so only NaN is invalid."""
     size = abs(values)
-    harsh = abs(steps) > _HARSH_DEPTH_RATIO * size[:, :, 1:]
+    large = abs(steps) > _LARGE_DEPTH_STEP * size[:, :, 1:]
     absurd = ((size > _ABSURDLY_LARGE) & (size < 1e38)) | ((size > 0) & (size < 1 / _ABSURDLY_LARGE))
-    return values == 0, None, harsh, absurd, values != values, values[:, :, 1:] == values[:, :, :-1]
+    return values == 0, None, large, absurd, values != values, values[:, :, 1:] == values[:, :, :-1]
 
 
 def _segmentation(values: Any, steps: Any, exact: bool) -> tuple[Any, ...]:

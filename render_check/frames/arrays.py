@@ -1,0 +1,44 @@
+"""The few operations that numpy arrays and torch tensors spell differently. A tensor on a GPU stays there."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from render_check.frames.pixels import Array
+
+
+def is_numpy(array: Any) -> bool:
+    return isinstance(array, np.ndarray)
+
+
+def is_float(array: Any) -> bool:
+    return "float" in str(array.dtype)
+
+
+def is_bytes(array: Any) -> bool:
+    return bool(array.dtype.char == "B" if isinstance(array, np.ndarray) else str(array.dtype) == "torch.uint8")
+
+
+def copy_of(array: Any) -> Any:
+    return array.copy() if is_numpy(array) else array.clone()
+
+
+def reordered(array: Any, order: tuple[int, ...]) -> Any:
+    return array.transpose(order) if is_numpy(array) else array.permute(order)
+
+
+def as_array(value: Any) -> Any:
+    """A numpy array, except for a tensor on a GPU."""
+    if hasattr(value, "detach"):
+        value = value.detach()
+        value = value.float() if "bfloat" in str(value.dtype) else value
+        return value.numpy() if value.device.type == "cpu" else value
+    return np.asarray(value)
+
+
+def on_host(value: Any) -> Array:
+    """A numpy array in any case, so only for small things."""
+    array = as_array(value)
+    return np.asarray(array if is_numpy(array) else array.cpu())
