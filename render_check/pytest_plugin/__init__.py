@@ -1,4 +1,9 @@
-"""The pytest plugin. pytest loads this file in every run, so all else is imported only when it is used."""
+"""The pytest plugin. pytest loads this file in every run, so all else is imported only when it is used.
+
+It must load on pytest 6, which lacks some of the types that the annotations name.
+"""
+
+from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
@@ -27,7 +32,7 @@ def pytest_sessionstart(session: pytest.Session) -> None:
 
 
 @pytest.fixture
-def golden_frame(request: pytest.FixtureRequest) -> "GoldenFrame":
+def golden_frame(request: pytest.FixtureRequest) -> GoldenFrame:
     """golden_frame(frame, name=None, exact=False) fails the test unless the frame matches its golden."""
     from render_check.pytest_plugin.goldens import GoldenFrame
 

@@ -1,5 +1,7 @@
 """`--render-monitor`: the tests and their Python children run under the monitor, as under `render-check run`."""
 
+from __future__ import annotations
+
 import os
 import tempfile
 from collections.abc import Generator
