@@ -9,20 +9,36 @@ has_library() { python3 -c 'import ctypes, sys; ctypes.CDLL(sys.argv[1])' "$1" 2
 
 has_package() { dpkg-query --show --showformat='${Status}' "$1" 2>/dev/null | grep -q 'ok installed'; }
 
-# Installs Debian packages, or prints the one command that does and fails.
+# A container's packages are nobody else's. RENDER_CHECK_ALLOW_UPGRADES, as 1 or 0, overrules that.
+may_upgrade() {
+  local contained=0
+  if [ -e /.dockerenv ] || [ -e /run/.containerenv ]; then contained=1; fi
+  [ "${RENDER_CHECK_ALLOW_UPGRADES:-$contained}" = 1 ]
+}
+
+# Installs Debian packages, or prints the one command that does and fails. It never removes a package.
 install_packages() {
-  local as_root=()
+  local as_root=() plan upgrades
+  # Ubuntu's needrestart would otherwise restart the machine's services afterwards.
+  local quietly=NEEDRESTART_SUSPEND=1 install=(apt-get install --no-remove --no-upgrade --no-install-recommends)
+  local by_hand="  sudo apt-get update && sudo $quietly ${install[*]} $*"
   if [ "$(id -u)" != 0 ]; then
     if ! sudo -n true 2>/dev/null; then
-      echo "Some system packages are missing. Install them with:" >&2
-      echo "  sudo apt-get update && sudo apt-get install -y $*" >&2
+      printf '%s\n' "Some system packages are missing. Install them with:" "$by_hand" >&2
       return 1
     fi
     as_root=(sudo -n)
   fi
-  echo "Installing $*" >&2
   "${as_root[@]}" apt-get update -qq >&2 || true # one dead repository must not stop the others
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >/dev/null
+  # --no-upgrade does not cover what the packages depend on, such as the rest of Mesa.
+  plan=$("${install[@]}" --simulate "$@") || return
+  upgrades=$(awk '$1 == "Inst" && $3 ~ /^\[/ { printf " %s", $2 }' <<<"$plan")
+  if [ -n "$upgrades" ] && ! may_upgrade; then
+    printf '%s\n' "Installing $* would upgrade$upgrades. If that is wanted, run:" "$by_hand" >&2
+    return 1
+  fi
+  echo "Installing $*${upgrades:+, which upgrades$upgrades}" >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive "$quietly" "${install[@]}" -y -qq "$@" >/dev/null
 }
 
 # Fails if a package is missing and cannot be installed. Other distributions are left alone.
@@ -50,11 +66,13 @@ add_dm_control() {
   pip_install "$1" --no-warn-conflicts "${needs[@]}"
 }
 
-# ensure_environment FOLDER PYTHON PIP_ARGUMENT...: installs again only when pyproject.toml or the arguments change.
+# ensure_environment FOLDER PYTHON PIP_ARGUMENT...: installs again only when the arguments, the files that they
+# name or pyproject.toml change.
 ensure_environment() {
-  local folder=$1 python=$2 wanted
+  local folder=$1 python=$2 wanted argument files=("$root/pyproject.toml")
   shift 2
-  wanted=$({ cat "$root/pyproject.toml"; echo "$root" "$@"; } | sha256sum)
+  for argument; do [ ! -f "$argument" ] || files+=("$argument"); done
+  wanted=$({ cat "${files[@]}"; echo "$root" "$@"; } | sha256sum)
   [ "$(cat "$folder/.installed" 2>/dev/null)" != "$wanted" ] || return 0
   echo "Setting up $folder" >&2
   [ -x "$folder/bin/pip" ] || "$python" -m venv "$folder" || return
