@@ -9,7 +9,7 @@ _NO_FORK = (
     'Start workers with multiprocessing.get_context("spawn"), and make each renderer in its worker; '
     'for AsyncVectorEnv, pass context="spawn".'
 )
-_DRIVER = "Try another GPU or driver version, or --backend osmesa, and report the fault to the driver's maker."
+_DRIVER = "Try --backend osmesa, or a job on another GPU or driver version, and report the fault to the driver's maker."
 _VERSIONS = "Check that both pictures show the same model and state, and come from the same MuJoCo version."
 
 # code: (meaning, usual fix). Codes are stable: scripts match on them.
@@ -84,7 +84,7 @@ CODES: dict[str, tuple[str, str]] = {
     "driver-fault": ("One plain renderer draws wrongly, so the driver is at fault and no pattern is", _DRIVER),
     "library-fault": (
         "One API draws wrongly where another draws correctly, so that library is at fault",
-        "Install the version of the library that was released for this MuJoCo.",
+        "In a new environment, try the version of the library that was released for this MuJoCo.",
     ),
     "unknown-look": (
         "The picture differs from the goldens, on a MuJoCo that they do not cover",
@@ -147,29 +147,45 @@ CODES: dict[str, tuple[str, str]] = {
         "A backend does not start",
         "`render-check doctor --backend NAME` shows each layer.",
     ),
-    "package-broken": ("A Python package is missing, or does not import", "Install it again."),
-    "package-mismatch": ("Installed packages do not fit each other", "Install versions that were released together."),
+    "package-broken": (
+        "A Python package is missing, or does not import",
+        "Install the same version again, with the tool that installed it.",
+    ),
+    "package-mismatch": (
+        "Installed packages do not fit each other",
+        "In a new environment, install versions that were released together.",
+    ),
     "gl-variable": ("MUJOCO_GL is unset, misspelt, or names no headless backend", "export MUJOCO_GL=egl"),
     "gl-set-late": (
         "The program sets MUJOCO_GL after MuJoCo has read it",
         "Move that line above the imports, or set the variable in the shell.",
     ),
     "platform-variable": ("PYOPENGL_PLATFORM disagrees with MUJOCO_GL", "unset PYOPENGL_PLATFORM"),
-    "device-variable": ("A variable picks an EGL device that is not there, or not a GPU", "unset MUJOCO_EGL_DEVICE_ID"),
+    "device-variable": (
+        "A variable picks an EGL device that is not there, or not a GPU",
+        "Set it to the EGL number of a GPU that your job holds; `render-check doctor` lists them.",
+    ),
     "library-missing": ("A GL library is missing, or does not load", "Install it."),
     "old-libstdcxx": ("An old libstdc++ is found first, and the driver needs a newer one", "Update it, or preload."),
     "no-vendor-file": ("glvnd has no vendor file for the driver, so EGL does not find it", "Install the driver's."),
     "no-graphics-driver": (
         "NVIDIA's driver is there for compute, without its EGL library",
-        "In a container, add `graphics` to NVIDIA_DRIVER_CAPABILITIES.",
+        "In a container, add `graphics` to NVIDIA_DRIVER_CAPABILITIES. Elsewhere, the library must be of the "
+        "installed driver's own flavour and version.",
     ),
-    "device-permission": ("This user may not open the GPU's device file", "Join the group that owns it."),
+    "device-permission": (
+        "This user may not open the GPU's device file",
+        "Ask for a GPU for the job or container, or ask the administrator for access to it.",
+    ),
     "software-rendering": ("There is a GPU, and rendering is in software", "Use EGL with the GPU's own driver."),
     "import-order": (
         "Rendering breaks after the program's imports, as when TensorFlow's LLVM meets Mesa's",
         "Make a GL context before that import.",
     ),
-    "gpu-mismatch": ("Rendering and CUDA are on different GPUs", "Set MUJOCO_EGL_DEVICE_ID."),
+    "gpu-mismatch": (
+        "Rendering and CUDA are on different GPUs",
+        "Set MUJOCO_EGL_DEVICE_ID to the value that `render-check doctor` finds for your job's GPU.",
+    ),
     "known-fault": (
         "An installed version is known to corrupt frames silently in some patterns",
         "Call render_check.protect() at start-up.",
@@ -183,7 +199,10 @@ CODES: dict[str, tuple[str, str]] = {
         "A case is worse than in the baseline, or no longer runs",
         "Undo what changed. To accept it, run once without --baseline, and keep that report as the baseline.",
     ),
-    "gpu-fault": ("A GPU of the cluster fails a check", "Take it out of service, and run render-check on its node."),
+    "gpu-fault": (
+        "A GPU of the cluster fails a check",
+        "Run render-check on its node. If it fails again, ask the administrator to take it out of service.",
+    ),
     "node-unchecked": ("A node was busy, dead or silent, or could not check itself", "Run it again on that node."),
     "odd-one-out": ("A GPU is unlike most others of its model", "Compare its driver, its load and its health."),
     "bad-report": ("A report cannot be read", "Copy it again, or run its check again."),

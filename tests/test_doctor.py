@@ -1,5 +1,6 @@
 """Each set-up fault, staged for real. The doctor must name it, and its printed fix, pasted into a shell, must work."""
 
+import ctypes.util
 import json
 import os
 import re
@@ -11,7 +12,7 @@ import sysconfig
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, clean_environment, give_up, read_report
+from conftest import ROOT, clean_environment, give_up, read_report, stack_python
 
 from render_check.doctor.system import LIBRARY_FOLDERS
 
@@ -35,13 +36,13 @@ def doctor(folder, before="", *arguments, python=sys.executable, through="", **v
     return document | {"out": done.stdout}
 
 
-def mend(folder, code, *arguments, **options):
+def mend(folder, code, *arguments, answers="", **options):
     sick = doctor(folder, "", *arguments, **options)
     root = sick["findings"][0]
     assert (sick["exit_code"], root["code"]) == (1, code), sick["out"]
     assert all(line in sick["out"] for line in root["fix"].splitlines())
     fixes = "\n".join(found["fix"] for found in sick["findings"] if found["severity"] == "error")
-    well = doctor(folder, fixes, *arguments, **options)
+    well = doctor(folder, f"{{\n{fixes}\n}} <<<{shlex.quote(answers)}", *arguments, **options)
     assert well["exit_code"] == 0, sick["out"] + well["out"]
     return sick
 
@@ -62,6 +63,7 @@ def test_a_sound_machine_says_that_it_renders_in_software(tmp_path, backend):
     assert {layer["status"] for layer in report["layers"]} == {"ok"} and "s3cret" not in json.dumps(report)
     assert report["egl_devices"][0]["used_by"] == ["mujoco", "dm_control", "gymnasium"] * (backend == "egl")
     assert "--api gymnasium --pattern interleave" in report["out"]
+    assert {found["code"] for found in report["findings"]} == {"known-fault"}
     assert [path.name for path in tmp_path.iterdir() if path.name != ".cache"] == ["doctor.json"]
 
 
@@ -138,7 +140,7 @@ def without(folder, path):
 def test_a_library_that_is_not_installed(tmp_path, backend, library, package):
     through = without(tmp_path, system_library("libEGL.so.1").with_name(library))
     root = mend(tmp_path, "library-missing", through=through, MUJOCO_GL=backend)["findings"][0]
-    assert "cannot open shared object file" in root["message"] and f"--reinstall {package}" in root["fix"]
+    assert "cannot open shared object file" in root["message"] and f"recommends {package}" in root["fix"]
 
 
 @pytest.mark.thorough
@@ -157,17 +159,65 @@ def test_an_old_libstdcxx_first_on_the_path(tmp_path, backend):
     assert "GLIBCXX_3.4." in root["message"]
 
 
-def test_a_device_file_that_the_user_may_not_open(tmp_path):
+def with_device(folder, path, mode, owner, options="--clear-groups", before=""):
+    """A command prefix under which that is the only GPU file, and root has no more right to it than a user."""
     need_namespaces()
-    (tmp_path / "denied.sh").write_text(
+    (folder / "device.sh").write_text(
         "mkdir -p old && mount --rbind /dev old && mount -t tmpfs none /dev && ln -s $PWD/old/* /dev/\n"
-        "rm -f /dev/dri && mkdir /dev/dri && mknod -m 660 /dev/dri/renderD128 c 1 3\n"
-        "chown nobody:video /dev/dri/renderD128\n"
-        'exec setpriv --bounding-set -dac_override "$@"\n'
+        f"rm -f /dev/dri /dev/nvidia* && mkdir /dev/dri && mknod -m {mode} {path} c 1 7\n"
+        f'chown {owner} {path}\n{before}\nexec setpriv --bounding-set -dac_override {options} "$@"\n'
     )
-    denied = doctor(tmp_path, through="unshare --mount bash -e denied.sh --clear-groups")
-    assert denied["findings"][0]["code"] == "device-permission" and "usermod -aG video" in denied["out"]
-    assert doctor(tmp_path, through="unshare --mount bash -e denied.sh --groups video")["exit_code"] == 0
+    return "unshare --mount bash -e device.sh"
+
+
+def test_a_device_file_that_the_user_may_not_open(tmp_path):
+    device = tmp_path, "/dev/dri/renderD128", 660, "nobody:video"
+    root = doctor(tmp_path, through=with_device(*device))["findings"][0]
+    assert root["code"] == "device-permission" and "of the group video" in root["message"]
+    assert doctor(tmp_path, through=with_device(*device, "--groups video"))["exit_code"] == 0
+
+
+def test_a_gpu_that_a_device_cgroup_withholds(tmp_path):
+    """As in a Slurm job that asked for no GPU. The cgroup is the test's own, below the one that it runs in."""
+    own = re.search(r":devices:(.*)", Path("/proc/self/cgroup").read_text())
+    if not own or not os.access(parent := f"/sys/fs/cgroup/devices{own[1]}", os.W_OK):
+        pytest.skip("needs root and the device controller of cgroup v1")
+    cgroup = Path(parent, f"render-check-test-{os.getpid()}")
+    through = with_device(tmp_path, "/dev/nvidia0", 666, "nobody:root", before=f"echo $$ >{cgroup}/cgroup.procs")
+    cgroup.mkdir()
+    try:
+        (cgroup / "devices.deny").write_text("c 1:7 rw")
+        root = doctor(tmp_path, through=through, SLURM_JOB_ID="7")["findings"][0]
+    finally:
+        cgroup.rmdir()
+    assert root["code"] == "device-permission" and "--gres=gpu:1" in root["fix"] and "usermod" not in root["fix"]
+
+
+@pytest.mark.thorough
+def test_an_nvidia_gpu_without_its_egl_library_in_apptainer(tmp_path):
+    if ctypes.util.find_library("EGL_nvidia"):
+        pytest.skip("this machine has NVIDIA's EGL library")
+    through = with_device(tmp_path, "/dev/nvidia0", 666, "root:root")
+    sick = doctor(tmp_path, through=through, SINGULARITY_CONTAINER="/images/train.sif")
+    assert (sick["exit_code"], sick["findings"][0]["code"]) == (1, "no-graphics-driver")
+    assert "--nv" in sick["findings"][0]["fix"] and "docker" not in sick["out"].lower()
+    idle = doctor(tmp_path, through=through, MUJOCO_GL="osmesa")
+    assert (idle["exit_code"], idle["findings"][0]["code"]) == (0, "software-rendering")
+
+
+@pytest.mark.thorough
+def test_robosuite_keeps_the_jobs_cuda_devices(tmp_path):
+    options = {"python": stack_python("robosuite"), "CUDA_VISIBLE_DEVICES": "3"}
+    root = doctor(tmp_path, **options)["findings"][0]
+    assert root["code"] == "device-variable" and "unset CUDA_VISIBLE_DEVICES" not in root["fix"]
+    line = re.search(r"os\.environ.*", root["fix"])[0]
+    (tmp_path / "train.py").write_text(f"import os\nimport robosuite\n{line}")
+    assert doctor(tmp_path, "", "train.py", **options)["exit_code"] == 0
+
+
+def test_a_context_that_does_not_start(tmp_path):
+    sick = mend(tmp_path, "backend-unavailable", MESA_GL_VERSION_OVERRIDE="1.1", MUJOCO_GL="osmesa")
+    assert sick["findings"][0]["fix"].startswith("unset MESA_GL_VERSION_OVERRIDE")
 
 
 @pytest.mark.thorough
@@ -197,21 +247,40 @@ def environment_without(folder, *prefixes):
     return {"python": folder / "venv/bin/python", "PATH": f"{folder}/venv/bin:{os.environ['PATH']}"}
 
 
+def need_downloads():
+    if not os.environ.get("RENDER_CHECK_TEST_ALL"):
+        pytest.skip("downloads packages; `scripts/test --all` runs it")
+
+
 @pytest.mark.parametrize(("prefixes", "name"), [(("mujoco",), "mujoco"), (("opengl", "pyopengl"), "PyOpenGL")])
 def test_a_package_that_is_missing(tmp_path, prefixes, name):
     root = doctor(tmp_path, **environment_without(tmp_path, *prefixes))["findings"][0]
-    assert (root["code"], root["fix"]) == ("package-broken", f"python -m pip install {name}")
+    assert root["code"] == "package-broken" and root["fix"].endswith(f"-m pip install -c /dev/stdin {name}")
+
+
+@pytest.mark.parametrize("record_is_left", [False, True])
+def test_a_package_is_put_back_and_no_other_changes(tmp_path, record_is_left):
+    need_downloads()
+    options = environment_without(tmp_path, "opengl", "pyopengl") | {"HOME": os.environ["HOME"]}
+    pip = [options["python"], "-m", "pip"]
+    if record_is_left:
+        subprocess.run([*pip, "install", "-q", "PyOpenGL==3.1.7"], check=True)
+        shutil.rmtree(next(tmp_path.glob("venv/lib/*/site-packages/OpenGL")))
+    before = set(subprocess.check_output([*pip, "list", "--format=freeze"], text=True).split())
+    mend(tmp_path, "package-broken", **options)
+    after = set(subprocess.check_output([*pip, "list", "--format=freeze"], text=True).split())
+    assert before <= after and len(after - before) == (not record_is_left)
 
 
 def test_a_downgrade_in_place_that_leaves_mujoco_core(tmp_path):
-    if not os.environ.get("RENDER_CHECK_TEST_ALL"):
-        pytest.skip("downloads packages; `scripts/test --all` runs it")
+    need_downloads()
     options = environment_without(tmp_path, "mujoco", "dm_control", "gymnasium") | {"HOME": os.environ["HOME"]}
     for wanted in (["mujoco==4.2.0", "mujoco-core==4.2.0"], ["mujoco==3.3.0", "etils", "importlib_resources", "zipp"]):
         subprocess.run([options["python"], "-m", "pip", "install", "-q", "--no-deps", *wanted], check=True)
     folder = tmp_path / "work"
     folder.mkdir()
-    assert "mujoco-core 4.2.0 was left" in mend(folder, "package-mismatch", **options)["findings"][0]["message"]
+    root = mend(folder, "package-mismatch", answers="y", **options)["findings"][0]
+    assert "mujoco-core 4.2.0 was left" in root["message"] and " -y" not in root["fix"]
 
 
 def test_a_probe_that_hangs_is_a_result(tmp_path):

@@ -3,10 +3,9 @@
 import difflib
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
 from render_check.backends import BACKENDS
-from render_check.doctor import remedies
+from render_check.doctor import package_causes, system_fixes
 from render_check.doctor.facts import (
     LIBSTDCXX,
     MESA_DRIVER,
@@ -14,11 +13,14 @@ from render_check.doctor.facts import (
     NVIDIA_EGL,
     VENDOR_FILES,
     VENDOR_FOLDERS,
+    Cause,
+    Change,
     Facts,
+    Node,
 )
-from render_check.doctor.remedies import Change, pip
+from render_check.doctor.mapping import held_devices
+from render_check.doctor.remedies import THIS_JOB_ONLY, note
 
-_DISTRIBUTIONS = {"OpenGL": "PyOpenGL", "dm_control": "dm-control"}
 _DEVICE_VARIABLES = ("MUJOCO_EGL_DEVICE_ID", "EGL_DEVICE_ID")
 # Each makes Mesa draw in software, or wrongly.
 _DRIVER_VARIABLES = (
@@ -31,41 +33,6 @@ _DRIVER_VARIABLES = (
     "MESA_GL_VERSION_OVERRIDE",
     "MESA_EXTENSION_OVERRIDE",
 )
-
-
-@dataclass(frozen=True)
-class Cause:
-    code: str
-    message: str
-    # Changes to the variables, best first. One is recommended only once it has been tried.
-    changes: list[Change] = field(default_factory=list)
-    # The fix that cannot be tried.
-    commands: str = ""
-    # A vendor library for which a file of the user's own would do. It is tried with a temporary one.
-    vendor: str = ""
-
-
-def _leftover_core(facts: Facts) -> Cause | None:
-    mujoco, core = facts.packages.get("mujoco"), facts.packages.get("mujoco-core")
-    if not (facts.failed and mujoco and core and mujoco != core):
-        return None
-    message = f"mujoco-core {core} was left beside mujoco {mujoco}, and their files are mixed"
-    fix = pip("uninstall -y mujoco-core mujoco-studio\n") + pip(f"install --force-reinstall --no-deps mujoco=={mujoco}")
-    same_line = mujoco.partition(".")[0] == core.partition(".")[0]
-    return Cause("package-mismatch", message, commands=pip(f"install mujoco-core=={mujoco}") if same_line else fix)
-
-
-def _broken_package(facts: Facts) -> Cause | None:
-    for module, error in facts.import_errors.items():
-        if "GLIBCXX" in error or "CXXABI" in error:
-            return None
-        name = _DISTRIBUTIONS.get(module, module)
-        missing = error.partition("No module named '")[2].partition("'")[0]
-        # A missing dependency is mended by installing the package again with its dependencies.
-        exact = f"{name}=={facts.packages[name]}" if name in facts.packages else name
-        how = exact if missing and "." not in missing else f"--force-reinstall --no-deps {exact}"
-        return Cause("package-broken", f"{module} cannot be imported: {error}", commands=pip(f"install {how}"))
-    return None
 
 
 def _late_variable(facts: Facts) -> Cause | None:
@@ -107,16 +74,31 @@ def _device_variable(facts: Facts) -> Cause | None:
     usable = gpus or [str(device.index) for device in facts.devices if device.renderer and not facts.has_gpu]
     if facts.backend != "egl" or facts.sound() or not usable:
         return None
+    own = [str(device.index) for device in held_devices(facts)][:1]
     for name in _DEVICE_VARIABLES:
         if name in facts.variables and (value := facts.variables[name]) not in usable:
             message = f"{name} is {value!r}, and the usable EGL devices are {', '.join(usable)}"
-            changes: list[Change] = [{name: None}, {name: usable[0]}]
+            changes: list[Change] = [{name: number} for number in (None, *own)]
             return Cause("device-variable", f"{message}. It takes EGL's own number, not CUDA's or a UUID", changes)
     visible = facts.variables.get("CUDA_VISIBLE_DEVICES")
-    if visible is not None and [attempt.api for attempt in facts.failed] == ["robosuite"]:
+    if visible is not None and [attempt.api for attempt in facts.failed] == ["robosuite"] and _is_about_device(facts):
         message = f"robosuite takes CUDA_VISIBLE_DEVICES, {visible!r}, for an EGL device's number"
-        return Cause("device-variable", message, [{"MUJOCO_EGL_DEVICE_ID": usable[0]}, {"CUDA_VISIBLE_DEVICES": None}])
+        fix = note(
+            "Keep CUDA_VISIBLE_DEVICES: it holds the job to its own GPUs. robosuite compares the two variables only",
+            "as it is imported, so set the other in Python after `import robosuite`, with the EGL number of your GPU:",
+            f'os.environ["MUJOCO_EGL_DEVICE_ID"] = "{own[0] if own else "N"}"',
+            "A worker that is started afterwards must not inherit it: set it in each worker instead.",
+            THIS_JOB_ONLY,
+            "Not tried here.",
+        )
+        return Cause("device-variable", message, [{"MUJOCO_EGL_DEVICE_ID": number} for number in own], fix)
     return None
+
+
+def _is_about_device(facts: Facts) -> bool:
+    """robosuite's own two messages name the variable. A UUID fails in its int()."""
+    failed = facts.failed[0]
+    return "MUJOCO_EGL_DEVICE_ID" in failed.problem or "egl_context.py" in failed.details
 
 
 def _without_folder_of(facts: Facts, file: str) -> list[Change]:
@@ -134,7 +116,7 @@ def _old_libstdcxx(facts: Facts) -> Cause | None:
     used = facts.libraries[LIBSTDCXX].path if LIBSTDCXX in facts.libraries else ""
     preload = " ".join([facts.system_libstdcxx, facts.variables.get("LD_PRELOAD", "")]).strip()
     changes: list[Change] = [{"LD_PRELOAD": preload}] * bool(facts.system_libstdcxx)
-    lasting = "# Or, for good: conda install -c conda-forge 'libstdcxx-ng>=12'" * facts.conda
+    lasting = note("Or, for good (not tried): " + system_fixes.conda_install("'libstdcxx-ng>=12'", facts)) * facts.conda
     return Cause(
         "old-libstdcxx", f"libstdc++ is too old: {error}", [*changes, *_without_folder_of(facts, used)], lasting
     )
@@ -152,7 +134,9 @@ def _missing_library(facts: Facts) -> Cause | None:
     changes = _without_folder_of(facts, error.partition(": ")[0]) + other * (
         facts.backend == "osmesa" or not facts.has_gpu
     )
-    return Cause("library-missing", f"{missing[0]} does not load: {error}", changes, remedies.install(facts, *missing))
+    return Cause(
+        "library-missing", f"{missing[0]} does not load: {error}", changes, system_fixes.install(facts, *missing)
+    )
 
 
 def _no_graphics_driver(facts: Facts) -> Cause | None:
@@ -162,7 +146,7 @@ def _no_graphics_driver(facts: Facts) -> Cause | None:
     capabilities = facts.variables.get("NVIDIA_DRIVER_CAPABILITIES", "unset")
     where = f" This is a container, and NVIDIA_DRIVER_CAPABILITIES is {capabilities}" if facts.container else ""
     message = f"there is an NVIDIA GPU, but not its EGL library ({facts.library_error(NVIDIA_EGL)}).{where}"
-    return Cause("no-graphics-driver", message, commands=remedies.nvidia_graphics(facts))
+    return Cause("no-graphics-driver", message, commands=system_fixes.nvidia_graphics(facts))
 
 
 def _no_vendor_file(facts: Facts) -> Cause | None:
@@ -183,7 +167,9 @@ def _no_vendor_file(facts: Facts) -> Cause | None:
     message += "" if facts.broken else f". Rendering falls back to {facts.attempts[0].renderer}, in software"
     changes: list[Change] = [dict.fromkeys(hiding)] if hiding else []
     changes += [{VENDOR_FILES: path} for path in fitting[1]]
-    commands = remedies.nvidia_graphics(facts) if facts.has_nvidia else remedies.install(facts, MESA_EGL, MESA_DRIVER)
+    commands = (
+        system_fixes.nvidia_graphics(facts) if facts.has_nvidia else system_fixes.install(facts, MESA_EGL, MESA_DRIVER)
+    )
     return Cause("no-vendor-file", message, changes, commands, "" if facts.library_error(library) else library)
 
 
@@ -192,19 +178,30 @@ def _missing_mesa_driver(facts: Facts) -> Cause | None:
     if not (facts.broken and facts.backend == "egl" and error and not facts.has_nvidia):
         return None
     return Cause(
-        "library-missing", f"{MESA_DRIVER} does not load: {error}", commands=remedies.install(facts, MESA_DRIVER)
+        "library-missing", f"{MESA_DRIVER} does not load: {error}", commands=system_fixes.install(facts, MESA_DRIVER)
     )
 
 
-def _device_permission(facts: Facts) -> Cause | None:
+def _refused_nodes(facts: Facts) -> list[Node]:
     # NVIDIA's EGL works without /dev/dri.
     nodes = [node for node in facts.nodes if node.path.startswith("/dev/nvidia") == facts.has_nvidia]
-    if not facts.off_the_gpu or not nodes or any(node.allowed for node in nodes):
+    return nodes if facts.off_the_gpu and not any(node.allowed for node in nodes) else []
+
+
+def _device_withheld(facts: Facts) -> Cause | None:
+    node = next((node for node in _refused_nodes(facts) if node.mode_allows), None)
+    if node is None:
         return None
-    node = nodes[0]
-    fix = f'{remedies.as_root(facts, f"usermod -aG {node.group}")} "$(id -un)"\n# Then log in again.'
-    fix += f" For Docker: docker run --group-add {node.group} ..." * facts.container
-    return Cause("device-permission", f"this user may not open {node.path}, of the group {node.group}", commands=fix)
+    who = "job" if "SLURM_JOB_ID" in facts.variables else "container" if facts.container else "session"
+    message = f"{node.path} is refused though its mode allows it, as by a device cgroup: this {who} was given no GPU"
+    return Cause("device-permission", message, commands=system_fixes.ask_for_gpu(facts))
+
+
+def _device_permission(facts: Facts) -> Cause | None:
+    if not (nodes := _refused_nodes(facts)):
+        return None
+    message = f"this user may not open {nodes[0].path}, of the group {nodes[0].group}"
+    return Cause("device-permission", message, commands=system_fixes.join_group(facts, nodes[0]))
 
 
 def _driver_variable(facts: Facts) -> Cause | None:
@@ -217,27 +214,20 @@ def _driver_variable(facts: Facts) -> Cause | None:
     return Cause(code, f"{', '.join(names)} {verb} set, and {what}", [dict.fromkeys(names)])
 
 
-def _unmet_requirement(facts: Facts) -> Cause | None:
-    failed = {_DISTRIBUTIONS.get(attempt.api, attempt.api) for attempt in facts.failed}
-    for package, wanted in facts.unmet:
-        if package in failed:
-            fix = pip(f"install '{wanted}'")
-            return Cause("package-mismatch", f"{package} {facts.packages[package]} needs {wanted}", commands=fix)
-    return None
-
-
 def _software_fallback(facts: Facts) -> Cause | None:
     if facts.broken or not (facts.has_gpu and facts.off_the_gpu):
         return None
-    changes: list[Change] = [{"MUJOCO_EGL_DEVICE_ID": str(d.index)} for d in facts.devices if d.working_gpu]
+    changes: list[Change] = [{"MUJOCO_EGL_DEVICE_ID": str(d.index)} for d in held_devices(facts)]
     message = f"there is a GPU, and EGL falls back to {facts.attempts[0].renderer}, in software"
-    fix = "# Check the driver with nvidia-smi and dmesg. After an upgrade of it, restart the machine."
+    fix = "# Check that this job holds a GPU. Show nvidia-smi's output to the administrator if it reports a fault."
+    if facts.gpus and all(gpu.instances for gpu in facts.gpus):
+        fix = "# Most GPUs cannot render in MIG mode, which is on here. Ask for a whole GPU, or set MUJOCO_GL=osmesa."
     return Cause("software-rendering", f"{message}. {facts.nvml_problem * facts.has_nvidia}".strip(), changes[:2], fix)
 
 
 def _wrong_frame(facts: Facts) -> Cause | None:
     errors = [found for found in facts.attempts[0].wrong or () if found.severity == "error"]
-    return Cause(errors[0].code, errors[0].message, commands=f"# {errors[0].fix}") if errors else None
+    return Cause(errors[0].code, errors[0].message, commands=note(errors[0].fix)) if errors else None
 
 
 def _unexplained(facts: Facts) -> Cause | None:
@@ -245,35 +235,30 @@ def _unexplained(facts: Facts) -> Cause | None:
         return None
     attempt = facts.failed[0]
     message = f"{attempt.api} fails while {attempt.stage}: {attempt.problem}"
-    if not facts.broken:
-        name = _DISTRIBUTIONS.get(attempt.api, attempt.api)
-        missing = attempt.problem.partition("No module named '")[2].partition("'")[0].partition(".")[0]
-        fix = (
-            pip(f"install {missing}") if missing else f"{pip(f'install --upgrade {name}')}\n# That may upgrade mujoco."
-        )
-        return Cause("package-broken" if missing else "package-mismatch", f"{message}. MuJoCo alone renders", [], fix)
     full = "0x8cdd" in attempt.problem
     advice = "# The GPU may be full, or out of contexts: see nvidia-smi." if full else "# Report this output."
     return Cause("backend-unavailable", message, commands=advice)
 
 
 CAUSES: tuple[Callable[[Facts], Cause | None], ...] = (
-    _leftover_core,
-    _broken_package,
+    package_causes.leftover_core,
+    package_causes.broken_package,
     _late_variable,
     _gl_variable,
     _platform_variable,
     _device_variable,
     _old_libstdcxx,
     _missing_library,
+    _device_withheld,
     _no_graphics_driver,
     _no_vendor_file,
     _missing_mesa_driver,
     _device_permission,
     _driver_variable,
-    _unmet_requirement,
+    package_causes.unmet_requirement,
     _software_fallback,
     _wrong_frame,
+    package_causes.failing_library,
     _unexplained,
 )
 

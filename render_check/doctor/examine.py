@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from render_check.doctor import remedies
-from render_check.doctor.causes import Cause, root_cause
-from render_check.doctor.facts import VENDOR_FILES, Facts
+from render_check.doctor.causes import root_cause
+from render_check.doctor.facts import VENDOR_FILES, Cause, Change, Facts
 from render_check.doctor.gather import Probing
 from render_check.doctor.known import known_faults
-from render_check.doctor.mapping import apart_from_cuda, gpu_of
-from render_check.doctor.remedies import changed, shell_lines
+from render_check.doctor.mapping import apart_from_cuda, gpu_of, held_devices, numbers_for, on_other_gpus
+from render_check.doctor.remedies import changed, note, shell_lines
 from render_check.findings import Exit, Finding, finding
+from render_check.nvidia import Gpu
 
 # Behind one fault there may be another, and behind that a third.
 _MOST_CAUSES = 3
@@ -45,11 +46,15 @@ def _explain(facts: Facts, variables: Mapping[str, str], probing: Probing, most:
     unexplained = facts.broken and cause.code == "backend-unavailable" and probing.preamble
     if unexplained and not replace(probing, script="").attempt(facts.variables).problem:
         return [_blame_imports(facts, variables, probing)]
-    first_step = None
+    first_step, unsafe = None, ""
     for change in cause.changes:
         change = {name: value for name, value in change.items() if variables.get(name) != value}
-        after = probing.gather(changed(variables, change))
-        if (left := root_cause(after)) is None:
+        change, after = _try_on_own_gpu(change, variables, probing)
+        left = root_cause(after)
+        if on_other_gpus(after):
+            unsafe = unsafe or ("" if left else _tried(shell_lines(change), after))
+            continue
+        if left is None:
             return [_finding(cause, facts, _tried(shell_lines(change), after))]
         if left.code != cause.code and first_step is None:
             first_step = change, after
@@ -59,11 +64,26 @@ def _explain(facts: Facts, variables: Mapping[str, str], probing: Probing, most:
         change, after = first_step
         step = f"{shell_lines(change)}\n# Tried in a child: it gets past this fault, to the next one."
         return [_finding(cause, facts, step), *_explain(after, changed(variables, change), probing, most - 1)]
-    return [_finding(cause, facts, "")]
+    return [_finding(cause, facts, unsafe)]
+
+
+def _try_on_own_gpu(change: Change, variables: Mapping[str, str], probing: Probing) -> tuple[Change, Facts]:
+    """The change and what follows from it. It also picks the job's own GPU, if it would lead to another."""
+    after = probing.gather(changed(variables, change))
+    if on_other_gpus(after) and (held := held_devices(after)):
+        for number in numbers_for(held[0], after):
+            pinned = {**change, "MUJOCO_EGL_DEVICE_ID": number}
+            again = probing.gather(changed(variables, pinned))
+            if not on_other_gpus(again) and len(again.failed) <= len(after.failed):
+                return pinned, again
+    return change, after
 
 
 def _tried(lines: str, after: Facts) -> str:
-    return f"{lines}\n# Tried in a child: it then renders on {after.attempts[0].renderer}."
+    if strays := on_other_gpus(after):
+        warning = f"With this, {' and '.join(strays)} would render on a GPU that this job is not known to hold."
+        return note(f"{warning} Use it only if that GPU is yours, or you do not render that way:", lines)
+    return f"{lines}\n" + note(f"Tried in a child: it then renders on {after.attempts[0].renderer}.")
 
 
 def _finding(cause: Cause, facts: Facts, tried: str) -> Finding:
@@ -72,7 +92,7 @@ def _finding(cause: Cause, facts: Facts, tried: str) -> Finding:
     if tried and cause.code == "no-vendor-file":
         other = ""
     elif tried:
-        other = "\n".join(line if line.startswith("#") else f"# Or: {line}" for line in other.splitlines())
+        other = "\n".join(line if line.startswith("#") else f"#   {line}" for line in other.splitlines())
     untried = "# No change of variables that was tried here mends it."
     if facts.attempts[0].backend_set is not None:
         untried += "\n# If the script sets one itself, change that line."
@@ -109,6 +129,24 @@ def _blame_imports(facts: Facts, variables: Mapping[str, str], probing: Probing)
     return finding("import-order", f"after line {line}, {source}, {attempt.problem} while {attempt.stage}", fix=fix)
 
 
+def _send_to(gpu: Gpu, api: str, facts: Facts, variables: Mapping[str, str], probing: Probing) -> str:
+    """The variable is read by every API, so one that suits this API is tried with all."""
+    wanted = [device for device in facts.devices if device.working_gpu and gpu_of(device, facts.gpus) == gpu]
+    fix = "# No value of MUJOCO_EGL_DEVICE_ID that was tried here sends it to that GPU."
+    for number in numbers_for(wanted[0], facts) if wanted else ():
+        change: Change = {"MUJOCO_EGL_DEVICE_ID": number}
+        if probing.attempt(changed(variables, change), api).device not in [device.index for device in wanted]:
+            continue
+        after = probing.gather(changed(variables, change))
+        if after.failed:
+            fix = note(f"This suits {api}, but {after.failed[0].api} then fails:", shell_lines(change))
+        elif on_other_gpus(after):
+            fix = _tried(shell_lines(change), after)
+        else:
+            return f"{shell_lines(change)}\n# Tried in a child, with {api}."
+    return fix
+
+
 def _remarks(facts: Facts, variables: Mapping[str, str], probing: Probing, *, sound: bool) -> list[Finding]:
     remarks = [found for found in facts.attempts[0].wrong or () if found.severity == "warning"]
     if not sound:
@@ -117,19 +155,13 @@ def _remarks(facts: Facts, variables: Mapping[str, str], probing: Probing, *, so
         message = f"MUJOCO_GL is {facts.backend!r}, which renders in software here, and there is a GPU"
         remarks.append(finding("software-rendering", message, severity="warning", fix="# Try: doctor --backend egl"))
     for attempt, used, cuda in apart_from_cuda(facts):
-        wanted = [device.index for device in facts.devices if device.working_gpu and gpu_of(device, facts.gpus) == cuda]
-        fix = "# No value of MUJOCO_EGL_DEVICE_ID that was tried here sends it to that GPU."
-        # Libraries count devices in EGL's order, among the visible GPUs, or among all.
-        for value in dict.fromkeys(map(str, [*wanted, 0, cuda.index] if wanted else [])):
-            if probing.attempt({**variables, "MUJOCO_EGL_DEVICE_ID": value}, attempt.api).device in wanted:
-                fix = f"export MUJOCO_EGL_DEVICE_ID={value}\n# Tried in a child, with {attempt.api}."
-                break
+        fix = _send_to(cuda, attempt.api, facts, variables, probing)
         message = (
             f"{attempt.api} renders on GPU {used.index} ({used.uuid}), and cuda:0 is GPU {cuda.index} ({cuda.uuid})"
         )
         remarks.append(finding("gpu-mismatch", message, severity="warning", fix=fix))
     for package, wanted_version in facts.unmet:
         message = f"{package} {facts.packages[package]} asks for {wanted_version}, though it renders"
-        fix = remedies.pip(f"install '{wanted_version}'")
+        fix = "# Nothing needs to change while it renders. Meet that requirement when you next build the environment."
         remarks.append(finding("package-mismatch", message, severity="warning", fix=fix))
     return remarks + known_faults(facts)

@@ -11,6 +11,8 @@ NVIDIA_EGL = "libEGL_nvidia.so.0"
 MESA_EGL = "libEGL_mesa.so.0"
 MESA_DRIVER = "Mesa's software driver"
 LIBSTDCXX = "libstdc++.so.6"
+# A value, or None to unset the variable.
+Change = dict[str, str | None]
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,9 @@ class Node:
     group: str
     allowed: bool
     driver: str = ""
+    # Whether its mode bits admit this user, and its group. A device cgroup refuses in spite of them.
+    mode_allows: bool = False
+    group_may_open: bool = True
 
 
 @dataclass(frozen=True)
@@ -97,8 +102,13 @@ class Facts:
     driver: str = ""
     nvml_problem: str = ""
     container: bool = False
+    # "docker", "podman", "apptainer", "kubernetes", or "" if it cannot be told.
+    runtime: str = ""
     # "apt", "dnf" or "".
     installer: str = ""
+    driver_packages: dict[str, str] = field(default_factory=dict)
+    fedora: int = 0
+    not_from_pip: list[str] = field(default_factory=list)
     conda: bool = False
     root: bool = False
     system_libstdcxx: str = ""
@@ -138,3 +148,15 @@ class Facts:
     def sound(self) -> bool:
         drew = not self.failed and not any(found.severity == "error" for found in self.attempts[0].wrong or ())
         return drew and not (self.has_gpu and self.off_the_gpu)
+
+
+@dataclass(frozen=True)
+class Cause:
+    code: str
+    message: str
+    # Changes to the variables, best first. One is recommended only once it has been tried.
+    changes: list[Change] = field(default_factory=list)
+    # The fix that cannot be tried.
+    commands: str = ""
+    # A vendor library for which a file of the user's own would do. It is tried with a temporary one.
+    vendor: str = ""

@@ -9,7 +9,7 @@ from typing import Any
 
 from render_check.doctor.facts import Attempt, Device, Facts, Library
 from render_check.doctor.preamble import Line
-from render_check.doctor.system import read_system
+from render_check.doctor.system import read_system, with_conda_folders
 from render_check.findings import Finding
 from render_check.isolation.launcher import Launcher, Outcome
 from render_check.isolation.watchdog import Patience
@@ -37,7 +37,7 @@ class Probing:
             vendors = [each.library for each in facts.vendor_files + facts.other_vendor_files if each.library]
             others = [pool.submit(run, name, {"vendors": vendors}) for name in ("libraries", "devices", "gpus")]
             facts = replace(facts, attempts=[each.result() for each in attempts])
-            facts = _with_system(facts, *(each.result() for each in others))
+            facts = with_conda_folders(_with_system(facts, *(each.result() for each in others)))
             if facts.broken:
                 facts = replace(facts, import_errors=_import_errors(run("packages", None)))
         # What the script sets counts as set, if it does so in time.

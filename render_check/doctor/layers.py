@@ -35,6 +35,10 @@ def without_home(value: Value) -> Value:
         cleaned = re.sub(r"(?<![\w.$-])/(home|Users)/[^/\s:'\"]+", r"/\1/...", own)
     elif isinstance(value, dict):
         cleaned = {without_home(key): without_home(each) for key, each in value.items()}
+        if isinstance(cleaned.get("fix"), str):
+            # Pasted as it stands, it would put a folder that does not exist in place of one that does.
+            hidden = r"(?m)^(?!#)(?=.*/(home|Users)/\.\.\.)"
+            cleaned["fix"] = re.sub(hidden, "# Put the folder's name in place of the dots: ", cleaned["fix"])
     elif isinstance(value, list | tuple):
         cleaned = type(value)(map(without_home, value))
     return cleaned  # type: ignore[no-any-return]

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from render_check.doctor.facts import Attempt, Device, Facts
 from render_check.nvidia import Gpu
 
+_OTHER_GPU_LISTS = ("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "ZE_AFFINITY_MASK")
+
 
 def gpu_of(device: Device, gpus: Sequence[Gpu]) -> Gpu | None:
     """Never by its CUDA number: drivers differ on whether that counts all GPUs or the visible ones."""
@@ -36,6 +38,31 @@ def _names(word: str, gpu: Gpu) -> bool:
     if word.startswith("MIG-GPU-"):
         word = word.removeprefix("MIG-").partition("/")[0]
     return len(word) > len("GPU-") and any(uuid.startswith(word) for uuid in (gpu.uuid, *gpu.instances))
+
+
+def held_devices(facts: Facts) -> list[Device]:
+    """The working EGL devices that this job is known to hold, with CUDA's first in front."""
+    working = [device for device in facts.devices if device.working_gpu or (device.renderer and not facts.has_gpu)]
+    if not facts.has_nvidia:
+        # How AMD's and Intel's GPUs are numbered there is not known here.
+        return [] if len(working) > 1 and any(name in facts.variables for name in _OTHER_GPU_LISTS) else working
+    if "CUDA_VISIBLE_DEVICES" not in facts.variables:
+        # Slurm sets it in every job that asked for a GPU.
+        return [] if "SLURM_JOB_ID" in facts.variables else working
+    held = cuda_gpus(facts.variables, facts.gpus) or []
+    return [device for gpu in held for device in working if gpu_of(device, facts.gpus) == gpu]
+
+
+def on_other_gpus(facts: Facts) -> list[str]:
+    """The APIs that render on a GPU which this job is not known to hold."""
+    others = {device.index for device in facts.devices if device.working_gpu and device not in held_devices(facts)}
+    return [attempt.api for attempt in facts.attempts if attempt.device in others]
+
+
+def numbers_for(device: Device, facts: Facts) -> list[str]:
+    """What MUJOCO_EGL_DEVICE_ID may have to be: libraries count in EGL's order, or the visible GPUs, or all."""
+    gpu = gpu_of(device, facts.gpus)
+    return list(dict.fromkeys(map(str, [device.index, 0, gpu.index] if gpu else [device.index])))
 
 
 def apart_from_cuda(facts: Facts) -> list[tuple[Attempt, Gpu, Gpu]]:
