@@ -135,6 +135,10 @@ def test_a_still_stack_of_three_greys_is_not_one_colour_picture():
     assert verdicts(checker.check(np.stack([grey, grey, 0 * grey]))) == [("error", "black")]
 
 
+def test_one_dead_channel_of_a_colour_picture_is_suspected():
+    assert verdicts(started().check(PICTURE * np.array([1, 0, 1], np.uint8))) == [("warning", "black")]
+
+
 def test_a_red_picture_is_not_a_padded_stack():
     checker, red = FrameChecker(), np.array([1, 0, 0], np.uint8)
     assert [found for step in range(40) for found in checker.check(moving(step) * red)] == []

@@ -1,4 +1,5 @@
 import ast
+import re
 import subprocess
 import sys
 import zipfile
@@ -73,6 +74,12 @@ def test_the_wheel_carries_its_goldens_and_runs_outside_the_checkout(tmp_path):
     assert refused.returncode == 2 and b"--golden DIR" in refused.stderr
 
 
-def test_the_docs_name_every_pattern_and_code():
+def test_the_docs_name_every_pattern_and_their_generated_tables_are_current():
     assert [name for name in PATTERNS if f"`{name}`" not in (ROOT / "docs/patterns.md").read_text()] == []
-    assert [code for code in CODES if f"`{code}`" not in (ROOT / "docs/findings.md").read_text()] == []
+    command = [sys.executable, ROOT / "scripts/update_docs.py", "--check"]
+    assert subprocess.run(command, env=clean_environment()).returncode == 0, "run scripts/update_docs.py"
+
+
+def test_some_test_expects_each_code():
+    tests = "".join(path.read_text() for path in (ROOT / "tests").glob("test_*.py") if path.name != "test_policy.py")
+    assert [code for code in CODES if not re.search(rf'["\[]{code}["\\\]]', tests)] == []

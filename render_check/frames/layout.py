@@ -19,7 +19,7 @@ from render_check.frames.pixels import Array
 # Smaller than this, an array is more likely a state, a grid world or a point cloud than a picture.
 MIN_SIDE = 16
 # The channels of one picture have their edges in the same places. Those of different cameras do not.
-_UNRELATED_EDGES = 0.25
+_UNRELATED_EDGES = 0.4
 # Edges at more than this share of the pixels are noise, in which no two channels are related.
 _MOST_EDGES = 0.3
 _EDGE_LEVELS = 32 / 255

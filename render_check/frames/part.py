@@ -24,6 +24,8 @@ from render_check.policy import Evidence
 _DIM_LEVEL = 128
 # Black that was normalised with a mean for each channel lands this near the bottom of the range, in levels.
 _NORMALISED_BLACK = 25
+# Nearly a third of the values.
+_ONE_CHANNEL = 0.25
 
 
 class PartChecker:
@@ -111,6 +113,7 @@ class PartChecker:
         symptom = over_limit or find_symptom(
             stats, self.kind, usual, channels=image.shape[-1], blank_rows=blank_rows, flat=flat
         )
+        symptom = symptom or self._dead_channel(image, stats)
         if not symptom and repeats:
             symptom = Symptom("stale", f"the frame has not changed for {repeats} steps, while the state has moved")
         if not symptom:
@@ -134,6 +137,14 @@ class PartChecker:
             usual_opening_blanks=history.first_blanks,
         )
         return finding(symptom.code, symptom.message, expected=symptom.expected), evidence
+
+    def _dead_channel(self, image: Any, stats: FrameStats) -> Symptom | None:
+        """Three channels that were taken for one colour picture may be three grey ones."""
+        if image.shape[-1] == 3 and self.usual.learned and stats.black > self.usual.most.black + _ONE_CHANNEL:
+            for channel in range(3):
+                if measure_stats(image[..., channel : channel + 1], self.kind, self._span)[0].black == 1:
+                    return Symptom("black", f"channel {channel} of the three is all black")
+        return None
 
     def _follow_range(self, image: Any) -> None:
         """A first frame with nothing dark in it does not show that the stream runs from -1."""
