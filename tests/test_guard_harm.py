@@ -92,6 +92,18 @@ def test_the_canary_leaves_other_cameras_tiles_alone():
     )
 
 
+def test_setting_up_a_guard_does_not_wake_the_collector():
+    """It would free a dropped env under the new one's context, which that program does not do by itself."""
+    check("""
+        from guarded import pixel_env
+        env, collections = pixel_env(), []
+        gc.collect()
+        gc.callbacks.append(lambda phase, info: phase == "start" and collections.append(info["generation"]))
+        guard(env)
+        assert collections in ([], [0]) and gc.isenabled()
+    """)
+
+
 def test_a_renderer_that_does_not_repeat_is_suspected():
     check(
         SCENE

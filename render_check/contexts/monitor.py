@@ -10,6 +10,7 @@ from typing import Any
 
 from render_check.contexts import native, sites
 from render_check.contexts.adoption import adopt_existing
+from render_check.contexts.collector import collector_paused
 from render_check.contexts.dm_threads import DmThreads
 from render_check.contexts.gl_calls import GlCalls
 from render_check.contexts.mjr_calls import MjrCalls
@@ -32,7 +33,8 @@ class Monitor:
             self._holders[holder] = protect
             self.state.protecting = True in self._holders.values()
             if self._patches is None:
-                self._start()
+                with collector_paused():
+                    self._start()
 
     def release(self, holder: str) -> None:
         with self.lock:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar, cast
 
+from render_check.contexts.collector import collector_paused
 from render_check.frames.kinds import Kind
 from render_check.hook.options import GuardOptions, OnFault
 
@@ -59,9 +60,9 @@ def guard(
     for library, name, adapter, wrapper in _ADAPTERS:
         family = getattr(sys.modules.get(library), name, None)
         if family is not None and isinstance(env, family):
-            return cast(
-                Env, getattr(importlib.import_module(f"render_check.hook.adapters.{adapter}"), wrapper)(env, **options)
-            )
+            with collector_paused():
+                module = importlib.import_module(f"render_check.hook.adapters.{adapter}")
+                return cast(Env, getattr(module, wrapper)(env, **options))
     raise TypeError(
         f"cannot guard a {type(env).__name__}. Give a gymnasium, dm_env, robosuite, Stable-Baselines3 or TorchRL env, "
         "a mujoco.Renderer or a Physics; for frames from anything else, use render_check.FrameChecker."
