@@ -12,7 +12,7 @@ import numpy as np
 import psutil
 import pynvml
 import pytest
-from conftest import ROOT, clean_environment, require, run_cli
+from conftest import ROOT, clean_environment, read_report, require, run_cli
 
 from render_check.findings import Exit
 from render_check.memory.history import History
@@ -23,11 +23,11 @@ from render_check.nvidia import Nvml
 
 PROGRAM = """
 import os, sys, time
-kept, leaking = [], os.fork() == 0 and sys.argv[1] == "leak"
+kept, leaking = [], os.fork() == 0
 if leaking:
     print(os.getpid(), flush=True)
 started = time.monotonic()
-for turn in range(int(sys.argv[2])):
+for turn in range(1500):
     kept.append(b"x" * (500_000 * leaking))
     # It catches up after a stall, so that a busy machine does not change the leak's rate.
     time.sleep(max(0, started + 0.02 * turn - time.monotonic()))
@@ -39,24 +39,54 @@ def watch(folder, *command, interval=0.05):
     return run_cli(folder, "memory", "--json", report, "--interval", interval, "--", *command, report=False)
 
 
-def culprits(run):
-    return [found["message"].split()[1] for found in run.report["findings"] if found["severity"] == "error"]
+def watch_in_step(job, how):
+    """One reading after each turn of a real job, so that no verdict depends on how busy the machine is."""
+    command = [sys.executable, ROOT / "tests/programs/in_step.py", job, how]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, env=clean_environment(), text=True, **pipes) as program:
+        watched, report = Watch([psutil.Process(program.pid)], Nvml()), MemoryReport({}, "watch")
+        for _ in range(48):
+            print(file=program.stdin, flush=True)
+            worker = next(line for line in program.stdout if line.startswith("worker ")).split()[1]
+            assert watched.sample()
+        watched.conclude(report)
+    assert program.returncode == 0
+    return watched, report, worker
 
 
 @pytest.mark.parametrize("how", ["leak", "clean"])
-def test_the_child_that_grows_is_named(tmp_path, how):
-    run = watch(tmp_path, sys.executable, "-c", PROGRAM, how, 200)
-    assert (run.code, culprits(run)) == (int(how == "leak"), run.out.split()), run.err
-    assert "2 process(es)" in run.err or "1 process(es)" in run.err
+@pytest.mark.usefixtures("steady_clock")
+def test_the_child_that_grows_is_named(how):
+    watched, report, worker = watch_in_step("fork", how)
+    named = [(found.code, name.split()[1]) for name, found in faults(report).items()]
+    assert watched.processes == 2
+    assert (report.exit_code, named) == ((Exit.FAULT, [("leak", worker)]) if how == "leak" else (Exit.SOUND, []))
+    assert how == "clean" or report.series[-1].trend.rate == pytest.approx(4e6, rel=0.05)
 
 
 @pytest.mark.parametrize("how", ["leak", "clean"])
 @pytest.mark.xdist_group("ray")
-def test_one_ray_worker_of_several(tmp_path, how):
+@pytest.mark.usefixtures("steady_clock")
+def test_one_ray_worker_of_several(how):
     require("ray")
-    run = watch(tmp_path, sys.executable, ROOT / "tests/programs/leaks.py", how, interval=0.25)
-    assert (run.code, culprits(run)) == ((1, run.out.split()[-1:]) if how == "leak" else (0, [])), run.err
-    assert how == "clean" or "ray::Rollouts" in run.err
+    watched, report, worker = watch_in_step("ray", how)
+    named = [(found.code, *name.split()[1:3]) for name, found in faults(report).items()]
+    assert watched.processes > 4
+    expected = (Exit.FAULT, [("leak", worker, "(ray")]) if how == "leak" else (Exit.SOUND, [])
+    assert (report.exit_code, named) == expected
+    assert how == "clean" or "ray::Rollouts" in report.findings[0].message
+
+
+def test_the_command_follows_children_and_leaves_their_output_alone(tmp_path):
+    """The program waits for the watcher's own line about both processes, however long that takes."""
+    report = tmp_path / "report.json"
+    command = [sys.executable, "-m", "render_check", "memory", "--json", report, "--interval", "0.05", "--"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([*command, "sh", "-c", "cat; echo b"], env=clean_environment(), text=True, **pipes) as run:
+        lines = [run.stderr.readline(), run.stderr.readline()]
+        out, _ = run.communicate("a\n")
+    assert "2 process(es)" in lines[1] and out == "a\nb\n"
+    assert run.returncode == 0 and read_report(report)["series"][0]["of"] == "all processes"
 
 
 @pytest.fixture
@@ -69,11 +99,11 @@ def steady_clock(monkeypatch):
 def replay(monkeypatch, steady_clock):
     """The report on scripted processes: by pid, the reading at which it starts and its megabytes from then on."""
 
-    def report_on(lives):
+    def report_on(lives, quantity="ram"):
         readings = [{} for _ in range(max(born + len(sizes) for born, sizes in lives.values()))]
         for pid, (born, sizes) in lives.items():
             for index, size in enumerate(sizes, born):
-                readings[index][pid] = {"ram": size * 1e6}
+                readings[index][pid] = {"ram": 50e6, quantity: size * 1e6}
         monkeypatch.setattr(Tree, "read", lambda _tree: readings.pop(0) if readings else {})
         monkeypatch.setattr(Tree, "discover", lambda tree: tree.processes.update(dict.fromkeys(lives)))
         monkeypatch.setattr(Tree, "descriptor_limit", lambda _tree, _pid: None)
@@ -125,6 +155,12 @@ def test_a_growing_number_of_processes_is_blamed_on_none_of_them(replay, every):
     assert list(found) == ["all processes"] and "growing number" in found["all processes"].cause
 
 
+def test_a_mapped_file_that_grows_is_only_warned_of(replay):
+    report = replay({1: (0, 100 + 2.0 * np.arange(60))}, "shared")
+    (found,) = (found for found in report.findings if "shared" in found.message)
+    assert (found.code, found.severity, report.exit_code) == ("not-measured", "warning", Exit.SOUND)
+
+
 def test_a_short_program_is_not_a_pass_and_keeps_its_own_exit_code(tmp_path):
     assert watch(tmp_path, "true").code == 3
     run = watch(tmp_path, "sh", "-c", "sleep 0.3; exit 7")
@@ -133,7 +169,7 @@ def test_a_short_program_is_not_a_pass_and_keeps_its_own_exit_code(tmp_path):
 
 def test_a_pid_is_watched_until_ctrl_c_and_left_running(tmp_path):
     report = tmp_path / "report.json"
-    with subprocess.Popen([sys.executable, "-c", PROGRAM, "leak", "1500"], stdout=subprocess.PIPE) as program:
+    with subprocess.Popen([sys.executable, "-c", PROGRAM], stdout=subprocess.PIPE) as program:
         child = int(program.stdout.readline())
         command = [sys.executable, "-m", "render_check", "memory", "--pid", str(program.pid), "--interval", "0.05"]
         with subprocess.Popen([*command, "--json", report], env=clean_environment(), stderr=subprocess.PIPE) as watcher:

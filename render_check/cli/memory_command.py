@@ -40,7 +40,7 @@ _OPTIONS = {
     "env": (*_FOR_ENVS, "gpu_memory", "seconds"),
     "--pid": ("seconds", "interval"),
     "a command": ("interval",),
-    "--log": ("column", "unit", "decimal", "dates", "ram", "gpu_memory"),
+    "--log": ("column", "free_column", "time_column", "unit", "decimal", "dates", "ram", "gpu_memory"),
 }
 _MOST_PLOTS = 40
 
@@ -84,6 +84,8 @@ def _parser() -> kinds.Parser:
     add("--timeout", type=kinds.seconds, metavar="SECONDS", help="how long an env may make no progress (default: 120)")
     add = parser.add_argument_group("for a log that is ambiguous").add_argument
     add("--column", action="append", metavar="NAME", help="the column of memory in use, by name or number")
+    add("--free-column", action="append", metavar="NAME", help="a column of memory that is free")
+    add("--time-column", metavar="NAME", help="the column to sort the rows by, or none to keep their order")
     add("--unit", choices=["B", "kB", "KiB", "MB", "MiB", "GB", "GiB"], help="of figures that have none")
     add("--decimal", choices=["point", "comma"], help="the decimal mark")
     add("--dates", choices=["dmy", "mdy"], help="whether the day or the month comes first")
@@ -121,7 +123,9 @@ def main(arguments: list[str]) -> int:
     if mode == "--log":
         decimal = {"point": ".", "comma": ","}.get(parsed.decimal)
         size = parsed.gpu_memory or parsed.ram
-        judge_log(report, parsed.log, LogOptions(tuple(parsed.column or ()), parsed.unit, decimal, parsed.dates, size))
+        used, free = tuple(parsed.column or ()), tuple(parsed.free_column or ())
+        options = LogOptions(used, parsed.unit, decimal, parsed.dates, size, parsed.time_column, free)
+        judge_log(report, parsed.log, options)
     elif mode == "--pid":
         _watch_pids(report, parsed)
     elif command:

@@ -1,199 +1,128 @@
-"""Finding the table in a log file, and the columns in the table."""
+"""Finding the table in a log file. Whatever is decided from a sample is decided from one of the whole file."""
+
+from __future__ import annotations
 
 import csv
-import json
-import operator
+import random
 import re
 from collections import Counter
-from dataclasses import dataclass
 from pathlib import Path
 
-from render_check.findings import InputError
-from render_check.memory.log_cells import AMOUNT, unit_in, words_of
-from render_check.memory.log_records import tabulate
+import numpy as np
 
-MAX_BYTES = 200_000_000
+from render_check.findings import InputError
+from render_check.memory.log_cells import AMOUNT, TIME, UNIT_NAMES, UNITS, names_memory, read_amounts, unit_in
+from render_check.memory.log_records import from_messages, from_tools
+from render_check.memory.trend import Floats
+
+MAX_BYTES, MAX_COLUMNS, _MAX_CELLS = 200_000_000, 5000, 100_000_000
 # In order of trust: a comma may be a decimal mark, and a space part of a date. " " is any run of blanks.
 _DELIMITERS = "\t;|, "
-_SAMPLE_LINES = 200
-_TIME = re.compile(r"\d:\d\d|\d[/.-]\d\d?[/.-]\d|^\d{8}[T_-]\d{6}")
-_UP_TO_100 = re.compile(r"^(\d\d?|100)([.,]\d*)?$")
-_TIME_WORDS = {"time", "timestamp", "datetime", "date", "elapsed", "runtime", "seconds", "minutes", "hours", "t", "ts"}
-_STEP_WORDS = {"step", "steps", "iteration", "iter", "episode", "epoch"}
-_MEMORY_WORDS = {"memory", "mem", "ram", "vram", "rss", "pss", "uss", "used"}
-FREE_WORDS = {"free", "available"}
-_OTHER_WORDS = {"total", "limit", "utilization", "util", "percent", "%", "clocks", "temperature"}
-_GROUP_WORDS = ("uuid", "bus", "serial", "pid", "index", "id", "gpu", "device", "name", "host")
+# A time stays with its date, a unit with its number, and docker's limit with its usage.
+_BLANKS = re.compile(r"(?<![/\s])\s+(?!\s|[AP]M\b|[kKMGT]i?B\b|[(\[/]|%(?!\w)|(?<=\d\s)\d\d?:\d\d)")
+_FEWEST_RECORDS = 8  # fewer could be the title lines of a table
 
 
-@dataclass(frozen=True)
 class Table:
-    # Empty strings if the file has no header.
-    header: list[str]
-    rows: list[list[str]]
-    delimiter: str
+    """A name in `header` is empty if the file gives none. `doubt` says why the file's own names were not used."""
 
-    def column(self, index: int) -> list[str]:
-        return [row[index] if index < len(row) else "" for row in self.rows]
-
-    def name(self, index: int) -> str:
-        return self.header[index] or f"column {index + 1}"
-
-    def sample(self, index: int) -> list[str]:
-        return [row[index].strip() for row in self.rows[:_SAMPLE_LINES] if index < len(row) and row[index].strip()]
+    def __init__(self, header: list[str], rows: list[list[str]], delimiter: str, doubt: str = "") -> None:
+        require_size(len(header), len(rows))
+        self.header, self.delimiter, self.doubt = header, delimiter, doubt
+        self.names = [name or f"column {index + 1}" for index, name in enumerate(header)]
+        self.columns = [[row[index] if index < len(row) else "" for row in rows] for index in range(len(header))]
+        self._samples = list(map(_sample, self.columns))
 
     def holds(self, index: int, pattern: re.Pattern[str]) -> bool:
-        cells = self.sample(index)
-        match = pattern.fullmatch if pattern is AMOUNT else pattern.search
-        return sum(bool(match(cell)) for cell in cells) > len(cells) / 2
+        return sum(bool(pattern.search(cell.strip())) for cell in self._samples[index]) > len(self._samples[index]) / 2
 
-    def named(self, words: set[str]) -> list[int]:
-        return [index for index, name in enumerate(self.header) if words & set(words_of(name))]
+    def read_bytes(self, index: int, decimal: str | None, unit: str | None, insist: bool = False) -> tuple[Floats, str]:
+        """With their unit, if known: a cell's own, else the header's (unless `unit` is insisted on), else `unit`."""
+        values, units = read_amounts(self.columns[index], self.names[index], decimal, self.delimiter)
+        named = unit_in(self.header[index]) or unit or self._unit_of_free()
+        own, size = np.sort(units[np.isfinite(units)]), UNITS.get((unit if unit and insist else named).lower(), 0)
+        usual = own[len(own) // 2] if len(own) else size
+        return values * np.where(np.isfinite(units), units, size or usual or 1), UNIT_NAMES.get(usual, "")
+
+    def _unit_of_free(self) -> str:
+        """`free` names no unit, but often only one leaves the machine between 256 MiB and 4 TiB."""
+        total = self.columns[2][0] if self.header[1:3] == ["row", "total"] else ""
+        fit = [u for u in ("b", "kib", "mib", "gib") if total.isdecimal() and 2**28 <= float(total) * UNITS[u] <= 2**42]
+        return fit[0] if len(fit) == 1 else ""
+
+    def find(self, wanted: str) -> int:
+        for index, name in enumerate(self.names):
+            if wanted.lower() in (name.lower(), str(index + 1)):
+                return index
+        raise InputError(f"there is no column called {wanted!r}; choose from {self.listed(range(len(self.names)))}")
+
+    def listed(self, columns: list[int] | range) -> str:
+        return ", ".join(f"{index + 1}: {self.names[index]!r}" for index in columns[:40])
 
 
-def _names_memory(name: str) -> bool:
-    return bool(_MEMORY_WORDS.intersection(words_of(name)) or unit_in(name))
+def _sample(texts: list[str]) -> list[str]:
+    figures = list(filter(re.compile(r"\d").search, texts))
+    return random.Random(0).sample(figures, 200) if len(figures) > 200 else figures
+
+
+def require_size(columns: int, rows: int = 1) -> None:
+    if columns > MAX_COLUMNS or columns * rows > _MAX_CELLS:
+        raise InputError(f"it is past the limit of {MAX_COLUMNS:,} columns or series, or {_MAX_CELLS:,} cells")
 
 
 def read_table(path: Path) -> Table:
     try:
-        with path.open("rb") as file:
-            too_large = path.stat().st_size > MAX_BYTES
-            content = b"" if too_large else file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    if too_large or len(content) > MAX_BYTES:
-        raise InputError(f"{path} is past the limit of {MAX_BYTES:,} bytes; keep every tenth line of it")
-    text = content.decode(json.detect_encoding(content), "replace").strip("\0\x1a")
-    if "\0" in text[:4096]:
-        raise InputError(f"{path} is not a text file; unpack it, or save it as CSV")
-    lines = [line for line in text.splitlines() if line.strip(_DELIMITERS + '"')]
-    if records := tabulate(lines, _names_memory):
-        return Table(*records, "\t")
-    return _find_table(lines, path)
+        with path.open(encoding="utf-8-sig", errors="ignore") as file:
+            if path.stat().st_size > MAX_BYTES or len(text := file.read(MAX_BYTES + 1)) > MAX_BYTES:
+                raise InputError(f"it is past the limit of {MAX_BYTES:,} bytes; keep every tenth line of it")
+        # Terminals leave colour codes, and crashes and UTF-16 leave NULs.
+        text = re.sub(r"\x1b\[[\d;?]*[A-Za-z]", "", text.replace("\0", ""))
+        if re.search(r"[\x01-\x06]", text[:4096]):
+            raise InputError("it is not a text file in UTF-8; unpack it, or save it as CSV")
+        lines = [line for line in text.splitlines() if line.strip(_DELIMITERS + '"\x1a')]
+        messages = [record for record in from_messages(lines) if any(map(names_memory, record))]
+        if records := list(from_tools(lines)) or messages * (len(messages) >= min(_FEWEST_RECORDS, len(lines) / 2)):
+            require_size(len(keys := list(dict.fromkeys(key for record in records for key in record))), len(records))
+            return Table(keys, [[record.get(key, "") for key in keys] for record in records], "\t")
+        return _find_table(lines)
+    except (OSError, csv.Error) as error:
+        raise InputError(f"cannot read it: {getattr(error, 'strerror', error)}") from error
 
 
-def _find_table(lines: list[str], path: Path) -> Table:
-    values = lines[1:_SAMPLE_LINES:2]
-    if values and all(map(_TIME.search, lines[:_SAMPLE_LINES:2])) and not any(map(_TIME.search, values)):
+def _find_table(lines: list[str]) -> Table:
+    if lines[1:] and all(map(TIME.search, lines[::2])) and not any(map(TIME.search, lines[1::2])):
         # A shell loop of `date; nvidia-smi ...` writes each time on a line of its own.
-        lines = [f"{time}\t" + line.replace(", ", "\t") for time, line in zip(lines[::2], lines[1::2], strict=False)]
-    if len(lines) > 2 and re.match(r"#.*\bgpu\b", lines[0]) and re.match(r"#.*\bIdx\b", lines[1]):
-        return _dmon_table(lines, path)
-    delimiter, width = _layout([line for line in lines[:_SAMPLE_LINES] if re.search(r"\d", line)])
-    try:
-        rows = _split(lines, delimiter)
-    except csv.Error as error:
-        raise InputError(f"{path} is not a table: {error}") from error
-    start = next((n for n, row in enumerate(rows) if len(row) >= width and _is_data(row)), None)
+        lines = [f"{lines[n - 1]}\t" + lines[n].replace(", ", "\t") for n in range(1, len(lines), 2)]
+    # The delimiter that splits most lines alike. csv.Sniffer takes a decimal comma for it.
+    sample = _sample(lines)
+    layouts = ((mark, n) for mark in _DELIMITERS for n, _ in Counter(map(len, _split(sample, mark))).most_common(1))
+    delimiter, width = next((layout for layout in layouts if layout[1] > 1), ("\t", 1))
+    rows = _split(lines, delimiter)
+    start = next((n for n, row in enumerate(rows) if len(row) >= width and any(map(AMOUNT.match, row))), None)
     if start is None:
-        raise InputError(f"{path} has no rows of numbers; expected a column of times and a column of memory")
-    above = rows[start - 1] if start else []
-    if delimiter == " " and start and len(above) != width:
-        above = re.split(r"\s{2,}", lines[start - 1].strip())
-    if start > 1 and above and all(not cell.strip(" -=:") for cell in above):  # a rule under the header
-        above = rows[start - 2]
-    header = [cell.strip(" #\ufeff") for cell in above] if len(above) >= width - 1 else []
-    if delimiter == "," and 1 < len(header) == width - 1 and rows[start][-1].strip().isdigit():
-        raise InputError(
-            f"in {path}, {lines[start]!r} has more values than the header has names; "
-            "if its numbers hold commas, save it with semicolons or quotes"
-        )
-    return Table((header + [""] * width)[:width], [row for row in rows[start:] if row != above], delimiter)
-
-
-def _dmon_table(lines: list[str], path: Path) -> Table:
-    """`nvidia-smi dmon` has a line of names and a line of units. Its MB are MiB, and its `mem` is a percentage."""
-    names = lines[0].lstrip("# ").split()
-    if "fb" not in names:
-        raise InputError(f"{path} has no column of memory in use; run nvidia-smi dmon with -s m")
-    kept = {"Time": "time", "gpu": "gpu", "fb": "memory.used [MiB]"}
-    columns = [index for index, name in enumerate(names) if name in kept]
-    rows = [cells for line in lines if line[0] != "#" and len(cells := line.split()) == len(names)]
-    return Table([kept[names[index]] for index in columns], [[row[index] for index in columns] for row in rows], " ")
+        raise InputError("it has no rows of numbers; expected a column of times and a column of memory")
+    # Under the header may come a rule, shorter rows, or the name of pandas' index.
+    above = [n for n in range(start)[::-1] if len(rows[n]) >= width - 1 and not any(map(AMOUNT.match, rows[n]))]
+    if (top := next((n for n in above if names_memory(lines[n])), above[0] if above else None)) is None:
+        return Table([""] * width, rows[start:], delimiter)
+    header = [cell.strip(" #\ufeff") for cell in rows[top]]
+    if delimiter == " ":
+        line = re.sub(r"(?i)\bdate +time\b", "date_time", lines[top]).strip("# ")
+        ways = [_BLANKS.split(line), re.split(r"\s{2,}", line)]
+        if lines[top].startswith(" " * len(re.split(r"(?<=\S)\s", lines[start])[0])):  # pandas' row labels
+            ways = [["", *way] for way in ways] + ways
+        header = next((way for way in ways if len(way) == width), header)
+    body = [row for row in rows[start if delimiter == " " else top :] if row != rows[top]]
+    if other := next((row for row in body if row[:1] == rows[top][:1] and any(map(names_memory, row))), None):
+        raise InputError(f"its columns change at the header {other}; split the file there")
+    longer = [row for row in body if len(row) > len(header) and AMOUNT.match(row[len(header)])]
+    if len(longer) <= len(body) / 50 and (len(header) == width or delimiter != " "):
+        return Table(header, body, delimiter)
+    doubt = f"{(longer or body)[0][:9]} has {'more' if longer else 'fewer'} values than the header has names"
+    return Table([""] * width, body, delimiter, f"{doubt} (if its numbers hold commas, quote them)")
 
 
 def _split(lines: list[str], delimiter: str) -> list[list[str]]:
     if delimiter == " ":
-        # A time stays with its date, and a unit with its number.
-        return [re.split(r"\s+(?!\s|\d\d?:\d\d|[AP]M\b|[kKMGT]i?B\b|[(\[%])", line.strip()) for line in lines]
+        return [_BLANKS.split(line.strip()) for line in lines]
     return list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
-
-
-def _layout(lines: list[str]) -> tuple[str, int]:
-    """The delimiter that splits most lines alike, and into how many cells. csv.Sniffer takes a decimal comma for it."""
-    for delimiter in _DELIMITERS:
-        try:
-            widths = Counter(map(len, _split(lines, delimiter))).most_common(1)
-        except csv.Error:
-            continue
-        if widths and widths[0][0] > 1:
-            return delimiter, widths[0][0]
-    return "\t", 1
-
-
-def _is_data(row: list[str]) -> bool:
-    return any(AMOUNT.fullmatch(cell) for cell in row)
-
-
-def time_columns(table: Table) -> list[int]:
-    """One, or a date and a time; none if the rows are just counted."""
-    clocks = [index for index in range(len(table.header)) if table.holds(index, _TIME)]
-    if len(clocks) > 1 and ":" not in table.sample(clocks[0])[0] and ":" in table.sample(clocks[1])[0]:
-        return clocks[:2]
-    named = [index for index in table.named(_TIME_WORDS) + table.named(_STEP_WORDS) if not unit_in(table.header[index])]
-    if not any(table.header) and len(table.header) > 1 and table.holds(0, re.compile(r"^1\d{9}(\d{3})?\b")):
-        named = [0]  # seconds since 1970
-    return (clocks or [index for index in named if not _jumps_about(table.sample(index))])[:1]
-
-
-def _jumps_about(cells: list[str]) -> bool:
-    """As a step's duration does, and a clock or a counter does not."""
-    numbers = [re.sub(r"[^\d.e+-]", "", cell.replace(",", ".")) for cell in cells]
-    values = [float(number) for number in numbers if re.fullmatch(r"\d+\.?\d*(e[-+]?\d+)?", number)]
-    rises, falls = (sum(map(compare, values, values[1:])) for compare in (operator.lt, operator.gt))
-    return min(rises, falls) > len(values) / 10 or (len(values) > 1 and not rises + falls)
-
-
-def memory_columns(table: Table, taken: list[int], wanted: list[str]) -> list[int]:
-    numeric = [index for index in range(len(table.header)) if index not in taken and table.holds(index, AMOUNT)]
-    choices = ", ".join(f"{index + 1}: {table.name(index)!r}" for index in numeric)
-    if wanted:
-        names = {name: index for index in numeric for name in (table.name(index).lower(), str(index + 1))}
-        if unknown := [name for name in wanted if name.lower() not in names]:
-            raise InputError(f"there is no column of numbers called {unknown[0]!r}; choose from {choices}")
-        return [names[name.lower()] for name in wanted]
-    # nvidia-smi's memory.reserved is the driver's own, and wandb repeats each column as its least and most.
-    repeats = re.compile(r"^memory\.reserved|__(MIN|MAX)$")
-    possible = [i for i in numeric if i not in table.named(_OTHER_WORDS) and not repeats.search(table.header[i])]
-    named = [index for index in possible if _names_memory(table.header[index])]
-    named = [index for index in named if index not in table.named(FREE_WORDS)] or named
-    # Beside real amounts, small figures with no unit are percentages.
-    named = [i for i in named if unit_in(table.header[i]) or not table.holds(i, _UP_TO_100)] or named
-    sized = [index for index in possible if table.holds(index, re.compile("B$"))]
-    if named or len(sized or possible) == 1:
-        return named or sized or possible
-    raise InputError(
-        f"cannot tell which column is the memory in use; pass --column with one of {choices}"
-        if numeric
-        else "there is no column of memory figures"
-    )
-
-
-def total_column(table: Table) -> int | None:
-    totals = [index for index in table.named({"total"}) if index in table.named(_MEMORY_WORDS)]
-    return next((index for index in totals if table.holds(index, AMOUNT)), None)
-
-
-def group_columns(table: Table, taken: list[int]) -> list[int]:
-    """Those that tell one GPU or process from another: named so, or unnamed, and with values that come round again."""
-    named = [index for word in _GROUP_WORDS for index in table.named({word})] if any(table.header) else []
-    measured = table.named(_OTHER_WORDS | _MEMORY_WORDS | FREE_WORDS | {"power", "load", "temp", "usage"})
-    found = []
-    for index in dict.fromkeys(named or range(len(table.header) * (not any(table.header)))):
-        cells = table.sample(index)
-        kinds = list(dict.fromkeys(cells))
-        in_turn = cells[: 2 * len(kinds)] == kinds * 2
-        if index not in taken + measured and 1 < len(kinds) <= len(cells) / 2 and (named or in_turn):
-            found.append(index)
-    return found

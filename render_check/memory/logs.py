@@ -1,45 +1,42 @@
-"""Judging a memory log that the user already has."""
+"""Judging a memory log that the user already has, and saying how its columns were read."""
 
-from collections import defaultdict
+from __future__ import annotations
+
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from render_check.findings import InputError, finding
-from render_check.memory import log_table
-from render_check.memory.log_cells import UNITS, read_amounts, read_times, spread_ties, unit_in, words_of
-from render_check.memory.log_table import Table
-from render_check.memory.results import MemoryReport, Series
+from render_check.memory import log_columns
+from render_check.memory.log_cells import TIME, names_memory, read_times
+from render_check.memory.log_columns import group_rows, is_free, is_size, jitter, memory_columns, quantity_of
+from render_check.memory.log_table import Table, read_table, require_size
+from render_check.memory.results import LogColumns, MemoryColumn, MemoryReport
 from render_check.memory.series import growth_finding, judged, too_short_finding, with_room
 from render_check.memory.trend import Floats, lower_envelope
 
-# Dates are slow to read, so a long log is thinned to so many rows first.
-_MOST_ROWS = 2000
-_MOST_SERIES = 256
+_MOST_ROWS = 2000  # dates are slow to read, so a long log is thinned first
 _MOST_GPUS = 16
-# More unreadable times than this share is a format that is not understood, not a stray line.
-_UNREADABLE = 0.2
+_UNREADABLE = 0.2  # more unreadable times than this share is a format that is not understood, not a stray line
 
 
 @dataclass(frozen=True)
 class LogOptions:
-    """What the user may have to settle, where a file is ambiguous."""
+    """What the user may have to settle, where a file is ambiguous. A column is a name, or a number from 1."""
 
     columns: tuple[str, ...] = ()
     unit: str | None = None
-    # "." or ",".
-    decimal: str | None = None
-    # "dmy" or "mdy".
-    dates: str | None = None
-    # The bytes at which the memory is full.
-    size: float | None = None
+    decimal: str | None = None  # "." or ","
+    dates: str | None = None  # "dmy" or "mdy"
+    size: float | None = None  # the bytes at which the memory is full
+    time_column: str | None = None  # "none" for the order of the rows
+    free_columns: tuple[str, ...] = ()
 
 
 def judge_log(report: MemoryReport, path: Path, options: LogOptions) -> None:
-    table = log_table.read_table(path)
     try:
-        report.series = _Log(table, options, report).series()
+        _Log(read_table(path), options, report).judge()
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     leaks = [growth_finding(series) for series in report.series if series.trend.verdict == "leak"]
@@ -53,102 +50,98 @@ def judge_log(report: MemoryReport, path: Path, options: LogOptions) -> None:
 class _Log:
     def __init__(self, table: Table, options: LogOptions, report: MemoryReport) -> None:
         self._table, self._options, self._report = table, options, report
-        self._time = log_table.time_columns(table)
 
-    def series(self) -> list[Series]:
-        table = self._table
-        columns = log_table.memory_columns(table, self._time, list(self._options.columns))
-        total = log_table.total_column(table)
-        totals = None if total is None else self._bytes(total)
-        found = []
-        for column in columns:
-            used = self._bytes(column)
-            if column in table.named(log_table.FREE_WORDS):
-                self._note(f"{table.name(column)!r} is what is free, so its fall is judged as growth")
-                most = np.nanmax(used, initial=0)
-                used, totals = most - used, np.full(len(used), most)
-            if unread := int(np.isnan(used).sum()):
-                self._note(f"{unread} row(s) have no figure in {table.name(column)!r}, and were left out")
-            for group, rows in self._groups(columns, used).items():
+    def judge(self) -> None:
+        table, options, names = self._table, self._options, self._table.names
+        times = log_columns.time_candidates(table, options.time_column)
+        sizes = {quantity_of(name): index for index, name in enumerate(names) if is_size(table, index)}
+        columns = {index: bool(is_free(names[index])) for index in map(table.find, options.columns)}
+        columns.update(dict.fromkeys(map(table.find, options.free_columns), True))
+        columns = columns or memory_columns(table, list(times))
+        amounts = {i: table.read_bytes(i, options.decimal, options.unit, insist=len(columns) == 1) for i in columns}
+        liveliest = max((used for used, _ in amounts.values()), key=jitter)
+        keys, groups = group_rows(table, [*columns, *times], liveliest)
+        self._time = self._choose_time(times, max(groups.values(), key=len))
+        if bare := next((names[index] for index, (_, unit) in amounts.items() if not unit), None):
+            raise InputError(f"{bare!r} names no unit; pass --unit, such as --unit MiB, or choose another --column")
+        if not keys and (count := self._gpus_in_turn(liveliest)) > 1:
+            groups = {f"GPU {n}": np.arange(n, len(liveliest), count) for n in range(count)}
+        require_size(len(groups) * len(columns))
+        self._report.log_columns = LogColumns(
+            time=[names[index] for index in self._time],
+            memory=[MemoryColumn(names[index], amounts[index][1], free) for index, free in columns.items()],
+            groups=[names[index] for index in keys] or ["rows in turn"] * (len(groups) > 1),
+            not_judged=[name for index, name in enumerate(names) if index not in columns and names_memory(name)],
+        )
+        for column, (used, unit) in amounts.items():
+            name, size = names[column], sizes.get(quantity_of(names[column]))
+            totals = np.zeros(len(used)) if size is None else table.read_bytes(size, options.decimal, unit)[0]
+            if columns[column]:
+                used, totals = np.nanmax(used, initial=0) - used, np.full(len(used), np.nanmax(used, initial=0))
+            self._left_out = int(np.isnan(used).sum())
+            for group, rows in groups.items():
                 if len(rows := rows[np.isfinite(used[rows])]):
-                    size = self._options.size or (None if totals is None else np.nan_to_num(totals[rows[-1]]))
-                    found.append(self._judge(column, group, rows, used[rows], size))
-        if not found:
+                    of = f"{group}, {name}" if group and len(columns) > 1 else group or name
+                    self._add_series(of, quantity_of(name), rows, used, options.size or totals[rows[-1]])
+            if self._left_out:
+                message = f"{self._left_out} row(s) have no figure in {name!r}, or no time, and were left out"
+                self._report.findings.append(finding("not-measured", message, severity="warning"))
+        if not self._report.series:
             raise InputError("it has no memory figures")
-        return found
 
-    def _note(self, message: str) -> None:
-        if (found := finding("not-measured", message, severity="warning")) not in self._report.findings:
-            self._report.findings.append(found)
-
-    def _bytes(self, column: int) -> Floats:
-        table, name = self._table, self._table.name(column)
-        values, units = read_amounts(table.column(column), name, self._options.decimal, table.delimiter)
-        usual = UNITS[self._options.unit.lower()] if self._options.unit else unit_in(name)
-        if usual is None and np.isfinite(units).any():
-            usual = float(np.nanmedian(units))
-        if usual is None:
-            top = np.nanmax(values, initial=0)
-            # ps counts in KiB, and nvidia-smi in MiB.
-            from_ps = top > 3e5 or (top > 5000 and {"rss", "vsz"} & set(words_of(name)))
-            guess = "B" if top > 1e8 else "KiB" if from_ps else "MiB" if top > 200 else "GB"
-            self._note(f"{name!r} names no unit, so it is read as {guess}; --unit changes that")
-            usual = UNITS[guess.lower()]
-        return np.asarray(values * np.where(np.isfinite(units), units, usual))
-
-    def _groups(self, columns: list[int], used: Floats) -> dict[str, np.ndarray]:
-        table = self._table
-        keys = log_table.group_columns(table, self._time + columns)
-        if not keys:
-            count = self._gpus_in_turn(used)
-            return {f"GPU {n}" if count > 1 else "": np.arange(n, len(used), count) for n in range(count)}
-        groups = defaultdict(list)
-        for row, key in enumerate(zip(*map(table.column, keys), strict=True)):
-            groups[key].append(row)
-        if len(groups) > _MOST_SERIES:
-            raise InputError(f"it mixes {len(groups)} GPUs or processes, and the limit is {_MOST_SERIES}")
-        return {f"{table.name(keys[0])} {', '.join(key)}": np.array(rows) for key, rows in groups.items()}
+    def _choose_time(self, candidates: dict[int, str], rows: np.ndarray) -> list[int]:
+        """The first that runs forwards. Only dates may be in any order: anything else that falls may be a countdown."""
+        table, rows, unclear = self._table, rows[:: len(rows) // 500 + 1], []
+        for index, kind in candidates.items():
+            day_alone = table.holds(index, TIME) and ":" not in table.columns[index][rows[0]]
+            columns = [index, index + 1] if day_alone and index + 1 in candidates else [index]
+            if kind != "chosen" and np.mean([not table.columns[index][row] for row in rows]) > _UNREADABLE:
+                continue
+            times = (times := self._times(columns, rows)[0])[np.isfinite(times)]
+            forwards = (np.maximum.accumulate(times) - times).max() <= np.ptp(times) / 20
+            if kind == "chosen" or (np.ptp(times) and (kind == "date" or forwards)):
+                return columns
+            unclear += [index] * (not forwards and (kind != "other" or bool((np.diff(times) <= 0).all())))
+        if unclear:
+            how = f"--time-column {unclear[0] + 1} to sort the rows by it, or --time-column none if they are in order"
+            raise InputError(f"{table.names[unclear[0]]!r} does not run forwards; pass {how}")
+        return []
 
     def _gpus_in_turn(self, used: Floats) -> int:
         """nvidia-smi writes a row for each GPU at each moment, even with no column to tell them apart."""
-        head = np.nan_to_num(used[: 20 * _MOST_GPUS])
-        if len(head) < 8:
-            return 1
-        if not self._time:
-            # With no time to go by, rows in turn show as neighbours far more unlike than rows a round apart.
-            unlike = [abs(head[lag:] - head[:-lag]).mean() for lag in range(1, min(_MOST_GPUS, len(head) // 4) + 1)]
-            return next((lag for lag, each in enumerate(unlike, 1) if each < unlike[0] / 5), 1)
-        gaps = np.nan_to_num(abs(np.diff(self._times(np.arange(len(head)))[0])))
-        sizes = np.diff(np.flatnonzero(gaps > np.percentile(gaps, 97) / 4))
-        count = int(sizes[0]) if len(sizes) > 2 and (sizes == sizes[0]).all() else 1
-        apart = abs(np.diff(head)).mean() > abs(head[count:] - head[:-count]).mean()
-        return count if apart and count <= _MOST_GPUS else 1
+        if not self._time:  # then rows in turn show as neighbours far more unlike than rows a round apart
+            lags = range(2, min(_MOST_GPUS, len(used) // 4) + 1)
+            return next((lag for lag in lags if jitter(used) / 5 > jitter(used, lag)), 1)
+        timed, counts, mixed = np.flatnonzero(list(map(bool, self._table.columns[self._time[0]]))), set(), False
+        for start in range(0, len(timed) - 8, max(320, len(timed) // 12)):  # stretches from all over the log
+            gaps = np.nan_to_num(abs(np.diff(self._times(self._time, rows := timed[start : start + 320])[0])))
+            firsts, at_once = rows[1:][gaps > np.percentile(gaps, 97) / 4], abs(np.diff(used[rows]))[gaps < 0.05]
+            counts.update(np.diff(firsts).tolist())
+            mixed |= len(firsts) > 8 < len(at_once) and float(np.median(at_once)) > max(8e6, 5 * jitter(used[firsts]))
+        if mixed and len(counts) > 1:
+            raise InputError("it mixes a changing number of GPUs or processes; log their index or pid too")
+        count = counts.pop() if len(counts) == 1 else 1
+        return count if count <= _MOST_GPUS and jitter(used) > jitter(used, count) else 1
 
-    def _times(self, rows: np.ndarray) -> tuple[Floats, str]:
-        if not self._time:
-            return rows.astype(float), "row"
-        table, name = self._table, self._table.name(self._time[0])
-        cells = [" ".join(table.rows[row][i] for i in self._time if i < len(table.rows[row])) for row in rows]
+    def _times(self, columns: list[int], rows: np.ndarray) -> tuple[Floats, str]:
+        cells = [" ".join([self._table.columns[index][row] for index in columns]) for row in rows.tolist()]
+        name = self._table.names[columns[0]]
         times, per = read_times(cells, name, self._options.dates, self._options.decimal)
-        unread = np.flatnonzero(np.isnan(times))
-        if len(unread) > max(1, _UNREADABLE * len(rows)) or len(unread) == len(rows):
-            raise InputError(f"cannot read {cells[unread[0]]!r} in {name!r} as a time; write it as 2024-03-12 16:34:15")
+        if len(unread := np.flatnonzero(np.isnan(times))) > max(1, _UNREADABLE * len(rows)) or len(unread) == len(rows):
+            raise InputError(f"cannot read {cells[unread[0]]!r} in {name!r} as a time; pass --time-column NAME or none")
         return times, per
 
-    def _judge(self, column: int, group: str, rows: np.ndarray, used: Floats, size: float | None) -> Series:
-        kept, used = lower_envelope(rows, used, _MOST_ROWS)
-        times, per = self._times(kept.astype(int))
-        if (unread := np.isnan(times)).any():
-            self._note("rows whose time cannot be read were left out")
-            times, used = times[~unread], used[~unread]
-        if times[0] > times[-1]:  # newest first
-            times, used = times[::-1], used[::-1]
-        if len(times) > 1 and not np.ptp(times):
-            self._note("every row has the same time, so the rate is for each row")
-            times, per = np.arange(len(used), dtype=float), "row"
-        order = np.argsort(times, kind="stable")
-        times, name = spread_ties(times[order]), self._table.name(column)
-        words = set(words_of(name))
-        quantity = "gpu" if words & {"gpu", "vram"} or name.startswith("memory.used") else "memory"
-        series = judged(group or name, quantity, per, times - times[0], used[order], may_exit=True)
-        return with_room(series, size - series.trend.fit[3] if size and series.trend.fit else None)
+    def _add_series(self, of: str, quantity: str, rows: np.ndarray, used: Floats, size: float) -> None:
+        kept, used = lower_envelope(rows, used[rows], _MOST_ROWS)
+        times, per = self._times(self._time, kept.astype(int)) if self._time and len(kept) > 1 else (kept, "row")
+        self._left_out += round(np.isnan(times).mean() * len(rows))
+        order = np.flatnonzero(np.isfinite(times))
+        order = order[::-1] if times[order[0]] > times[order[-1]] else order  # newest first, also within one time
+        order = order[np.argsort(times[order], kind="stable")]
+        moments, starts = np.unique(times[order], return_index=True)
+        times, per = np.arange(len(order), dtype=float), per if len(moments) > 1 else "row"
+        if len(moments) > 1:  # a spreadsheet drops the seconds, so rows of one time are spread evenly up to the next
+            end = moments[-1] + np.median(np.diff(moments) / np.diff(starts)) * (len(order) - starts[-1])
+            times = np.interp(times, [*starts, len(order)], [*moments, end])
+        series = judged(of, quantity, per, times - times[0], used[order], may_exit=True)
+        self._report.series.append(with_room(series, size - fit[3] if (fit := series.trend.fit) and size > 0 else None))

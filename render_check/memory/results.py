@@ -76,6 +76,26 @@ class Capacity:
     savings: list[Saving]
 
 
+@dataclass(frozen=True)
+class MemoryColumn:
+    name: str
+    unit: str
+    # It is what is free, so its fall is judged as growth.
+    free: bool
+
+
+@dataclass
+class LogColumns:
+    """How a log was read. With no time, its rows were taken in order."""
+
+    time: list[str]
+    memory: list[MemoryColumn]
+    # What tells its GPUs or processes apart.
+    groups: list[str]
+    # Columns that are named for memory, and were passed over.
+    not_judged: list[str]
+
+
 @dataclass
 class MemoryReport:
     environment: dict[str, Any]
@@ -86,6 +106,7 @@ class MemoryReport:
     findings: list[Finding] = field(default_factory=list)
     complete: bool = False
     seconds: float = 0.0
+    log_columns: LogColumns | None = None
 
     @property
     def exit_code(self) -> Exit:

@@ -6,12 +6,13 @@ import time
 
 from render_check.findings import Exit
 from render_check.memory import words
-from render_check.memory.results import COUNTED, QUANTITIES, Capacity, Cost, MemoryReport, Series
+from render_check.memory.results import COUNTED, QUANTITIES, Capacity, Cost, LogColumns, MemoryReport, Series
 from render_check.memory.watch import Watch
 from render_check.report.terminal import Printer
 
 _STYLES = {"leak": "bold red", "too-short": "yellow", "held-until-gc": "yellow", "held-until-reset": "yellow"}
 _PIPED_LIVE_SECONDS = 60.0
+_MOST_NAMED = 12
 # Less than this, in the live line, is only jitter.
 _WORTH_NAMING_BYTES = 4e6
 
@@ -19,6 +20,8 @@ _WORTH_NAMING_BYTES = 4e6
 def print_memory(report: MemoryReport, out: Printer) -> None:
     for device in report.environment.get("devices", []):
         out.line((f"{device['backend']}: {device['renderer']}", "bold"))
+    if report.log_columns:
+        _print_columns(report.log_columns, out)
     twins = {(each.of, each.per, each.quantity): each for each in report.series if each.rendering is False}
     shown = (each for each in report.series if each.rendering is not False)
     for (name, per), grouped in itertools.groupby(shown, lambda each: (each.of, each.per)):
@@ -39,6 +42,16 @@ def print_memory(report: MemoryReport, out: Printer) -> None:
     for found in report.findings:
         out.finding(found)
     out.verdict(report.exit_code, memory_headline(report))
+
+
+def _print_columns(read: LogColumns, out: Printer) -> None:
+    memory = [f"{each.name} in {each.unit}" + " (free, so a fall is growth)" * each.free for each in read.memory]
+    times = read.time or ["none, so the rows are taken in order"]
+    parts = {"Time": times, "Memory": memory, "Grouped by": read.groups, "Not judged": read.not_judged}
+    for label, names in parts.items():
+        if names:
+            more = f", and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)
+            out.line((f"{label}: ", "bold"), ", ".join(names[:_MOST_NAMED]) + more)
 
 
 def _print_series(series: Series, twin: Series | None, out: Printer) -> None:

@@ -1,7 +1,6 @@
-"""Envs with a real leak that can be turned off, and a Ray job with one."""
+"""Envs with a real leak that can be turned off."""
 
 import os
-import sys
 import time
 
 import gymnasium
@@ -76,27 +75,3 @@ class Garbage(gymnasium.Env):
 
     def render(self):
         return np.full((32, 32, 3), 90, np.uint8)
-
-
-def ray_job(leaking):
-    import ray
-
-    def work(self, size):
-        self.kept = [*getattr(self, "kept", []), b"x" * size]
-        return os.getpid()
-
-    ray.init(num_cpus=3, include_dashboard=False, object_store_memory=80_000_000, _node_ip_address="127.0.0.1")
-    workers = [ray.remote(type("Rollouts", (), {"work": work})).remote() for _ in range(3)]
-    pids = ray.get([worker.work.remote(0) for worker in workers])
-    print(pids[1], flush=True)
-    started, sent = time.monotonic(), 0
-    while (seconds := time.monotonic() - started) < 30:
-        # By the clock, so that a busy machine does not change the leak's rate.
-        size = int(8e6 * seconds) * leaking - sent
-        ray.get([worker.work.remote(size * (index == 1)) for index, worker in enumerate(workers)])
-        sent += size
-        time.sleep(0.1)
-
-
-if __name__ == "__main__":
-    ray_job(sys.argv[1] == "leak")
