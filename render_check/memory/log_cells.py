@@ -58,6 +58,11 @@ def read_amounts(cells: list[str], name: str, decimal: str | None, delimiter: st
     return np.where(np.isfinite(table[:, 0]), table[:, 0], np.nan), table[:, 1]
 
 
+def jitter(values: Floats, lag: int = 1) -> float:
+    changes = abs(values[lag:] - values[:-lag])
+    return float(np.nansum(changes) / max(1, np.isfinite(changes).sum()))
+
+
 def _decimal_mark(numbers: list[str], name: str, delimiter: str) -> str:
     marked, mark, other = [digits for digits in numbers if "," in digits or "." in digits], ".", ","
     for digits in marked:
@@ -114,6 +119,7 @@ def _unwrapped(seconds: Floats, period: int) -> Floats:
 def _timestamp(cell: str, day_first: bool) -> float:
     with contextlib.suppress(ValueError, OverflowError), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about a zone's name that it does not know, which cancels out
+        cell = re.sub(r"_(\d\d)-(\d\d)-", r" \1:\2:", cell)  # as Ray writes it
         moment = dates.parse(cell.replace("_", " "), dayfirst=day_first and not re.match(r"\d{4}", cell))
         return moment.replace(tzinfo=moment.tzinfo or datetime.timezone.utc).timestamp()
     return np.nan

@@ -7,7 +7,7 @@ import re
 import numpy as np
 
 from render_check.findings import InputError
-from render_check.memory.log_cells import AMOUNT, MEMORY, SECONDS, TIME, UNITS, names_memory, unit_in, words_of
+from render_check.memory.log_cells import AMOUNT, MEMORY, SECONDS, TIME, UNITS, jitter, names_memory, unit_in, words_of
 from render_check.memory.log_table import Table
 from render_check.memory.trend import MIN_SAMPLES, Floats
 
@@ -20,7 +20,7 @@ _NEVER_JUDGED = re.compile(r"(?i)^memory\.reserved|__(MIN|MAX)$|(?<![a-z])(virtu
 _TIMES = {"time", "timestamp", "datetime", "date", "elapsed", "runtime", "t", "ts", "seconds", "minutes", "hours"}
 _STEPS = {word + end for word in ("step", "timestep", "iteration", "iter", "episode", "epoch") for end in ("", "s")}
 _PLAIN = {"wall", "relative", "process", "total", "global", "trainer", "training", "env", "num", "utc", *SECONDS}
-_NOT_TIME = {"eta", "remaining", "remain", "left", "until", "deadline", "estimated", "finish", "per", "fps"}
+_NOT_TIME = {"eta", "remaining", "remain", "left", "until", "deadline", "estimated", "per", "fps", "version", "bus"}
 _SERIALS = {"uuid", "pid", "bus", "serial"}
 _NAMES = {"index", "id", "gpu", "device", "name", "host", "hostname", "rank", "worker", "process", "container", "node"}
 _DATED = re.compile(r"\d[/.-]\d\d?[/.-]\d|^\d{8}[T_-]\d{6}|[A-Za-z]{3}.*\d{4}|^1\d{9}(\d{3}){0,3}\b")
@@ -67,7 +67,7 @@ def memory_columns(table: Table, taken: list[int]) -> dict[int, bool]:
 
 def _may_be_memory(table: Table, index: int) -> bool:
     name, words = table.header[index], set(words_of(table.header[index]))
-    other = (words & _SHARES and not unit_in(name)) or (words & _TRAFFIC and not words & MEMORY)
+    other = (words & _SHARES and not unit_in(name)) or (words & _TRAFFIC and not words & MEMORY) or name == "pid"
     return not (other or _NEVER_JUDGED.search(name.rpartition(" - ")[2]) or is_size(table, index))
 
 
@@ -88,15 +88,11 @@ def time_candidates(table: Table, chosen: str | None) -> dict[int, str]:
     return {index: kind for kind, columns in kinds.items() for index in columns}
 
 
-def jitter(values: Floats, lag: int = 1) -> float:
-    changes = abs(values[lag:] - values[:-lag])
-    return float(np.nansum(changes) / max(1, np.isfinite(changes).sum()))
-
-
 def group_rows(table: Table, taken: list[int], used: Floats) -> tuple[list[int], dict[str, np.ndarray]]:
     """By the columns named for a GPU or a process, or else by one that sorts figures that zigzag into smooth series."""
     kinds = {i: count for i, cells in enumerate(table.columns) if i not in taken and (count := len(set(cells))) > 1}
-    words = {i: set(words_of(table.header[i])) for i in kinds if "%" not in table.columns[i][0]}
+    # A column called gpu with many values is its load.
+    words = {i: set(words_of(table.header[i])) for i in kinds if table.header[i].lower() != "gpu" or kinds[i] <= 16}
     named = [i for i in words if words[i] & _SERIALS or (set() < words[i] <= _NAMES and kinds[i] <= len(used) / 2)]
     for keys in [named] if named else ([i] for i in kinds if kinds[i] <= len(used) / MIN_SAMPLES):
         rows: dict[str, list[int]] = {}

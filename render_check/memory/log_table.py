@@ -1,18 +1,20 @@
-"""Finding the table in a log file. Whatever is decided from a sample is decided from one of the whole file."""
+"""A log file as a table, whether it is one, or holds records or tools' output. Any sample is of the whole file."""
 
 from __future__ import annotations
 
+import contextlib
 import csv
+import json
 import random
 import re
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from render_check.findings import InputError
 from render_check.memory.log_cells import AMOUNT, TIME, UNIT_NAMES, UNITS, names_memory, read_amounts, unit_in
-from render_check.memory.log_records import from_messages, from_tools
 from render_check.memory.trend import Floats
 
 MAX_BYTES, MAX_COLUMNS, _MAX_CELLS = 200_000_000, 5000, 100_000_000
@@ -20,7 +22,17 @@ MAX_BYTES, MAX_COLUMNS, _MAX_CELLS = 200_000_000, 5000, 100_000_000
 _DELIMITERS = "\t;|, "
 # A time stays with its date, a unit with its number, and docker's limit with its usage.
 _BLANKS = re.compile(r"(?<![/\s])\s+(?!\s|[AP]M\b|[kKMGT]i?B\b|[(\[/]|%(?!\w)|(?<=\d\s)\d\d?:\d\d)")
+_NO_READING = re.compile(r'(?i)[\s;|,"\x1a]*$|"?(total|sum|average|mean)"?[\t;,][\s\d.,;"]*$')  # blank, or a summary
 _FEWEST_RECORDS = 8  # fewer could be the title lines of a table
+_STAMP = r"(?:\d{4}[-/]\d\d[-/]\d\d[T ])?\d\d?:\d\d:\d\d(?:[.,]\d+)?(?: [AP]M)?"
+_KEY = r"(?i:(?:free|available|used|total|gpu|cpu|memory|mem|ram) ){0,3}[A-Za-z_][\w./]*(?: ?[(\[]\w+[)\]])?"
+# Not the first of a row of figures, as in free's "Mem:".
+_NUMBER = r"(?!\S+ +\d\S* +\d\S* +\d)[-+]?\d+(?:[.,]\d+)*(?:[eE][-+]?\d+)?(?: ?[kKMGT]i?B\b|[KMG]\b|%)?"
+_NAMED_STAMP = re.compile(rf"(?:\b([A-Za-z_]+)[=: ] ?(?:\d+ days?, )?)?(?<![<\d])({_STAMP})(?!<)")
+_PAIR = re.compile(rf"\b({_KEY}|(?i:rank|worker|gpu|pid)(?= ?\d+[]:]))(?: ?[=:] ?| (?=\d+[]:]))({_NUMBER}|(?<==)\w+)")
+# The headers of free, of ps and top, and of nvidia-smi dmon, and the units that these tools leave unsaid.
+_TOOL = re.compile(r" +total +used +free|(?=[A-Z%+ ]+$)(?=.*\bPID\b).*\b(RSS|RES)\b|#.* gpu .* (fb|sm)\b")
+_RENAMED = {"RSS": "RSS [KiB]", "RES": "RES [KiB]", "fb": "memory.used [MiB]", "mem": "mem [%]", "Time": "time"}
 
 
 class Table:
@@ -79,9 +91,9 @@ def read_table(path: Path) -> Table:
         text = re.sub(r"\x1b\[[\d;?]*[A-Za-z]", "", text.replace("\0", ""))
         if re.search(r"[\x01-\x06]", text[:4096]):
             raise InputError("it is not a text file in UTF-8; unpack it, or save it as CSV")
-        lines = [line for line in text.splitlines() if line.strip(_DELIMITERS + '"\x1a')]
-        messages = [record for record in from_messages(lines) if any(map(names_memory, record))]
-        if records := list(from_tools(lines)) or messages * (len(messages) >= min(_FEWEST_RECORDS, len(lines) / 2)):
+        lines = [line for line in text.splitlines() if not _NO_READING.match(line)]
+        messages = [record for record in _from_messages(lines) if any(map(names_memory, record))]
+        if records := list(_from_tools(lines)) or messages * (len(messages) >= min(_FEWEST_RECORDS, len(lines) / 2)):
             require_size(len(keys := list(dict.fromkeys(key for record in records for key in record))), len(records))
             return Table(keys, [[record.get(key, "") for key in keys] for record in records], "\t")
         return _find_table(lines)
@@ -126,3 +138,42 @@ def _split(lines: list[str], delimiter: str) -> list[list[str]]:
     if delimiter == " ":
         return [_BLANKS.split(line.strip()) for line in lines]
     return list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+
+
+def _from_messages(lines: list[str]) -> Iterator[dict[str, str]]:
+    if re.match(r"\s*\[\s*\{", "".join(lines[:2])):  # one JSON array
+        with contextlib.suppress(ValueError, RecursionError):
+            lines = list(map(json.dumps, json.loads("".join(lines))))
+    for line in filter(re.compile(r"=|[A-Za-z_)\]\"] ?:").search, lines):
+        with contextlib.suppress(ValueError, RecursionError):
+            yield dict(_flattened(json.loads(line), "")) if line.startswith("{") else _from_pairs(line)
+
+
+def _from_pairs(line: str) -> dict[str, str]:
+    record: dict[str, str] = {}
+    for key, value in _NAMED_STAMP.findall(line) + _PAIR.findall(_NAMED_STAMP.sub("-", line)):
+        record[f"{key} ({len(record)})" if (key or "time") in record else key or "time"] = value
+    return record
+
+
+def _flattened(fields: dict[str, object], prefix: str) -> Iterator[tuple[str, str]]:
+    for key, value in fields.items():
+        yield from _flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, str(value))]
+
+
+def _from_tools(lines: list[str]) -> Iterator[dict[str, str]]:
+    """Nothing, if no line is such a tool's header. A time on a line of its own holds for the rows below it."""
+    headers, stamp, names = set(filter(_TOOL.match, lines)), "", ["time"]
+    for line in lines if headers else ():
+        cells = line.strip("#").split()
+        if line in headers:
+            names = ["row"] * (cells[0] == "total") + [_RENAMED.get(name, name) for name in cells]
+            continue
+        # A command has blanks in it, so the columns after it are counted from the end.
+        after = next((n for n, name in enumerate(names, 1) if name in ("CMD", "COMMAND")), len(cells))
+        del cells[after : after + max(0, len(cells) - len(names))]
+        row = {name: cells[n] for n, name in enumerate(names) if len(cells) == len(names)}
+        if row.get("row") == "Mem:" or row.get("PID", row.get("gpu", "")).isdigit():
+            yield {"time": stamp, **{key: row[key] for key in row if not re.search("TIME|START|ELAPSED|Date", key)}}
+        elif found := re.search(_STAMP, line):
+            stamp = found[0]

@@ -8,9 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from render_check.findings import InputError, finding
-from render_check.memory import log_columns
-from render_check.memory.log_cells import TIME, names_memory, read_times
-from render_check.memory.log_columns import group_rows, is_free, is_size, jitter, memory_columns, quantity_of
+from render_check.memory.log_cells import TIME, jitter, names_memory, read_times
+from render_check.memory.log_columns import group_rows, is_free, is_size, memory_columns, quantity_of, time_candidates
 from render_check.memory.log_table import Table, read_table, require_size
 from render_check.memory.results import LogColumns, MemoryColumn, MemoryReport
 from render_check.memory.series import growth_finding, judged, too_short_finding, with_room
@@ -53,7 +52,7 @@ class _Log:
 
     def judge(self) -> None:
         table, options, names = self._table, self._options, self._table.names
-        times = log_columns.time_candidates(table, options.time_column)
+        times = time_candidates(table, options.time_column)
         sizes = {quantity_of(name): index for index, name in enumerate(names) if is_size(table, index)}
         columns = {index: bool(is_free(names[index])) for index in map(table.find, options.columns)}
         columns.update(dict.fromkeys(map(table.find, options.free_columns), True))
@@ -90,22 +89,24 @@ class _Log:
             raise InputError("it has no memory figures")
 
     def _choose_time(self, candidates: dict[int, str], rows: np.ndarray) -> list[int]:
-        """The first that runs forwards. Only dates may be in any order: anything else that falls may be a countdown."""
-        table, rows, unclear = self._table, rows[:: len(rows) // 500 + 1], []
+        """The first that runs forwards, or else dates in any order. Anything else that falls may be a countdown."""
+        table, rows = self._table, rows[:: len(rows) // 500 + 1]
+        unclear: dict[int, list[int]] = {}
         for index, kind in candidates.items():
-            day_alone = table.holds(index, TIME) and ":" not in table.columns[index][rows[0]]
-            columns = [index, index + 1] if day_alone and index + 1 in candidates else [index]
+            timed = [":" in table.columns[i][rows[0]] for i in (index, index + 1) if i in candidates]
+            columns = [index, index + 1] if timed == [False, True] and table.holds(index, TIME) else [index]
             if kind != "chosen" and np.mean([not table.columns[index][row] for row in rows]) > _UNREADABLE:
                 continue
             times = (times := self._times(columns, rows)[0])[np.isfinite(times)]
             forwards = (np.maximum.accumulate(times) - times).max() <= np.ptp(times) / 20
-            if kind == "chosen" or (np.ptp(times) and (kind == "date" or forwards)):
+            if kind == "chosen" or (forwards and np.ptp(times) and not (unclear and kind == "other")):
                 return columns
-            unclear += [index] * (not forwards and (kind != "other" or bool((np.diff(times) <= 0).all())))
-        if unclear:
-            how = f"--time-column {unclear[0] + 1} to sort the rows by it, or --time-column none if they are in order"
-            raise InputError(f"{table.names[unclear[0]]!r} does not run forwards; pass {how}")
-        return []
+            if not forwards and (kind != "other" or (np.diff(times) <= 0).all()):
+                unclear[index] = columns
+        if unclear and candidates[index := next(iter(unclear))] != "date":
+            how = f"--time-column {index + 1} to sort the rows by it, or --time-column none if they are in order"
+            raise InputError(f"{table.names[index]!r} does not run forwards; pass {how}")
+        return next(iter(unclear.values()), [])
 
     def _gpus_in_turn(self, used: Floats) -> int:
         """nvidia-smi writes a row for each GPU at each moment, even with no column to tell them apart."""
