@@ -48,6 +48,16 @@ class Parser(argparse.ArgumentParser):
         self.add_argument(flag, type=parse, action="extend", default=[], metavar="NAME", help=", ".join(valid))
 
 
+def own_options(command: str, arguments: list[str]) -> int:
+    """How many of the words are ours. The rest are for a watched program, or for the check on a cluster's nodes."""
+    end = 0
+    while end < len(arguments) and arguments[end] != "--":
+        if command == "run" and not (arguments[end].startswith("--") or arguments[end] == "-h"):
+            break
+        end += 2 if command == "run" and arguments[end] in REPORT_FLAGS else 1
+    return min(end, len(arguments))
+
+
 def choose(name: str, valid: Collection[str]) -> str:
     if name in valid:
         return name

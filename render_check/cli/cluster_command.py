@@ -21,13 +21,14 @@ from render_check.documents import parse_document
 from render_check.environment import describe_environment
 from render_check.findings import InputError
 from render_check.isolation.signals import stop_on_signal
+from render_check.matrix.options import Options
 from render_check.report.merged_text import print_merged
 from render_check.report.terminal import Printer, show_progress
 
 _DEFAULT_DEADLINE = 1800.0
 
 
-def _parse(arguments: list[str]) -> tuple[argparse.Namespace, list[str]]:
+def _parse(arguments: list[str]) -> tuple[argparse.Namespace, list[str], Options]:
     parser = kinds.Parser(
         "cluster",
         "Run the check once on each node, on all its GPUs, and merge the reports.",
@@ -55,14 +56,14 @@ def _parse(arguments: list[str]) -> tuple[argparse.Namespace, list[str]]:
     if parsed.address if parsed.slurm else parsed.partition or parsed.srun_arg or parsed.python:
         raise InputError("--address is for --ray; --partition, --srun-arg and --python are for --slurm")
     # A slip is better found here than on every node, after the queue.
-    on_nodes = matrix_command.parse(check)[0]
+    on_nodes, options = matrix_command.parse(check)
     if on_nodes.json or on_nodes.html or on_nodes.junit or on_nodes.baseline:
         raise InputError("--json, --html, --junit and --baseline go before the --")
-    return parsed, check
+    return parsed, check, options
 
 
 def main(arguments: list[str]) -> int:
-    parsed, check = _parse(arguments)
+    parsed, check, options = _parse(arguments)
     outputs, environment, merger = Outputs(parsed, "cluster", arguments), describe_environment(), Merger()
     baseline = parsed.baseline and read_baseline(parsed.baseline, "merged")
     outputs.reserve(environment=environment, findings=[])
@@ -88,7 +89,9 @@ def main(arguments: list[str]) -> int:
             else:
                 run_on_ray(request, parsed.address or os.environ.get("RAY_ADDRESS", "auto"))
         limited = bool(parsed.nodes or parsed.partition)
-        code, fields = conclude(merger, environment, baseline, complete=not signals, only_these=limited)
+        code, fields = conclude(
+            merger, environment, baseline, complete=not signals, only_these=limited, options=options
+        )
         document = outputs.document(code, seconds=time.monotonic() - started, **fields)
         print_merged(document, Printer())
         outputs.save(document)

@@ -20,7 +20,8 @@ def main(arguments: list[str]) -> int:
     )
     parser.add_reports()
     parsed = parser.parse_args(arguments)
-    outputs = Outputs(parsed, "compare", arguments, inputs=[parsed.reference, parsed.observed])
+    outputs = Outputs(parsed, "compare", arguments)
+    outputs.withdraw()
     evidence = run_folder(parsed.out) if parsed.out or parsed.html else None
     pairs = compare_paths(parsed.reference, parsed.observed, exact=parsed.exact, evidence=evidence)
     statuses = {pair.status for pair in pairs}

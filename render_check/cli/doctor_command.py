@@ -27,7 +27,7 @@ def main(arguments: list[str]) -> int:
     parsed = parser.parse_args(arguments)
     script = str(parsed.script.absolute()) if parsed.script else ""
     preamble = read_preamble(parsed.script, backend_given=bool(parsed.backend)) if script else []
-    outputs = Outputs(parsed, "doctor", arguments, inputs=[parsed.script])
+    outputs = Outputs(parsed, "doctor", arguments)
     outputs.command = without_home(outputs.command)
     environment = describe_environment()
     outputs.reserve(environment=environment, findings=[])

@@ -13,6 +13,7 @@ from render_check.findings import CannotCheck, Exit, InputError
 from render_check.isolation.launcher import Cancelled
 from render_check.isolation.signals import stop_on_signal
 from render_check.matrix.cases import Cases, start_launcher
+from render_check.matrix.goldens import MANIFEST
 from render_check.matrix.options import DEFAULT_TIMEOUT, Options
 from render_check.matrix.record import Recording, record
 from render_check.matrix.scenes import SCENES, shipped_folder
@@ -39,7 +40,8 @@ def main(arguments: list[str]) -> int:
     parser.add_reports()
     add_subject_arguments(parser)
     parsed = parser.parse_args(arguments)
-    subject, outputs = parse_subject(parsed), Outputs(parsed, "golden", arguments)
+    subject, folder = parse_subject(parsed), parsed.golden or shipped_folder()
+    outputs = Outputs(parsed, "golden", arguments, [folder / MANIFEST])
     if subject and parsed.golden is None:
         raise InputError("name a folder for the goldens with --golden DIR")
     if subject:
@@ -48,7 +50,8 @@ def main(arguments: list[str]) -> int:
         raise InputError("--size needs --env or --model; the reference scenes have their own sizes")
     if parsed.golden is None and not (shipped_folder().parent / "pyproject.toml").exists():
         raise InputError("name a folder with --golden DIR; the installed goldens are not changed")
-    folder, scenes = parsed.golden or shipped_folder(), tuple(dict.fromkeys(parsed.scene or SCENES))
+    scenes = tuple(dict.fromkeys(parsed.scene or SCENES))
+    outputs.withdraw()
     with start_launcher([]) as launcher, stop_on_signal(launcher.cancelled.set) as signals:
         try:
             choice = choose_targets(launcher, parsed.backend, parsed.device, parsed.timeout)

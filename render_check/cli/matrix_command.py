@@ -7,7 +7,7 @@ from typing import Any
 
 from render_check import __version__
 from render_check.backends import BACKENDS
-from render_check.baseline import Difference, apply_baseline, read_baseline
+from render_check.baseline import Difference, apply_baseline, read_baseline, scenes_of
 from render_check.cli import arguments as kinds
 from render_check.cli.main import COMMANDS
 from render_check.cli.outputs import DEFAULT_OUT, Outputs, program, run_folder, save_file
@@ -94,7 +94,7 @@ def main(arguments: list[str]) -> int:
     baseline = parsed.baseline and read_baseline(parsed.baseline, "matrix", spec)
     with start_launcher(options.api_names()) as launcher, stop_on_signal(launcher.cancelled.set) as signals:
         (options, goldens), folder = goldens_for(options), run_folder(parsed.out)
-        report.environment = describe_environment()
+        report.environment = {**describe_environment(), "scenes": scenes_of(options)}
         outputs.reserve(**vars(report))
         with show_progress() as show:
 

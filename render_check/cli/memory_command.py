@@ -18,7 +18,7 @@ from render_check.cli.subject_arguments import pair, with_arguments
 from render_check.doctor.referral import with_causes
 from render_check.environment import describe_environment
 from render_check.findings import InputError
-from render_check.isolation.exits import describe_exit, shell_code
+from render_check.isolation.exits import describe_exit, keeping_returncode, shell_code
 from render_check.isolation.foreground import run_in_foreground
 from render_check.isolation.launcher import Launcher
 from render_check.isolation.signals import stop_on_signal
@@ -112,7 +112,7 @@ def _parse(arguments: list[str]) -> tuple[argparse.Namespace, str, list[str]]:
 
 def main(arguments: list[str]) -> int:
     parsed, mode, command = _parse(arguments)
-    outputs = Outputs(parsed, "memory", arguments, inputs=[parsed.log])
+    outputs = Outputs(parsed, "memory", arguments)
     report = MemoryReport(describe_environment(), {"env": "env", "--log": "log"}.get(mode, "watch"))
     if parsed.plot:
         require_writable(parsed.plot.parent, "--plot")
@@ -128,12 +128,13 @@ def main(arguments: list[str]) -> int:
         own_code = _watch_command(report, command, parsed.interval or 1)
     else:
         own_code = _measure_envs(report, parsed)
-    # A watched program's output may be on its way into a file or a pipe.
-    print_memory(report, Printer(sys.stderr if command else sys.stdout))
-    outputs.save(outputs.document(report.exit_code, headline=memory_headline(report), **vars(report)))
-    if parsed.plot and (drawn := plots.plots_of(report.series)[:_MOST_PLOTS]):
-        svg = parsed.plot.suffix.lower() == ".svg"
-        save_file(parsed.plot, plots.to_svg(drawn).encode() if svg else plots.to_png(drawn))
+    with keeping_returncode(own_code):
+        # A watched program's output may be on its way into a file or a pipe.
+        print_memory(report, Printer(sys.stderr if command else sys.stdout))
+        outputs.save(outputs.document(report.exit_code, headline=memory_headline(report), **vars(report)))
+        if parsed.plot and (drawn := plots.plots_of(report.series)[:_MOST_PLOTS]):
+            svg = parsed.plot.suffix.lower() == ".svg"
+            save_file(parsed.plot, plots.to_svg(drawn).encode() if svg else plots.to_png(drawn))
     return own_code or report.exit_code
 
 
@@ -187,7 +188,8 @@ def _watch_command(report: MemoryReport, command: list[str], interval: float) ->
         returncode = run_in_foreground(command, os.environ, tick, interval)
     except OSError as error:
         raise InputError(f"cannot run {command[0]}: {error.strerror}") from error
-    watch.conclude(report)
-    if returncode:
-        Printer(sys.stderr).line(f"render-check: the program {describe_exit(returncode)}")
+    with keeping_returncode(returncode):
+        watch.conclude(report)
+        if returncode:
+            Printer(sys.stderr).line(f"render-check: the program {describe_exit(returncode)}")
     return shell_code(returncode)

@@ -5,20 +5,22 @@ from pathlib import Path
 from render_check.baseline import read_baseline
 from render_check.cli.arguments import Parser
 from render_check.cli.outputs import Outputs
+from render_check.cli.replacing import is_among, report_kind
 from render_check.cluster.conclusion import conclude
 from render_check.cluster.merge import Merger
 from render_check.documents import read_document
 from render_check.environment import describe_environment
+from render_check.files import Walk, identity, walk
 from render_check.findings import InputError
 from render_check.report.merged_text import print_merged
 from render_check.report.terminal import Printer
 
 
-def _files_in(folder: Path) -> list[Path]:
-    files = sorted(path for path in folder.rglob("*") if path.suffix.lower() == ".json" and path.name[0] != ".")
-    if not files:
+def _walk(folder: Path) -> Walk:
+    found = walk(folder, (".json",), hidden_folders=True, each_once=True)
+    if not found.files and not found.problems:
         raise InputError(f"{folder} holds no .json file")
-    return files
+    return found
 
 
 def main(arguments: list[str]) -> int:
@@ -28,15 +30,19 @@ def main(arguments: list[str]) -> int:
     parser.add_reports()
     parsed = parser.parse_args(arguments)
     named = [path for path in parsed.reports if not path.is_dir()]
-    found = [file for path in parsed.reports if path.is_dir() for file in _files_in(path)]
-    own_output = parsed.json and parsed.json.resolve()
-    if own_output and own_output.exists() and own_output in map(Path.resolve, found):
-        named += [own_output] * (read_document(own_output)["kind"] != "merged")
-    outputs, environment, merger = Outputs(parsed, "merge", arguments, named), describe_environment(), Merger()
+    walks = [_walk(path) for path in parsed.reports if path.is_dir()]
+    found = [file for each in walks for file in each.files]
+    # The last merge's report may lie among those that it was made from.
+    last = parsed.json and is_among(parsed.json, found) and report_kind(parsed.json) == "merged"
+    inputs = [file for file in found if not (last and identity(file) == identity(parsed.json))]
+    outputs, environment, merger = Outputs(parsed, "merge", arguments, inputs), describe_environment(), Merger()
     baseline = parsed.baseline and read_baseline(parsed.baseline, "merged")
     outputs.reserve(environment=environment, findings=[])
     explicit = set(named)
-    for path in {path.resolve(): path for path in found + named}.values():
+    for each in walks:
+        for path, problem in each.problems.items():
+            merger.add_missing(path.name, problem, "bad-report")
+    for path in {identity(path): path for path in inputs + named}.values():
         try:
             document = read_document(path)
             # A nightly folder also holds the doctor's and the memory check's reports.

@@ -25,13 +25,13 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("report", type=Path, metavar="REPORT")
     parser.add_reports()
     parsed = parser.parse_args(arguments)
-    document = read_document(parsed.report)
+    outputs, document = Outputs(parsed, "report", arguments), read_document(parsed.report)
     try:
         with refusing_damage(parsed.report):
             for case in document.get("results", []) + document.get("pairs", []):
                 case["images"] = {role: _found(path, parsed.report.parent) for role, path in case["images"].items()}
             Printer().line((verdict_word(document), "bold"), f": {headline(document)}")
-            Outputs(parsed, "report", arguments, inputs=[parsed.report]).save(document)
+            outputs.save(document)
     except jinja2.UndefinedError as error:
         raise InputError(f"{parsed.report} is damaged: {error}") from error
     return Exit(document["exit_code"])

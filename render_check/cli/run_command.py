@@ -8,14 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from render_check.backends import BACKENDS
-from render_check.cli.arguments import REPORT_FLAGS, Parser
+from render_check.cli.arguments import Parser, own_options
 from render_check.cli.outputs import Outputs
 from render_check.contexts.children import watched_environment
 from render_check.contexts.journal import Tally, read_journals
 from render_check.environment import describe_environment
 from render_check.findings import CannotCheck, Exit, Finding, InputError, finding
-from render_check.isolation.exits import describe_exit, shell_code
+from render_check.isolation.exits import describe_exit, keeping_returncode, shell_code
 from render_check.isolation.foreground import run_in_foreground
+from render_check.isolation.signals import unless_interrupted
 from render_check.report.run_text import LiveFindings, print_run, run_headline
 from render_check.report.terminal import Printer
 
@@ -26,13 +27,8 @@ def _parse(arguments: list[str]) -> tuple[argparse.Namespace, list[str]]:
     parser.usage = "%(prog)s [--fix] [--json FILE] [--html FILE] [--junit FILE] (SCRIPT | -m MODULE) [ARGS ...]"
     parser.add_argument("--fix", action="store_true", help="prevent the faults, as render_check.protect() does")
     parser.add_reports()
-    start = 0
-    while start < len(arguments) and (arguments[start].startswith("--") or arguments[start] == "-h"):
-        if arguments[start] == "--":
-            arguments = arguments[:start] + arguments[start + 1 :]
-            break
-        start += 2 if arguments[start] in REPORT_FLAGS else 1
-    parsed, program = parser.parse_args(arguments[:start]), arguments[start:]
+    end = own_options("run", arguments)
+    parsed, program = parser.parse_args(arguments[:end]), arguments[end + (arguments[end : end + 1] == ["--"]) :]
     if not program or program == ["-m"]:
         raise InputError("name the program: render-check run SCRIPT [ARGS], or render-check run -m MODULE [ARGS]")
     if not program[0].startswith("-") and not os.path.exists(program[0]):
@@ -52,6 +48,14 @@ def _findings(tally: Tally) -> list[Finding]:
     return findings
 
 
+def _why_nothing_rendered(out: Printer) -> list[Finding]:
+    from render_check.doctor.referral import why_not  # not at the top, where it would delay every start
+
+    out.line("render-check: the program failed before its first frame; trying the backend alone (Ctrl-C skips this)")
+    # Only suspected: the program may have failed for a reason of its own.
+    return [replace(found, severity="warning") for found in why_not(None)]
+
+
 def main(arguments: list[str]) -> int:
     parsed, program = _parse(arguments)
     facts = {"environment": describe_environment(), "program": program, "fix": parsed.fix}
@@ -64,19 +68,18 @@ def main(arguments: list[str]) -> int:
             environment = watched_environment(os.environ, folder, fix=parsed.fix)
             live = LiveFindings(folder, out)
             returncode = run_in_foreground([sys.executable, *program], environment, lambda _pid: live.update())
-            tally = read_journals(folder)
+            with keeping_returncode(returncode):
+                tally = read_journals(folder)
     except OSError as error:
         raise CannotCheck(f"cannot watch the program: {error}") from error
-    findings = _findings(tally)
-    faulty = any(found.severity == "error" for found in findings)
-    if returncode > 0 and not tally.frames and not faulty and os.environ.get("MUJOCO_GL") in BACKENDS:
-        from render_check.doctor.referral import why_not  # not at the top, where it would delay every start
-
-        # Only suspected: the program may have failed for a reason of its own.
-        findings += [replace(found, severity="warning") for found in why_not(None)]
-    code = Exit.FAULT if faulty else Exit.SOUND if tally.frames and not returncode else Exit.UNCHECKED
-    headline = run_headline(tally, findings, describe_exit(returncode), fix=parsed.fix)
-    print_run(tally, findings, headline, code, out)
-    fields = vars(tally) | {"findings": findings, "returncode": returncode, "headline": headline}
-    outputs.save(outputs.document(code, **facts, **fields))
+    with keeping_returncode(returncode):
+        findings = _findings(tally)
+        faulty = any(found.severity == "error" for found in findings)
+        if returncode > 0 and not tally.frames and not faulty and os.environ.get("MUJOCO_GL") in BACKENDS:
+            findings += unless_interrupted(lambda: _why_nothing_rendered(out), [])
+        code = Exit.FAULT if faulty else Exit.SOUND if tally.frames and not returncode else Exit.UNCHECKED
+        headline = run_headline(tally, findings, describe_exit(returncode), fix=parsed.fix)
+        print_run(tally, findings, headline, code, out)
+        fields = {**vars(tally), "findings": findings, "returncode": returncode, "headline": headline}
+        outputs.save(outputs.document(code, **facts, **fields))
     return shell_code(returncode) or code

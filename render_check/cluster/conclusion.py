@@ -5,11 +5,12 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
-from render_check.baseline import Baseline, compare_with
+from render_check.baseline import Baseline, compare_with, limits_of, scenes_of
 from render_check.cluster.merge import Merger
 from render_check.cluster.odd import mark_odd
 from render_check.findings import Exit, Finding
 from render_check.grouping import grouped
+from render_check.matrix.options import Options
 
 _NAMED = 3
 # The first that is found decides.
@@ -32,12 +33,22 @@ def _natural(name: str) -> str:
 
 
 def conclude(
-    merger: Merger, environment: dict[str, Any], baseline: Baseline | None, *, complete: bool, only_these: bool = False
+    merger: Merger,
+    environment: dict[str, Any],
+    baseline: Baseline | None,
+    *,
+    complete: bool,
+    only_these: bool = False,
+    options: Options | None = None,
 ) -> tuple[Exit, dict[str, Any]]:
-    """With `only_these`, the user named the nodes, so the baseline's others are not missed."""
+    """With `only_these`, the user named the nodes, so the baseline's others are not missed.
+
+    `options` are those of the check on each node, where they are known.
+    """
     nodes, profiles = sorted(merger.nodes, key=lambda node: _natural(node.name)), list(merger.profiles)
     findings = sorted(merger.findings, key=lambda found: (found.code != "gpu-fault", _natural(found.message[:80])))
     findings += mark_odd(nodes, list(profiles))
+    environment = {**environment, "scenes": sorted(merger.scenes or ())}
     fields = {"environment": environment, "nodes": list(map(asdict, nodes)), "profiles": profiles, "complete": complete}
     difference = None
     if baseline and complete:
@@ -45,7 +56,14 @@ def conclude(
         silent = {node.name for node in nodes if not node.gpus}
         known = {place.partition(" ")[0] for place, _, _ in baseline.statuses}
         names = ({node.name for node in nodes} | (set() if only_these else known)) - silent
-        difference = compare_with(baseline, {"kind": "merged", **fields}, only=(names or {""}, set(), set()))
+        difference = compare_with(
+            baseline,
+            {"kind": "merged", **fields},
+            only=limits_of(options) if options else (set(), set(), set()),
+            nodes=names,
+            scenes=scenes_of(options) if options else merger.scenes,
+            conclusive=not any(node.problem for node in nodes if node.gpus),
+        )
         findings += difference.findings()
     by_code = grouped(findings, lambda found: found.code)
     sound = sum(gpu.status == "ok" for node in nodes for gpu in node.gpus)

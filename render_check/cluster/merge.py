@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from render_check.backends import place_of
-from render_check.baseline import facts_of
+from render_check.baseline import facts_of, scenes_in
 from render_check.documents import Document, refusing_damage
 from render_check.findings import STATUSES, Exit, Finding, InputError, finding
 from render_check.report.pictures import Album, pictures_of
@@ -55,6 +55,8 @@ class Merger:
         self.findings: list[Finding] = []
         self.album = Album(_PICTURE_BUDGET)
         self.profiles: dict[tuple[tuple[str, str, str], ...], int] = {}
+        # The reference scenes that every node drew.
+        self.scenes: set[str] | None = None
         self._by_name: dict[str, list[NodeResult]] = {}
         self._gpus = self._detailed = 0
 
@@ -73,6 +75,9 @@ class Merger:
             read = [self._gpu(document, device) for device in environment.get("devices", [])]
             node.gpus = [gpu for gpu, _ in read]
             unchecked = document["exit_code"] == Exit.UNCHECKED or not document["complete"] or not node.gpus
+            if node.gpus:
+                drawn = set(scenes_in(document))
+                self.scenes = drawn if self.scenes is None else self.scenes & drawn
             if unchecked:
                 node.problem = errors[0].message if errors else document.get("headline") or "its run did not finish"
         node = self._enter(node)

@@ -4,9 +4,12 @@ import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from render_check.files import walk
 from render_check.findings import Finding, InputError, Status, finding
 from render_check.frames.images import SUFFIXES, save_evidence
 from render_check.frames.judge import compare
+
+_MEND = "Mend the link or the permissions, or remove it."
 
 
 @dataclass
@@ -28,11 +31,16 @@ def compare_paths(reference: Path, observed: Path, *, exact: bool, evidence: Pat
         raise InputError(f"give two images or two folders, not one of each: {reference}, {observed}")
     if not reference.is_dir():
         return [_compare(observed.name, reference, observed, exact, evidence)]
-    wanted, present = _images_in(reference), _images_in(observed)
-    if not wanted:
+    (wanted, unread), (present, also_unread) = _images_in(reference), _images_in(observed)
+    if not wanted and not unread:
         raise InputError(f"{reference} holds no images ({', '.join(SUFFIXES)})")
-    pairs = []
+    # What cannot be read among the observed files matters only where the reference has something.
+    needed = {str(place) for name in wanted for place in (name, *Path(name).parents)} if also_unread else set()
+    unread = {**{name: why for name, why in also_unread.items() if name in needed}, **unread}
+    pairs = [Pair(name, "error", [finding("unreadable", why, fix=_MEND)]) for name, why in unread.items()]
     for name, path in wanted.items():
+        if _lies_in(name, unread):
+            continue
         partner = present.pop(name, None) or _sole_namesake(name, wanted, present)
         if partner is None:
             pairs.append(Pair(name, "corrupt", [finding("missing-image", f"{observed} has no such image")]))
@@ -43,17 +51,21 @@ def compare_paths(reference: Path, observed: Path, *, exact: bool, evidence: Pat
             # One bad file must not cost the verdicts on the others.
             pairs.append(Pair(name, "error", [finding("unreadable", str(error))]))
     extra = finding("extra-image", f"{reference} has no such image", severity="warning")
-    return pairs + [Pair(name, "skipped", [extra]) for name in present]
+    return pairs + [Pair(name, "skipped", [extra]) for name in [*present, *also_unread] if not _lies_in(name, unread)]
 
 
-def _images_in(folder: Path) -> dict[str, Path]:
-    """By relative name, with accents spelt one way. Hidden files, such as macOS's ._ ones, are left out."""
-    files = {path.relative_to(folder): path for path in sorted(folder.rglob("*")) if path.suffix.lower() in SUFFIXES}
-    return {
-        unicodedata.normalize("NFC", str(name)): path
-        for name, path in files.items()
-        if not path.is_dir() and not any(part.startswith(".") for part in name.parts)
-    }
+def _images_in(folder: Path) -> tuple[dict[str, Path], dict[str, str]]:
+    """The images, and why anything could not be read. Both are by relative name, with accents spelt one way."""
+
+    def name(path: Path) -> str:
+        return unicodedata.normalize("NFC", str(path.relative_to(folder)))
+
+    found = walk(folder, tuple(SUFFIXES))
+    return {name(path): path for path in found.files}, {name(path): why for path, why in found.problems.items()}
+
+
+def _lies_in(name: str, unread: dict[str, str]) -> bool:
+    return bool(unread) and any(str(place) in unread for place in (name, *Path(name).parents))
 
 
 def _sole_namesake(name: str, wanted: dict[str, Path], present: dict[str, Path]) -> Path | None:

@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from render_check.isolation.kinship import die_with_parent
+from render_check.isolation.signals import reset_signals
 
 _POLL_SECONDS = 0.2
 # Time to end its own children, or to cancel a job, before it is killed.
@@ -41,7 +42,7 @@ def run_command(
             stderr=err,
             env=environment,
             start_new_session=True,
-            preexec_fn=lambda: die_with_parent(signal.SIGTERM),
+            preexec_fn=_prepare_child,
         )
         try:
             while process.poll() is None and time.monotonic() < deadline and not cancelled.wait(_POLL_SECONDS):
@@ -51,6 +52,11 @@ def run_command(
                 _end(process)
         texts = [os.pread(file.fileno(), os.fstat(file.fileno()).st_size, 0) for file in (out, err)]
     return Finished(returncode, *(text.decode(errors="replace") for text in texts))
+
+
+def _prepare_child() -> None:
+    reset_signals()
+    die_with_parent(signal.SIGTERM)
 
 
 def _end(process: "subprocess.Popen[bytes]") -> None:

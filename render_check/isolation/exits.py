@@ -1,9 +1,29 @@
-"""How a process ended, in words."""
+"""How a process ended, in words and as an exit code."""
+
+from __future__ import annotations
 
 import contextlib
 import signal
+from collections.abc import Iterator
 
 from render_check.findings import RenderFault
+
+
+class FailedAfterProgram(Exception):
+    """Our own work failed, as `__cause__` says, and the program's return code must outlive that."""
+
+    def __init__(self, returncode: int) -> None:
+        super().__init__(returncode)
+        self.returncode = returncode
+
+
+@contextlib.contextmanager
+def keeping_returncode(returncode: int) -> Iterator[None]:
+    """Around all that is done once the program has ended."""
+    try:
+        yield
+    except Exception as error:
+        raise FailedAfterProgram(returncode) from error
 
 
 def shell_code(returncode: int) -> int:

@@ -1,20 +1,27 @@
-"""Running a user's program in the foreground, with the terminal, input and signals that it would have had."""
+"""Running a user's program in the foreground, with the terminal, input and signals that it would have had.
+
+Every signal that can be caught is held back from this process, and reaches the program once.
+"""
+
+from __future__ import annotations
 
 import contextlib
 import os
-import select
 import signal
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
+from render_check.isolation.bystander import Bystander
+from render_check.isolation.exits import FailedAfterProgram
 from render_check.isolation.kinship import die_with_parent
 
-_FORWARDED = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2}
+_CATCHABLE = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
+_STOPS = {signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU}
+# A handler for these would return to the instruction that failed, for ever, if the fault were our own.
+_FAULTS = {signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL}
 _TICK_SECONDS = 0.5
-# How long the witness has to say that it got a signal too.
-_WITNESS_SECONDS = 0.2
 
 
 def run_in_foreground(
@@ -22,64 +29,89 @@ def run_in_foreground(
 ) -> int:
     """Returns the program's return code, negative for a signal. While it runs, `tick` gets its pid every `seconds`.
 
+    If `tick` fails, the program runs on to its end, and then FailedAfterProgram is raised.
     Signals stay blocked afterwards, so that an impatient second Ctrl-C cannot cost the report.
     """
-    awaited = {*_FORWARDED, signal.SIGCHLD}
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
+    ignored = {number for number in _CATCHABLE if signal.getsignal(number) is signal.SIG_IGN}
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _CATCHABLE)
+    # While it is ignored, the kernel throws the program's return code away.
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
 
     def prepare_child() -> None:
         die_with_parent(signal.SIGKILL)
+        if signal.SIGCHLD in ignored:
+            signal.signal(signal.SIGCHLD, signal.SIG_IGN)
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
-    with _witness() as group_got:
-        program = subprocess.Popen(command, env=environment, close_fds=False, preexec_fn=prepare_child)
-        for number in _FORWARDED:
-            # A thread that a library started earlier has not blocked it, and may get it in our place.
-            signal.signal(number, lambda number, _: signal.pthread_kill(threading.get_ident(), number))
-        due = time.monotonic() + seconds
+    program = subprocess.Popen(command, env=environment, close_fds=False, preexec_fn=prepare_child)
+    failure: Exception | None = None
+    with contextlib.closing(Bystander()) as bystander:
+        relay, due = _Relay(program, bystander), time.monotonic() + seconds
         while program.poll() is None:
-            received = signal.sigtimedwait(awaited, min(_TICK_SECONDS, max(0, due - time.monotonic())))
-            if received is None:
-                if time.monotonic() >= due:
-                    due = time.monotonic() + seconds
-                    tick(program.pid)
-            elif received.si_signo != signal.SIGCHLD and not group_got(received.si_signo):
-                program.send_signal(received.si_signo)
+            relay.pass_on(min(_TICK_SECONDS, max(0, due - time.monotonic())))
+            if time.monotonic() >= due and program.poll() is None:
+                due = time.monotonic() + seconds
+                try:
+                    if failure is None:
+                        tick(program.pid)
+                except Exception as error:
+                    failure = error
+    for number in (ignored | _STOPS) - {signal.SIGCHLD}:
+        signal.signal(number, signal.SIG_IGN)  # which also drops one that is pending
+        if number not in ignored:
+            signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTSTP})
+    if failure:
+        raise FailedAfterProgram(program.returncode) from failure
     return program.returncode
 
 
-@contextlib.contextmanager
-def _witness() -> Iterator[Callable[[int], bool]]:
-    """A bystander in our process group, which tells a signal sent to the group from one sent to us alone.
+def _is_for_program(got: signal.struct_siginfo) -> bool:
+    """Ours are a child's change of state, and the SIGPIPE of our own write to a closed pipe."""
+    ours = got.si_pid == os.getpid() or (got.si_signo == signal.SIGCHLD and got.si_code > 0)
+    return got.si_signo in _CATCHABLE and not ours
 
-    The program already has the first kind. A second copy could interrupt it while it saves a checkpoint.
-    """
-    heard, tell = os.pipe()
-    pid = os.fork()
-    if pid == 0:
-        try:
-            die_with_parent(signal.SIGKILL)
-            while True:
-                os.write(tell, bytes([signal.sigwait(_FORWARDED)]))
-        finally:
-            os._exit(0)
-    os.close(tell)
-    pending: list[int] = []
 
-    def group_got(number: int) -> bool:
-        deadline = time.monotonic() + _WITNESS_SECONDS
-        while number not in pending and select.select([heard], [], [], max(0, deadline - time.monotonic()))[0]:
-            if not (numbers := os.read(heard, 64)):
-                break
-            pending.extend(numbers)
-        if number not in pending:
-            return False
-        pending[:] = [other for other in pending if other != number]
-        return True
+class _Relay:
+    def __init__(self, program: subprocess.Popen[bytes], bystander: Bystander) -> None:
+        self._program, self._bystander = program, bystander
+        self._stop: int | None = None
+        # A thread that a library started earlier has blocked nothing, and may get a signal in our place.
+        self._caught: list[int] = []
+        for number in _CATCHABLE - _FAULTS - {signal.SIGCHLD}:
+            signal.signal(number, lambda number, _: self._caught.append(number))
 
-    try:
-        yield group_got
-    finally:
-        os.kill(pid, signal.SIGKILL)
-        os.waitpid(pid, 0)
-        os.close(heard)
+    def pass_on(self, seconds: float) -> None:
+        """Wait for one signal, and see that the program gets it."""
+        if self._caught:
+            self._deliver(self._caught.pop(0), None)
+        elif (got := signal.sigtimedwait(_CATCHABLE, seconds)) and _is_for_program(got):
+            self._deliver(got.si_signo, got.si_pid)
+        if self._stop and self._program_is_stopped():
+            self._stop_too(self._stop)
+
+    def _deliver(self, number: int, sender: int | None) -> None:
+        if number in _STOPS or number == signal.SIGCONT:
+            self._stop = number if number in _STOPS else None
+        if self._bystander.got(number, sender) and os.getpgid(self._program.pid) == os.getpgrp():
+            # Two in quick succession are one to the bystander, and the second must not seem to be for us alone.
+            if number < signal.SIGRTMIN and signal.sigtimedwait({number}, 0):
+                self._bystander.got(number, None)
+        else:
+            with contextlib.suppress(PermissionError):  # as for a program under sudo
+                os.kill(self._program.pid, number)
+
+    def _program_is_stopped(self) -> bool:
+        with contextlib.suppress(ChildProcessError):
+            return bool(os.waitid(os.P_PID, self._program.pid, os.WSTOPPED | os.WNOHANG | os.WNOWAIT))
+        return False
+
+    def _stop_too(self, number: int) -> None:
+        """The shell waits for us, and takes the terminal back only once we have stopped."""
+        self._stop = None
+        if signal.SIGCONT not in signal.sigpending():
+            handler = signal.signal(number, signal.SIG_DFL)
+            signal.pthread_kill(threading.get_ident(), number)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, {number})
+            signal.pthread_sigmask(signal.SIG_BLOCK, {number})
+            signal.signal(number, handler)

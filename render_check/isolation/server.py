@@ -28,6 +28,7 @@ import psutil
 
 from render_check.isolation import channel
 from render_check.isolation.kinship import adopt_orphans
+from render_check.isolation.signals import reset_signals
 
 REQUEST = "request.json"
 _GL_LIBRARY = re.compile(r"/lib(EGL|OSMesa|OpenGL|GL|GLX|GLdispatch)[._][^/\n]*$", re.MULTILINE)
@@ -38,6 +39,7 @@ def gl_is_loaded() -> bool:
 
 
 def serve(descriptor: int, scratch: str, preload: list[str]) -> None:
+    reset_signals()
     control = socket.socket(fileno=descriptor)
     preloaded_by_user = gl_is_loaded()
     for name in preload:

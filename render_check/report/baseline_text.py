@@ -32,3 +32,7 @@ def print_difference(difference: dict[str, Any] | None, out: Printer) -> None:
     for name, lines in sections.items():
         more = [f"and {len(lines) - _MOST_LINES} more"] * (len(lines) > _MOST_LINES)
         out.field(name, "\n".join(lines[:_MOST_LINES] + more) or "nothing", 2, wrap=False)
+    alarms = [bool(case[3]) for each in difference.get("carried", []) for case in each["cases"] * len(each["places"])]
+    if alarms:
+        text = f"{len(alarms)} case(s) that this run did not check in full, of which {sum(alarms)} had got worse"
+        out.field("carried", text, 2)

@@ -26,7 +26,7 @@ class Check:
 
 
 def verdict_word(document: Document) -> str:
-    if not document["complete"] and document["exit_code"] != Exit.FAULT:
+    if not document["complete"] and document["exit_code"] == Exit.UNCHECKED:
         return "INCOMPLETE"
     return VERDICT_WORDS[Exit(document["exit_code"])]
 
