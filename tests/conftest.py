@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import textwrap
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -66,6 +67,14 @@ def read_report(path):
 @pytest.fixture
 def cli(tmp_path):
     return lambda *arguments, **options: run_cli(tmp_path, *arguments, **options)
+
+
+def wait_until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return result
 
 
 def give_up(reason):

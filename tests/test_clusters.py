@@ -7,11 +7,10 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 
 import psutil
 import pytest
-from conftest import clean_environment, give_up, read_report, require
+from conftest import clean_environment, give_up, read_report, require, wait_until
 
 from render_check.cluster.ray_engine import parse_nodes
 from render_check.cluster.slurm import parse_sinfo
@@ -19,14 +18,6 @@ from render_check.cluster.slurm import parse_sinfo
 QUICK = ("--", "--api", "mujoco", "--pattern", "single", "--scene", "terrain")
 ENDLESS = ("--", "--api", "mujoco", "--pattern", "recreate", "--frames", "10000")
 pytestmark = pytest.mark.xdist_group("clusters")
-
-
-def wait_until(condition, seconds=90):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.2)
-    return result
 
 
 class Site:

@@ -1,9 +1,11 @@
 """The whole program on the real libraries and real Mesa, with no fault injected."""
 
 import shlex
+from importlib.metadata import version
 
 import pytest
 from conftest import run_cli
+from packaging.version import Version
 from PIL import Image
 
 from render_check.matrix.options import Options
@@ -11,6 +13,26 @@ from render_check.matrix.patterns import PATTERNS
 
 SCENE_PATTERNS = Options().pattern_names()
 REQUIRED = [name for name in SCENE_PATTERNS if PATTERNS[name].required]
+# (API, pattern): the newest version of that library on which it was seen to fail, and how.
+UPSTREAM_FAULTS = {
+    ("gymnasium", "interleave"): ("1.4.0", "corrupt", "wrong-scene"),
+    ("gymnasium", "close-other"): ("1.4.0", "corrupt", "black"),
+    ("gymnasium", "gc-other"): ("1.4.0", "corrupt", "black"),
+    ("gymnasium", "deepcopy"): ("1.4.0", "corrupt", "black"),
+    ("gymnasium", "thread-handoff"): ("1.4.0", "corrupt", "black"),
+    ("dm_control", "foreign-context"): ("1.0.54", "corrupt", None),
+    ("mujoco", "copy"): ("4.2.0", "corrupt", None),
+    ("mujoco", "thread-handoff"): ("4.2.0", "error", "exception"),
+    ("mujoco", "fork-after-render"): ("4.2.0", "hang", "hang"),
+}
+
+
+def upstream_fault(api, pattern):
+    """Its status and code. A later release may have mended it, which is no failure of ours."""
+    newest, *seen = UPSTREAM_FAULTS[api, pattern]
+    if Version(version(api)) > Version(newest):
+        pytest.skip(f"{pattern} is known to fail up to {api} {newest}, and this is {version(api)}")
+    return seen
 
 
 @pytest.fixture(scope="module")
@@ -34,40 +56,34 @@ class TestDefaultRun:
         checks = default.result("dm_control", "single")["checks"]
         assert (checks["golden_frames"], checks["depth_frames"], checks["segmentation_frames"]) == (6, 6, 4)
 
-    @pytest.mark.parametrize(
-        ("api", "pattern", "status", "code"),
-        [
-            ("gymnasium", "interleave", "corrupt", "wrong-scene"),
-            ("gymnasium", "close-other", "corrupt", "black"),
-            ("gymnasium", "gc-other", "corrupt", "black"),
-            ("gymnasium", "deepcopy", "corrupt", "black"),
-            ("gymnasium", "thread-handoff", "corrupt", "black"),
-            ("dm_control", "foreign-context", "corrupt", None),
-            ("mujoco", "copy", "corrupt", None),
-            ("mujoco", "thread-handoff", "error", "exception"),
-            ("mujoco", "fork-after-render", "hang", "hang"),
-            ("mujoco", "interleave", "ok", None),
-            ("dm_control", "gc-other", "ok", None),
-        ],
-    )
-    def test_real_hazards_show(self, default, api, pattern, status, code):
+    @pytest.mark.parametrize(("api", "pattern"), [("mujoco", "interleave"), ("dm_control", "gc-other")])
+    def test_a_hazard_that_the_library_handles_passes(self, default, api, pattern):
+        assert default.result(api, pattern)["status"] == "ok"
+
+    @pytest.mark.parametrize(("api", "pattern"), UPSTREAM_FAULTS)
+    def test_real_hazards_show(self, default, api, pattern):
+        status, code = upstream_fault(api, pattern)
         assert default.result(api, pattern)["status"] == status
         assert code is None or default.codes(api, pattern)[0] == code
 
     def test_the_monitor_gives_the_cause_of_every_corrupt_case(self, default):
+        upstream_fault("gymnasium", "interleave")
         for result in default.report["results"]:
             assert result["status"] != "corrupt" or any(found["sites"] for found in result["findings"]), result
         assert "another model's GL context" in default.result("gymnasium", "interleave")["findings"][0]["cause"]
 
     def test_a_hang_has_its_phase_and_the_childs_stack(self, default):
+        upstream_fault("mujoco", "fork-after-render")
         hang = default.result("mujoco", "fork-after-render")
         assert "worker 1 was" in hang["phase"] and "renderer.py" in hang["stacks"]
 
     def test_output_is_plain_with_silent_faults_first(self, default):
+        upstream_fault("mujoco", "copy")
         assert "\x1b" not in default.out + default.err
         assert default.out.index("Silent corruption") < default.out.index("Loud failures")
 
     def test_a_failure_has_images_a_fix_and_a_command_that_repeats_it(self, default, cli):
+        upstream_fault("gymnasium", "interleave")
         result = default.result("gymnasium", "interleave")
         assert {Image.open(result["images"][name]).size for name in ("golden", "observed", "diff")} == {(160, 120)}
         assert "make_context_current" in result["findings"][0]["fix"]
@@ -152,3 +168,8 @@ def test_a_run_in_which_everything_is_skipped_is_not_a_pass(cli, python_2022):
 def test_multisampled_depth_raises_no_alarm_at_a_small_size_and_is_still_checked_at_the_default(cli):
     run = cli("--api", "raw", "--pattern", "single", "--scene", "gallery", "--size", "200x8")
     assert (run.code, run.result("raw", "single")["checks"]["depth_frames"]) == (0, 2)
+
+
+def test_a_driver_that_draws_no_depth_fails_both_checks_against_the_rays(cli):
+    run = cli("--backend", "egl", "--api", "raw", "--pattern", "single", LP_PERF="no_depth")
+    assert {"depth-mismatch", "segmentation-mismatch"} <= set(run.codes("raw", "single"))

@@ -113,6 +113,7 @@ def test_a_bad_report_gets_a_clear_message_and_costs_no_other(cli, tmp_path, cau
     run = cli("--baseline", "bad.json")
     assert run.code == 2 and cause in run.err and len(run.err.splitlines()) == 1
     run = cli("merge", "bad.json", FIXTURES / "matrix.json")
+    assert run.codes() == ["bad-report"]
     assert run.code == 2 and cause in run.out and "1 device(s) render correctly" in run.out
 
 
@@ -134,6 +135,7 @@ def test_merge_points_at_the_odd_ones_out(cli, tmp_path):
         (folder / f"{name}.JSON").write_text(json.dumps(document), encoding="utf-8-sig")
     run = cli("merge", folder)
     odd = [(node["name"], *node["gpus"][0]["odd"]) for node in run.report["nodes"]]
+    assert run.codes() == ["odd-one-out"] * 3
     assert run.code == 0 and odd == [
         ("node1",),
         ("node2",),
@@ -145,6 +147,7 @@ def test_merge_points_at_the_odd_ones_out(cli, tmp_path):
     assert cli("merge", folder, "--baseline", "last.json").code == 0
     (folder / "node2.JSON").unlink()
     run = cli("merge", folder, "--baseline", "last.json")
+    assert "regression" in run.codes()
     assert run.code == 1 and {change["place"] for change in run.report["baseline"]["worse"]} == {"node2 egl:0"}
 
 
@@ -167,4 +170,20 @@ def test_a_killed_run_leaves_reports_that_say_so(cli, tmp_path):
         running.kill()
     assert not read_report(tmp_path / "r.json")["complete"] and "<h1>INCOMPLETE" in (tmp_path / "r.html").read_text()
     assert '<failure type="incomplete"' in (tmp_path / "r.xml").read_text()
-    assert cli("merge", "r.json").code == 3 and "did not finish" in cli("--baseline", "r.json").err
+    merged = cli("merge", "r.json")
+    assert (merged.code, merged.codes()) == (3, ["node-unchecked"]) and "did not finish" in cli(
+        "--baseline", "r.json"
+    ).err
+
+
+def test_merge_follows_linked_folders_once_and_names_the_gpu_that_really_misrenders(cli, tmp_path):
+    assert cli(*SOME, "--json", "elsewhere/broken.json", report=False, LP_PERF="no_tex").code == 1
+    (folder := tmp_path / "reports").mkdir()
+    (folder / "sound.json").write_text(json.dumps(stored("matrix")))
+    for name, target in {"rack": "../elsewhere", "again": "rack", "loop": "."}.items():
+        (folder / name).symlink_to(target)
+    run = cli("merge", folder)
+    assert (run.code, run.codes(), len(run.report["nodes"])) == (1, ["gpu-fault"], 2)
+    (tmp_path / "elsewhere").rename(tmp_path / "unmounted")
+    run = cli("merge", folder)
+    assert (run.code, set(run.codes())) == (2, {"bad-report"})

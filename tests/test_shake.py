@@ -1,17 +1,16 @@
 """Hard conditions. Each must end in a right result or a clear error, with nothing left running and nothing damaged."""
 
 import contextlib
-import hashlib
 import os
-import random
 import shlex
+import signal
 import subprocess
 import sys
 import time
 
 import psutil
 import pytest
-from conftest import clean_environment, read_report
+from conftest import clean_environment, read_report, wait_until
 
 from render_check.matrix.goldens import open_goldens
 
@@ -47,38 +46,75 @@ def finish(folder, running):
     return running.returncode, output
 
 
-@pytest.mark.parametrize("seed", range(6))
-@pytest.mark.thorough
-def test_any_one_process_is_killed_at_a_random_moment(tmp_path, seed):
-    chance, running = random.Random(seed), start(tmp_path, f"exec {PROGRAM} {SMALL} --timeout 8")
-    time.sleep(chance.uniform(0.5, 3))
-    # The parent in every third round, and otherwise the fork server, a keeper, a case or a worker.
-    victims = [each for each in ours(tmp_path) if (each.pid == running.pid) == (seed % 3 == 0)]
-    for victim in chance.sample(victims, min(1, len(victims))):
-        with contextlib.suppress(psutil.Error):
-            victim.kill()
-    code, output = finish(tmp_path, running)
-    if (tmp_path / "report.json").exists():
-        report = read_report(tmp_path / "report.json")
-        assert code == -9 or report["exit_code"] == code, output
-        assert all(result["status"] != "corrupt" for result in report["results"])
-        assert report["exit_code"] != 0 or all(result["status"] == "ok" for result in report["results"])
-    else:
-        assert code == -9
+def descendant(pid, generation):
+    """The first that is found, or None."""
+    with contextlib.suppress(psutil.Error):
+        family = [psutil.Process(pid)]
+        for _ in range(generation):
+            family = [child for each in family for child in each.children()]
+        return next((each for each in family if "resource_tracker" not in " ".join(each.cmdline())), None)
+    return None
 
 
-@pytest.mark.parametrize("seed", range(2))
+def kill_line(running, depth, generation):
+    """Wait for a line of descent that deep, and kill one of it while the last is held still, so that none has ended."""
+    last = wait_until(lambda: running.poll() is not None or descendant(running.pid, depth))
+    assert running.poll() is None, "the run ended before there was anything to kill"
+    last.suspend()
+    victim = [last, *last.parents()][depth - generation]
+    assert victim.status() != psutil.STATUS_ZOMBIE
+    victim.kill()
+    with contextlib.suppress(psutil.NoSuchProcess):
+        last.resume()
+
+
+@pytest.mark.parametrize(
+    ("generation", "code", "told"),
+    [(0, -9, None), (1, 3, "incomplete"), (2, 3, "incomplete"), (3, 1, "crash"), (4, 1, "crash")],
+    ids=["parent", "fork server", "keeper", "case", "worker"],
+)
 @pytest.mark.thorough
-def test_a_killed_recording_leaves_the_goldens_whole(tmp_path, seed):
-    record = f"exec {PROGRAM} golden record --golden g --scene"
-    assert finish(tmp_path, start(tmp_path, f"{record} terrain"))[0] == 0
-    before = {path: hashlib.sha256(path.read_bytes()).digest() for path in tmp_path.glob("g/**/*.png")}
-    running = start(tmp_path, f"{record} workshop")
-    time.sleep(random.Random(seed).uniform(1, 4))
-    running.kill()
-    finish(tmp_path, running)
-    assert open_goldens(tmp_path / "g").of_scene("terrain")
-    assert before and all(hashlib.sha256(path.read_bytes()).digest() == digest for path, digest in before.items())
+def test_any_one_process_is_killed_while_a_case_runs(tmp_path, generation, code, told):
+    running = start(tmp_path, f"exec {PROGRAM} {SMALL} --repeat 2 --jobs 1")
+    kill_line(running, 4, generation)
+    returncode, output = finish(tmp_path, running)
+    report = read_report(tmp_path / "report.json")
+    assert (returncode, report["exit_code"]) == (code, 3 if code < 0 else code), output
+    codes = [found["code"] for each in [report, *report["results"]] for found in each["findings"]]
+    assert told in codes if told else not report["complete"]
+    assert all(result["status"] != "corrupt" for result in report["results"])
+
+
+# The real command, killed as it is about to put its Nth file in place.
+KILLED_WHILE_WRITING = """
+import itertools, os, sys
+from render_check.cli.main import main
+calls, replace = itertools.count(1), os.replace
+os.replace = lambda *names: os.kill(os.getpid(), 9) if {moment} else replace(*names)
+sys.exit(main(sys.argv[1:]))
+"""
+
+
+@pytest.mark.thorough
+def test_a_killed_recording_leaves_the_goldens_whole(tmp_path):
+    record = "golden record --golden g --scene"
+    assert finish(tmp_path, start(tmp_path, f"exec {PROGRAM} {record} terrain"))[0] == 0
+    files = [tmp_path / "g/manifest.json", *tmp_path.glob("g/**/*.png")]
+    before = [path.read_bytes() for path in files]
+    for moment in ("next(calls) == 3", "names[1].name == 'manifest.json'"):
+        killed = shlex.join([sys.executable, "-c", KILLED_WHILE_WRITING.format(moment=moment)])
+        assert finish(tmp_path, start(tmp_path, f"exec {killed} {record} workshop"))[0] == -signal.SIGKILL
+        assert [path.read_bytes() for path in files] == before
+    assert len(list(tmp_path.glob("g/**/*.png"))) > len(files) > 1
+    assert open_goldens(tmp_path / "g").of_scene("terrain") and not open_goldens(tmp_path / "g").of_scene("workshop")
+
+
+def test_an_interrupted_run_says_that_it_is_incomplete(tmp_path):
+    running = start(tmp_path, f"exec {PROGRAM} {SMALL} --frames 10000")
+    wait_until(lambda: descendant(running.pid, 3))
+    running.send_signal(signal.SIGINT)
+    assert finish(tmp_path, running)[0] == 130
+    assert [found["code"] for found in read_report(tmp_path / "report.json")["findings"]] == ["incomplete"]
 
 
 def test_two_at_once_on_one_core_in_the_c_locale_in_an_accented_folder_with_the_pipe_closed(tmp_path):

@@ -2,7 +2,6 @@
 
 import tempfile
 import threading
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -38,12 +37,9 @@ class ScriptedLauncher:
     def __init__(self, folder, script):
         self.folder, self.script = folder, script
         self.cancelled = threading.Event()
-        self.calls, self.running, self.most_at_once = [], 0, 0
+        self.calls = []
 
     def run(self, entry, arguments, patience, environment, on_idle):
-        self.running += 1
-        self.most_at_once = max(self.most_at_once, self.running)
-        time.sleep(0.002)
         folder, scene = Path(tempfile.mkdtemp(dir=self.folder)), arguments["setup"]["scenes"][0]
         self.calls.append(arguments["pattern"])
         case = {"pattern": arguments["pattern"], "api": arguments["stage"]["api"], "backend": environment["MUJOCO_GL"]}
@@ -52,7 +48,6 @@ class ScriptedLauncher:
         events = [
             {"kind": "rgb", "scene": scene, "pose": p, "array": channel.store(folder, f), **me} for p, f in shots or []
         ]
-        self.running -= 1
         if shots is None:
             return Outcome(folder, [], None, "no progress for 30 s", {}, "", 0, 0)
         return Outcome(folder, [*events, {"kind": "done", **me}], 0, None, {}, "", 0, 0)
@@ -70,11 +65,29 @@ def matrix(tmp_path):
     return run
 
 
-def test_on_a_gpu_cases_run_one_at_a_time_and_fork_hazards_do_not_run(matrix):
+@pytest.mark.parametrize(("target", "together"), [(MESA, True), (GPU, False)], ids=["software", "gpu"])
+def test_cases_run_side_by_side_in_software_and_one_at_a_time_on_a_gpu(matrix, target, together):
+    meeting, met = threading.Barrier(2, timeout=60 if together else 1), []
+
+    def wait_for_the_other(shots, _, case):
+        if case["pattern"] != "single":
+            try:
+                meeting.wait()
+                met.append(True)
+            except threading.BrokenBarrierError:
+                met.append(False)
+        return shots
+
+    report, _, _ = matrix(wait_for_the_other, target, patterns=("recreate", "threads"), jobs=4)
+    assert (met, report.exit_code) == ([together] * 2, Exit.SOUND)
+
+
+def test_on_a_gpu_fork_hazards_do_not_run(matrix):
     report, results, launcher = matrix(jobs=4)
     risky = {name for name in PATTERNS if name.startswith("fork-")}
-    assert (report.exit_code, launcher.most_at_once) == (Exit.SOUND, 1)
+    assert report.exit_code == Exit.SOUND
     assert set(launcher.calls) == set(Options().pattern_names()) - risky
+    assert risky and {results[name].findings[0].code for name in risky} == {"skipped"}
     assert all("--allow-gpu-stall" in results[name].findings[0].fix for name in risky)
     assert matrix(patterns=("fork-inherited",))[0].exit_code == Exit.UNCHECKED
     assert set(matrix(allow_gpu_stall=True)[2].calls) == set(Options().pattern_names())
@@ -90,6 +103,7 @@ def test_after_a_hang_the_control_runs_again_and_the_run_goes_on(matrix):
 def test_a_device_that_stops_ends_the_run_and_names_the_case(matrix):
     report, results, launcher = matrix(lambda shots, calls, case: None if "rebind" in calls else shots)
     assert launcher.calls[-2:] == ["rebind", "single"] and results["copy"].status == "skipped"
+    assert [found.code for found in report.findings] == ["device-stopped"]
     assert report.exit_code == Exit.FAULT and "stopped rendering after mujoco rebind" in report.findings[0].message
 
 
@@ -114,6 +128,16 @@ def test_a_hazard_decides_only_when_named_or_strict(matrix, options, code):
 def test_a_control_that_does_not_repeat_is_the_drivers_fault(matrix):
     _, results, _ = matrix(lambda shots, *_: [*shots, (0, shots[0][1] ^ 4)])
     assert [found.code for found in results["single"].findings] == ["unstable", "driver-fault"]
+
+
+@pytest.mark.parametrize("pattern", ["single", "threads"])
+@pytest.mark.parametrize("change", [lambda frame: frame[1:], lambda frame: frame[..., :1]], ids=["short", "grey"])
+def test_a_frame_of_another_shape_is_corrupt(matrix, pattern, change):
+    def reshaped(shots, _, case):
+        return [(pose, change(frame)) for pose, frame in shots] if case["pattern"] == pattern else shots
+
+    report, results, _ = matrix(reshaped, patterns=("threads",))
+    assert (report.exit_code, results[pattern].findings[0].code) == (Exit.FAULT, "wrong-shape")
 
 
 def darker(shots):

@@ -38,6 +38,15 @@ class Painter(gymnasium.Env):
         return {"rgb": frame.clip(0, 255).astype(np.uint8).transpose(2, 0, 1), "depth": frame[..., 0] / np.float32(50)}
 
 
+class DiesInThreads(Painter):
+    def look(self):
+        import threading
+
+        if threading.current_thread() is not threading.main_thread():
+            os.abort()
+        return super().look()
+
+
 def heavier_gravity(gravity=-9.81, torso=0.05):
     env = pixel_env()
     env.unwrapped.model.opt.gravity[2] = float(os.environ.get("GRAVITY", gravity))
