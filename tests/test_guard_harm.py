@@ -11,8 +11,8 @@ from render_check.contexts.journal import Journal, read_journals
 
 SCENE = """
         XML = '''<mujoco><visual><quality shadowsize="256" offsamples="0"/></visual><worldbody><light pos="1 0 3"/>
-            <geom type="plane" size="2 2 .1"/><body name="ball" pos="0 0 .4"><freejoint/><geom size=".2" rgba="1 0 0 1"/>
-            </body></worldbody></mujoco>'''
+            <geom type="plane" size="2 2 .1"/><body name="ball" pos="0 0 .4"><freejoint/>
+            <geom size=".2" rgba="1 0 0 1"/></body></worldbody></mujoco>'''
         model = mujoco.MjModel.from_xml_string(XML)
         data = mujoco.MjData(model)
         def film(renderer, frames=4, **options):

@@ -5,6 +5,7 @@ import json
 import shlex
 from pathlib import Path
 
+import numpy as np
 import pytest
 from conftest import ROOT, run_python, stack_python
 
@@ -142,3 +143,12 @@ def test_an_env_that_does_not_repeat_is_not_recorded(cli, tmp_path):
 def test_a_case_whose_process_dies_is_a_crash(cli):
     run = cli("--env", f"{FACTORIES}:DiesInThreads", "--pattern", "threads", PYTHONPATH=FACTORIES.parent)
     assert (run.code, run.codes("env", "threads")) == (1, ["crash"])
+
+
+def test_every_camera_of_a_joined_observation_is_a_stream_and_the_last_keeps_its_stored_name():
+    from render_check.matrix.worker.subject_stage import _pictures
+
+    joined = np.arange(32 * 32 * 6).reshape(32, 32, 6).astype(np.uint8)
+    pictures = dict(_pictures("eyes", joined))
+    assert list(pictures) == ["eyes", "eyes from channel 0"]
+    assert np.array_equal(np.dstack([pictures["eyes from channel 0"], pictures["eyes"]]), joined)

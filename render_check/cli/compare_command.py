@@ -7,6 +7,7 @@ from render_check.cli.outputs import Outputs, run_folder
 from render_check.environment import describe_environment
 from render_check.findings import Exit
 from render_check.frames.folders import Pair, compare_paths
+from render_check.frames.kinds import KINDS
 from render_check.report.terminal import STYLES, Printer
 
 
@@ -15,6 +16,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("reference", type=Path, metavar="REFERENCE")
     parser.add_argument("observed", type=Path, metavar="OBSERVED")
     parser.add_argument("--exact", action="store_true", help="forgive only two levels, as for frames of one machine")
+    parser.add_argument("--kind", choices=KINDS, help="what the images hold (default: guessed from the reference)")
     parser.add_argument(
         "--out", type=Path, metavar="DIR", help="save golden, observed and diff images of each mismatch"
     )
@@ -23,7 +25,7 @@ def main(arguments: list[str]) -> int:
     outputs = Outputs(parsed, "compare", arguments)
     outputs.withdraw()
     evidence = run_folder(parsed.out) if parsed.out or parsed.html else None
-    pairs = compare_paths(parsed.reference, parsed.observed, exact=parsed.exact, evidence=evidence)
+    pairs = compare_paths(parsed.reference, parsed.observed, exact=parsed.exact, kind=parsed.kind, evidence=evidence)
     statuses = {pair.status for pair in pairs}
     code = Exit.BAD_INPUT if "error" in statuses else Exit.FAULT if "corrupt" in statuses else Exit.SOUND
     _print(pairs)

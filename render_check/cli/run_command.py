@@ -77,7 +77,8 @@ def main(arguments: list[str]) -> int:
         faulty = any(found.severity == "error" for found in findings)
         if returncode > 0 and not tally.frames and not faulty and os.environ.get("MUJOCO_GL") in BACKENDS:
             findings += unless_interrupted(lambda: _why_nothing_rendered(out), [])
-        code = Exit.FAULT if faulty else Exit.SOUND if tally.frames and not returncode else Exit.UNCHECKED
+        watched = tally.frames and all(found.code != "check-failed" for found in findings)
+        code = Exit.FAULT if faulty else Exit.SOUND if watched and not returncode else Exit.UNCHECKED
         headline = run_headline(tally, findings, describe_exit(returncode), fix=parsed.fix)
         print_run(tally, findings, headline, code, out)
         fields = {**vars(tally), "findings": findings, "returncode": returncode, "headline": headline}

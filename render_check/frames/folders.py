@@ -8,6 +8,7 @@ from render_check.files import walk
 from render_check.findings import Finding, InputError, Status, finding
 from render_check.frames.images import SUFFIXES, save_evidence
 from render_check.frames.judge import compare
+from render_check.frames.kinds import Kind
 
 _MEND = "Mend the link or the permissions, or remove it."
 
@@ -23,14 +24,16 @@ class Pair:
     images: dict[str, str] = field(default_factory=dict)
 
 
-def compare_paths(reference: Path, observed: Path, *, exact: bool, evidence: Path | None) -> list[Pair]:
+def compare_paths(
+    reference: Path, observed: Path, *, exact: bool, kind: Kind | None, evidence: Path | None
+) -> list[Pair]:
     for path in (reference, observed):
         if not path.exists():
             raise InputError(f"{path} does not exist")
     if reference.is_dir() != observed.is_dir():
         raise InputError(f"give two images or two folders, not one of each: {reference}, {observed}")
     if not reference.is_dir():
-        return [_compare(observed.name, reference, observed, exact, evidence)]
+        return [_compare(observed.name, reference, observed, exact, kind, evidence)]
     (wanted, unread), (present, also_unread) = _images_in(reference), _images_in(observed)
     if not wanted and not unread:
         raise InputError(f"{reference} holds no images ({', '.join(SUFFIXES)})")
@@ -46,7 +49,7 @@ def compare_paths(reference: Path, observed: Path, *, exact: bool, evidence: Pat
             pairs.append(Pair(name, "corrupt", [finding("missing-image", f"{observed} has no such image")]))
             continue
         try:
-            pairs.append(_compare(name, path, partner, exact, evidence and evidence / name))
+            pairs.append(_compare(name, path, partner, exact, kind, evidence and evidence / name))
         except InputError as error:
             # One bad file must not cost the verdicts on the others.
             pairs.append(Pair(name, "error", [finding("unreadable", str(error))]))
@@ -75,8 +78,8 @@ def _sole_namesake(name: str, wanted: dict[str, Path], present: dict[str, Path])
     return present.pop(namesakes[0]) if len(namesakes) == 1 else None
 
 
-def _compare(name: str, reference: Path, observed: Path, exact: bool, evidence: Path | None) -> Pair:
-    result = compare(reference, observed, exact=exact)
+def _compare(name: str, reference: Path, observed: Path, exact: bool, kind: Kind | None, evidence: Path | None) -> Pair:
+    result = compare(reference, observed, exact=exact, kind=kind)
     status: Status = "ok" if result.ok else "corrupt"
     pair = Pair(name, status, result.findings, result.ssim, result.worst_region_ssim, result.differing_pixels)
     if evidence and not result.ok:

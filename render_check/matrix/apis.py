@@ -3,6 +3,7 @@
 import importlib.util
 from dataclasses import dataclass
 
+from render_check.environment import package_versions
 from render_check.matrix.worker import views
 
 
@@ -12,9 +13,15 @@ class Api:
     view: type[views.View]
     # What a user of this API imports, and so what `fork-after-import` does.
     module: str
-    install: str
+    package: str
     # Its slow imports that load no GL, which all cases can share.
     preload: tuple[str, ...] = ()
+
+    @property
+    def install(self) -> str:
+        """A command that keeps the installed MuJoCo, which the newest dm-control would otherwise replace."""
+        kept = package_versions().get("mujoco")
+        return f"pip install {self.package}" + f" mujoco=={kept}" * bool(kept)
 
     def installed(self) -> bool:
         return importlib.util.find_spec(self.module.partition(".")[0]) is not None

@@ -49,9 +49,7 @@ class SceneRun(TargetRun):
         poses = sorted({pose for each in self._setups if each.size == size for pose in each.poses(scene)})
         outcome = self._cases.control(self._target, api, scene, size, poses)
         if missing := next((event["missing"] for event in outcome.of_kind("error") if event["missing"]), None):
-            return skipped(
-                f"{api} needs {missing}, which is not installed", f"pip install {APIS[api].install}"
-            ), outcome
+            return skipped(f"{api} needs {missing}, which is not installed", APIS[api].install), outcome
         verdict = judge_control(outcome, scene, size, self._goldens, self._target.mujoco)
         if any(found.code == "unknown-look" for found in verdict.findings) and (other := self._independent):
             theirs = self._cases.control(other, api, scene, size)

@@ -109,7 +109,7 @@ class TargetRun(abc.ABC):
 
     def _missing(self, api: str) -> Verdict | None:
         if not APIS[api].installed():
-            return skipped(f"{api} is not installed", f"pip install {APIS[api].install}")
+            return skipped(f"{api} is not installed", APIS[api].install)
         if api == "mujoco" and not self._target.has_renderer:
             return skipped(f"mujoco {self._target.mujoco} has no Renderer", "Upgrade it, or use --api raw.")
         return None

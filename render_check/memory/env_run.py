@@ -138,7 +138,7 @@ class _EnvRun:
             return [_Env(each.spec, each.kind, {"subject": asdict(each), **extra}) for each in options.subjects]
         usual = DEFAULT_APIS if self._target and self._target.has_renderer else ("raw", "dm_control")
         if missing := [api for api in options.apis if not APIS[api].installed()]:
-            raise CannotCheck(f"{missing[0]} is not installed; pip install {APIS[missing[0]].install}")
+            raise CannotCheck(f"{missing[0]} is not installed; {APIS[missing[0]].install}")
         apis = [api for api in options.apis or usual if APIS[api].installed()]
         return [_Env(api, api, {"api": api, "scene": _LOOP_SCENE}) for api in apis]
 
