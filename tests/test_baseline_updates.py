@@ -34,6 +34,7 @@ def test_runs_of_subsets_keep_every_case_of_a_released_report(update, tmp_path):
     assert len(read_report(tmp_path / "b.json")["results"]) == 1, "what did not run is not shown as a result"
 
 
+@pytest.mark.thorough
 def test_an_alarm_stays_on_through_runs_that_leave_out_its_case_or_its_scene(cli, update, tmp_path):
     both = ("--scene", "terrain,workshop")
     assert cli(*CONTROL, *both, "--json", "b.json", report=False).code == 0

@@ -170,6 +170,6 @@ def test_multisampled_depth_raises_no_alarm_at_a_small_size_and_is_still_checked
     assert (run.code, run.result("raw", "single")["checks"]["depth_frames"]) == (0, 2)
 
 
-def test_a_driver_that_draws_no_depth_fails_both_checks_against_the_rays(cli):
-    run = cli("--backend", "egl", "--api", "raw", "--pattern", "single", LP_PERF="no_depth")
+def test_a_driver_that_draws_nothing_fails_both_checks_against_the_rays(cli):
+    run = cli("--backend", "egl", "--api", "raw", "--pattern", "single", LP_NO_RAST="1")
     assert {"depth-mismatch", "segmentation-mismatch"} <= set(run.codes("raw", "single"))
