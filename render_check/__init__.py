@@ -1,5 +1,7 @@
 """Prove that headless MuJoCo rendering is correct, and find the code that corrupts frames."""
 
+from __future__ import annotations
+
 import importlib
 from typing import TYPE_CHECKING, Any
 

@@ -10,22 +10,22 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Dict, Tuple
 
-from render_check.backends import place_of
+from render_check.apis.table import APIS, DEFAULT_APIS
+from render_check.devices.backends import place_of
 from render_check.documents import Document, read_document, refusing_damage
 from render_check.environment import moment
 from render_check.findings import STATUSES, Exit, Finding, InputError, Status, finding
+from render_check.goldens.scenes import DEFAULT_SCENES, SCENES
 from render_check.grouping import grouped
-from render_check.matrix.apis import APIS, DEFAULT_APIS
 from render_check.matrix.options import Options
 from render_check.matrix.results import MatrixReport
-from render_check.matrix.scenes import DEFAULT_SCENES, SCENES
 from render_check.report.baseline_text import change_lines
 
 # A place is "egl:0" or "osmesa", and in a cluster "node7 egl:0".
-Case = tuple[str, str, str]  # place, API, pattern
-Statuses = dict[Case, Status]
+Case = Tuple[str, str, str]  # place, API, pattern
+Statuses = Dict[Case, Status]
 if TYPE_CHECKING:
     # The backends or devices, APIs and patterns that a run was limited to. Each is empty for all.
     Limits = tuple[set[str], set[str], set[str]]
@@ -101,10 +101,10 @@ def statuses_of(document: Document) -> Statuses:
 
 def facts_of(environment: dict[str, Any]) -> dict[str, str]:
     facts = {name: environment.get(name) for name in ("host", "platform", "python", "render_check", "subject")}
-    facts |= environment["packages"] | environment["variables"]
+    facts.update({**environment["packages"], **environment["variables"]})
     for device in environment.get("devices", []):
         names = {"renderer": "renderer", "gl_version": "driver", "uuid": "UUID"}
-        facts |= {f"{place_of(device)} {label}": device.get(name) for name, label in names.items()}
+        facts.update({f"{place_of(device)} {label}": device.get(name) for name, label in names.items()})
     return {name: str(value) for name, value in facts.items() if value is not None}
 
 
@@ -236,7 +236,7 @@ def limits_of(options: Options) -> Limits:
 
 
 def scenes_of(options: Options) -> list[str]:
-    return [] if options.subject else list(options.scenes or options.scene_names())
+    return [] if options.env else list(options.scenes or options.scene_names())
 
 
 def apply_baseline(report: MatrixReport, baseline: Baseline, options: Options) -> Difference:

@@ -1,5 +1,7 @@
 """Every finding code, with its meaning and its usual fix."""
 
+from __future__ import annotations
+
 _REBIND = "Make the renderer's own GL context current before it renders, and before it is freed."
 _PROTECT = (
     "Call render_check.protect() at start-up, or make the renderer's own context current before each frame "

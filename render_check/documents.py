@@ -1,11 +1,13 @@
 """Reports as JSON documents, which every other view is made from. report/schema.json is their format."""
 
+from __future__ import annotations
+
 import contextlib
 import json
 from collections.abc import Iterator
 from dataclasses import asdict, is_dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Dict
 
 from render_check.findings import Exit, InputError
 
@@ -13,13 +15,13 @@ SCHEMA = 1
 VERDICTS = {Exit.SOUND: "sound", Exit.FAULT: "fault", Exit.BAD_INPUT: "bad-input", Exit.UNCHECKED: "unchecked"}
 MAX_BYTES = 200_000_000
 
-Document = dict[str, Any]
+Document = Dict[str, Any]
 
 
 def make_document(kind: str, exit_code: Exit, **fields: Any) -> Document:
     """As it would be read back from its file, so that every view sees the same data."""
     document = {"schema": SCHEMA, "kind": kind, "verdict": VERDICTS[exit_code], "exit_code": int(exit_code)}
-    document |= {"complete": True, **fields}
+    document.update({"complete": True, **fields})
     return dict(json.loads(json.dumps(document, default=_plain)))
 
 

@@ -1,5 +1,7 @@
 """The facts about a machine that every report carries."""
 
+from __future__ import annotations
+
 import datetime
 import os
 import platform

@@ -1,9 +1,11 @@
 """The vocabulary that every part shares: findings, statuses and exit codes."""
 
+from __future__ import annotations
+
 import os
 import traceback
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, Literal
 
@@ -54,7 +56,7 @@ class Site:
         return f"{self.role}: {self.file}:{self.line} in {self.function}"
 
     @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "Site":
+    def from_json(cls, fields: dict[str, Any]) -> Site:
         return cls(**{**fields, "callers": tuple(fields["callers"])})
 
 
@@ -74,6 +76,10 @@ class Finding:
     # From guard() and FrameChecker: the stream, and the position in a batch. For a leak, `key` is its loop.
     key: str = ""
     index: int | None = None
+    # When it was first seen, if that is known: the guard's step or else the frame's number, and the seconds since the
+    # watch began. Findings that differ only in these are the same finding.
+    step: int | None = field(default=None, compare=False)
+    time: float | None = field(default=None, compare=False)
 
     def __str__(self) -> str:
         return f"{self.severity} [{self.code}] {self.message}"
@@ -83,7 +89,7 @@ class Finding:
         return "\n  ".join([f"[{self.code}] {self.message}", *map(str, self.sites), *labelled])
 
     @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "Finding":
+    def from_json(cls, fields: dict[str, Any]) -> Finding:
         return cls(**{**fields, "sites": tuple(map(Site.from_json, fields.get("sites", ())))})
 
 
@@ -100,9 +106,9 @@ class RenderFault(RuntimeError):
     env_index: int | None = None
     key: str = ""
     last_verified_step: int | None = None
-    evidence: "os.PathLike[str] | None" = None
+    evidence: os.PathLike[str] | None = None
 
-    def __init__(self, message: "str | RenderFault", findings: Iterable[Finding] = ()) -> None:
+    def __init__(self, message: str | RenderFault, findings: Iterable[Finding] = ()) -> None:
         super().__init__(str(message))
         self.findings = tuple(findings)
         if isinstance(message, RenderFault):

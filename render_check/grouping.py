@@ -1,5 +1,7 @@
 """Grouping that, unlike itertools.groupby, needs no sorting."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 

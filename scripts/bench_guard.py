@@ -4,6 +4,8 @@ Usage: MUJOCO_GL=egl python scripts/bench_guard.py [--frames 1000000]
 The target for the whole guard is for a GPU; a step in software is so slow that it is met trivially.
 """
 
+from __future__ import annotations
+
 import argparse
 import statistics
 import subprocess
@@ -87,7 +89,7 @@ def guard_cost() -> bool:
             times[guarded].append(statistics.mean(seconds(partial(envs[guarded].step, each)) for each in actions))
     vars(mujoco).update(functions[1])
     base, ours = map(statistics.mean, times)
-    error = statistics.stdev(b - a for a, b in zip(*times, strict=True)) / GUARD_TURNS**0.5 / base
+    error = statistics.stdev(b - a for a, b in zip(*times)) / GUARD_TURNS**0.5 / base
     return report("guarded / plain walker step, 84x84", ours / base, 1.03, f"+-{error:.3f}, of {base * 1e3:.2f} ms")
 
 

@@ -15,7 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 
-MAX_RATIO = 60
+MAX_RATIO = 30
 MAX_DOCTOR_RATIO = 8
 MAX_MEGABYTES = 400
 BARE = """
@@ -29,11 +29,11 @@ with mujoco.Renderer(model, 120, 160) as renderer:
 """
 START_UP = """
 import sys
-from render_check.matrix.subjects import SUBJECT_SIZE, parse_env
-from render_check.matrix.worker.subject_stage import SubjectView
-view = SubjectView(parse_env(sys.argv[1]), SUBJECT_SIZE, 0)
-view.set_pose(0)
-view.streams()
+from render_check.envs.spec import USER_ENV_SIZE, parse_env
+from render_check.matrix.worker.sources import EnvSource
+source = EnvSource(parse_env(sys.argv[1]), USER_ENV_SIZE, 0)
+source.set_pose(0)
+source.pictures()
 """
 
 
@@ -62,7 +62,7 @@ def doctor_cost(backend: str, rounds: int) -> bool:
     pairs = [
         (seconds_of(backend, "-m", "render_check", "doctor"), seconds_of(backend, "-c", BARE)) for _ in range(rounds)
     ]
-    doctor, bare = map(statistics.median, zip(*pairs, strict=True))
+    doctor, bare = map(statistics.median, zip(*pairs))
     print(f"doctor {doctor:.1f} s, bare process {bare:.2f} s: {doctor / bare:.1f} times (at most {MAX_DOCTOR_RATIO})")
     return bool(doctor / bare <= MAX_DOCTOR_RATIO)
 

@@ -4,6 +4,8 @@ Usage: python scripts/bench_memory.py [--rounds 1]
 Each round is one default run, which must also pass.
 """
 
+from __future__ import annotations
+
 import argparse
 import csv
 import datetime
@@ -35,7 +37,7 @@ def timed(*arguments: str) -> tuple[float, int]:
 
 
 def default_runs(rounds: int) -> bool:
-    seconds, codes = zip(*(timed() for _ in range(rounds)), strict=True)
+    seconds, codes = zip(*(timed() for _ in range(rounds)))
     print(f"default run: {min(seconds):.0f} to {max(seconds):.0f} s; {codes.count(0)} of {rounds} passed")
     return max(seconds) < MAX_DEFAULT_SECONDS and not any(codes)
 

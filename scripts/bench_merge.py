@@ -3,6 +3,8 @@
 Usage: python scripts/bench_merge.py [PAGE.html]
 """
 
+from __future__ import annotations
+
 import os
 import subprocess
 import sys
@@ -16,7 +18,7 @@ COMMAND = [sys.executable, "-m", "render_check"]
 
 def real_report(folder: Path, **variables: str) -> str:
     path = folder / "one.json"
-    subprocess.run([*COMMAND, "--out", folder, "--json", path], env=os.environ | variables, capture_output=True)
+    subprocess.run([*COMMAND, "--out", folder, "--json", path], env={**os.environ, **variables}, capture_output=True)
     return path.read_text()
 
 

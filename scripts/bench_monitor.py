@@ -4,6 +4,8 @@ Usage: MUJOCO_GL=egl python scripts/bench_monitor.py [--contexts 1000]
 Watched and plain frames alternate in short runs on one renderer, and the medians are compared.
 """
 
+from __future__ import annotations
+
 import argparse
 import gc
 import statistics
@@ -69,7 +71,7 @@ def growth_bytes(label: str, work: Callable[[], None], count: int) -> int:
             work()
         gc.collect()
         marks.append((tracemalloc.get_traced_memory()[0], psutil.Process().memory_info().rss))
-    python, resident = (after - before for before, after in zip(*marks, strict=True))
+    python, resident = (after - before for before, after in zip(*marks))
     print(f"{count} {label}: Python {python:+} bytes (at most {MAX_GROWTH_BYTES}), resident {resident / 1e6:+.1f} MB")
     return int(python)
 

@@ -3,7 +3,10 @@
 The output is committed. Changing it changes the scenes, and so outdates every golden folder.
 """
 
+from __future__ import annotations
+
 from pathlib import Path
+from typing import List, Tuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +15,7 @@ from PIL import Image
 ASSETS = Path(__file__).resolve().parent.parent / "golden" / "scenes" / "assets"
 SIDE = 64
 
-Colours = list[tuple[int, int, int]]
+Colours = List[Tuple[int, int, int]]
 WARM: Colours = [(235, 170, 60), (205, 85, 60), (240, 215, 140), (150, 110, 170), (225, 130, 95)]
 COOL: Colours = [(60, 150, 215), (90, 205, 170), (190, 225, 235), (85, 100, 195), (150, 200, 90)]
 CANDY: Colours = [(225, 90, 165), (240, 200, 215), (130, 90, 205), (235, 220, 90), (80, 190, 205)]
@@ -50,7 +53,7 @@ def prism(outline: list[tuple[float, float]], top_scale: float, size: tuple[floa
         polygons.append(([low[i], low[j], high[j], high[i]], [(0, 0), (1, 0), (1, 1), (0, 1)]))
     lines, first = [], 1
     for corners, uvs in polygons:
-        for corner, uv in zip(corners, uvs, strict=True):
+        for corner, uv in zip(corners, uvs):
             lines += ["v {:g} {:g} {:g}".format(*np.multiply(corner, size)), "vt {:g} {:g}".format(*uv)]
         for k in range(first + 1, first + len(corners) - 1):
             lines.append(f"f {first}/{first} {k}/{k} {k + 1}/{k + 1}")

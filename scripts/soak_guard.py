@@ -4,23 +4,24 @@ Usage: MUJOCO_GL=egl python scripts/soak_guard.py [--frames 1000] [--only dm_con
 A group whose library is not installed is left out. It exits 1 if any frame raised.
 """
 
+from __future__ import annotations
+
 import argparse
 import gc
 import importlib.util
 import sys
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, Callable, Iterator, Tuple
 
 import numpy as np
 
 import render_check
-from render_check.hook.finder import leaves
+from render_check.frames.finder import leaves
 
 # Yields a guarded env and its latest observation, without end.
-Rollout = Callable[[], Iterator[tuple[Any, Any]]]
+Rollout = Callable[[], Iterator[Tuple[Any, Any]]]
 RANDOM = np.random.default_rng(0)
 EPISODE = 120
 guard = partial(render_check.guard, canary_every=100, evidence_dir=None)
@@ -98,7 +99,7 @@ def rollouts(group: str) -> dict[str, Rollout]:
     if group == "dm_control":
         from dm_control import suite
 
-        tasks = dict(suite.ALL_TASKS) | {"quadruped": "walk"}
+        tasks = {**dict(suite.ALL_TASKS), "quadruped": "walk"}
         cases: list[tuple[Any, ...]] = [(d, t, 0, (32, 64, 84)[i % 3]) for i, (d, t) in enumerate(tasks.items())]
         cases += [("humanoid", "run", "egocentric", 64), ("quadruped", "escape", "egocentric", 64)]
         cases += [("swimmer", "swimmer6", "eyes", 32), ("fish", "swim", "eye", 64)]
@@ -126,7 +127,7 @@ def soak(name: str, rollout: Rollout, frames: int) -> Counter[str]:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
-            for _, (_, observation) in zip(range(frames), rollout(), strict=False):
+            for _, (_, observation) in zip(range(frames), rollout()):
                 totals.update(steps=1, half_black=half_black(observation))
         except render_check.RenderFault as fault:
             totals["exceptions"] += 1
@@ -145,7 +146,7 @@ def main() -> int:
     options, exceptions = parser.parse_args(), 0
     for group in options.only.split(","):
         if importlib.util.find_spec("pygame" if group == "classic" else group):
-            totals = sum((soak(*case, options.frames) for case in rollouts(group).items()), Counter[str]())
+            totals: Counter[str] = sum((soak(*case, options.frames) for case in rollouts(group).items()), Counter())
             print(f"== {group}: {dict(totals)}", flush=True)
             exceptions += totals["exceptions"]
     return 1 if exceptions else 0

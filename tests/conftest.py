@@ -1,3 +1,5 @@
+from __future__ import annotations
+
 import importlib.util
 import json
 import os
@@ -23,7 +25,7 @@ def clean_environment(**extra):
     mesa = Path("/usr/share/glvnd/egl_vendor.d/50_mesa.json")
     if mesa.exists():
         environment["__EGL_VENDOR_LIBRARY_FILENAMES"] = str(mesa)
-    environment |= RAY_ON_LOOPBACK
+    environment.update(RAY_ON_LOOPBACK)
     paths = [extra.pop("PYTHONPATH", None), ROOT]
     # llvmpipe's fork hang needs its threads, which it does not start on one core.
     return {**environment, "LP_NUM_THREADS": "2", "PYTHONPATH": os.pathsep.join(map(str, filter(None, paths))), **extra}

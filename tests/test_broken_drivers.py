@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from render_check.matrix.scenes import shipped_folder
+from render_check.goldens.scenes import shipped_folder
 
 ONE_CASE = ("--backend", "egl", "--api", "mujoco", "--pattern", "recreate")
 

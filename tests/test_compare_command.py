@@ -7,7 +7,7 @@ from conftest import read_report
 from PIL import Image
 
 from render_check.cli.main import main
-from render_check.matrix.scenes import shipped_folder
+from render_check.goldens.scenes import shipped_folder
 
 GOLDEN = next((shipped_folder() / "images").glob("workshop-160x120-0-*"))
 IMAGE = Image.open(GOLDEN).convert("RGB")

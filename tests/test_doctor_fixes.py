@@ -9,10 +9,10 @@ from dataclasses import replace
 import pytest
 from conftest import ROOT
 
+from render_check.devices.nvidia import Gpu
 from render_check.doctor.causes import root_cause
 from render_check.doctor.facts import MESA_EGL, NVIDIA_EGL, Attempt, Facts, Library, Node
 from render_check.doctor.system import read_system
-from render_check.nvidia import Gpu
 
 DRIVER, OLD, NEW = "580.65.06", "580.65.06-0ubuntu1", "580.95.05-0ubuntu1"
 IN_SOFTWARE = [Attempt("mujoco", renderer="llvmpipe", wrong=[])]

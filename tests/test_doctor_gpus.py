@@ -4,17 +4,19 @@ from dataclasses import replace
 
 import pytest
 
+from render_check.devices.egl import EglDevice
+from render_check.devices.numbering import cuda_gpus, gpu_of
+from render_check.devices.nvidia import Gpu
 from render_check.doctor.causes import root_cause
-from render_check.doctor.facts import NVIDIA_EGL, VENDOR_FILES, Attempt, Device, Facts, Library, Node, VendorFile
-from render_check.doctor.mapping import apart_from_cuda, cuda_gpus, gpu_of
-from render_check.nvidia import Gpu
+from render_check.doctor.facts import NVIDIA_EGL, VENDOR_FILES, Attempt, Facts, Library, Node, VendorFile
+from render_check.doctor.mapping import apart_from_cuda
 
 H100 = "NVIDIA H100 80GB HBM3"
 UUIDS = [f"{digit * 8}-0000-4000-8000-00000000000{digit}" for digit in "abcd"]
 GPUS = [Gpu(n, H100, f"GPU-{uuid}", f"0000:{n}8:00.0", (f"MIG-{n}111", f"MIG-{n}222")) for n, uuid in enumerate(UUIDS)]
 # EGL has an order of its own, and Mesa's software device comes last.
-DEVICES = [Device(n, False, H100, uuid=UUIDS[gpu]) for n, gpu in enumerate([2, 0, 3, 1])] + [
-    Device(4, True, "llvmpipe")
+DEVICES = [EglDevice(n, False, H100, uuid=UUIDS[gpu]) for n, gpu in enumerate([2, 0, 3, 1])] + [
+    EglDevice(4, True, "llvmpipe")
 ]
 NVIDIA, MESA = VendorFile("/etc/10_nvidia.json", NVIDIA_EGL), VendorFile("/etc/50_mesa.json", "libEGL_mesa.so.0")
 SOUND = Facts(
@@ -63,7 +65,7 @@ def test_each_api_that_is_not_on_cudas_gpu_is_named(visible, apart):
 def test_the_lists_recorded_on_an_h200_match_by_uuid_beside_other_gpus():
     uuid = "96171909-a7a0-33bd-7094-a079a9db3a75"
     gpu = Gpu(0, "NVIDIA H200", f"GPU-{uuid}", "0000:00:06.0")
-    assert gpu_of(Device(0, False, "NVIDIA H200", cuda=0, uuid=uuid), [*GPUS, gpu]) == gpu
+    assert gpu_of(EglDevice(0, False, "NVIDIA H200", cuda=0, uuid=uuid), [*GPUS, gpu]) == gpu
 
 
 def test_a_sound_gpu_has_no_cause_even_with_dri_denied():

@@ -9,10 +9,10 @@ import pytest
 from conftest import clean_environment
 from test_doctor import system_library
 
+from render_check.devices.nvidia import Gpu
 from render_check.doctor.examine import examine
 from render_check.doctor.facts import MESA_EGL, VENDOR_FILES
 from render_check.doctor.gather import Probing
-from render_check.nvidia import Gpu
 
 # CUDA counts them the other way round.
 UUIDS = ["bbbbbbbb", "aaaaaaaa"]

@@ -5,8 +5,8 @@ import pytest
 from conftest import require
 
 from render_check import FrameChecker, InputError
-from render_check.matrix.goldens import open_goldens
-from render_check.matrix.scenes import DEFAULT_SIZE, shipped_folder
+from render_check.goldens.reference import open_goldens
+from render_check.goldens.scenes import DEFAULT_SIZE, shipped_folder
 
 GOLDENS = open_goldens(shipped_folder())
 PICTURE = GOLDENS.frames(GOLDENS.of_scene("terrain")[0], DEFAULT_SIZE)[0]

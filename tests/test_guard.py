@@ -58,6 +58,7 @@ def test_the_first_bad_frame_raises_with_its_place_and_evidence():
         play(env)
     fault = pickle.loads(pickle.dumps(raised.value))
     assert (fault.step, fault.key, fault.findings[0].code) == (10, "eyes/1/wrist", "black") and "fix:" in str(fault)
+    assert fault.findings[0].step == 10 and fault.findings[0].time > 0
     assert {file.name for file in fault.evidence.iterdir()} == {
         "bad.png",
         "bad.npy",

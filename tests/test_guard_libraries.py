@@ -29,7 +29,7 @@ def check(code, stack=None, **variables):
     )
 
 
-@pytest.mark.parametrize(("stack", "backend"), [(None, "egl"), (None, "osmesa"), ("2023", "egl")])
+@pytest.mark.parametrize(("stack", "backend"), [(None, "egl"), (None, "osmesa"), ("2023", "egl"), ("py38", "egl")])
 @pytest.mark.parametrize(
     ("hazard", "code"),
     [

@@ -5,11 +5,11 @@ import pytest
 from PIL import Image
 
 import render_check
-from render_check.frames import geometry
+from render_check.frames.classify import CandidateFrame
 from render_check.frames.judge import judge
-from render_check.frames.naming import Lookalike
-from render_check.matrix.goldens import open_goldens
-from render_check.matrix.scenes import DEFAULT_SIZE, SIZES, shipped_folder
+from render_check.goldens.reference import open_goldens
+from render_check.goldens.scenes import DEFAULT_SIZE, SIZES, shipped_folder
+from render_check.sim import geometry
 
 GOLDENS = open_goldens(shipped_folder())
 EVERY_GOLDEN = [
@@ -61,7 +61,7 @@ def test_each_planted_fault_fails_and_is_named(look, size, pose):
         result = render_check.compare(golden, observed)
         assert (result.ok, [found.code for found in result.findings]) == (False, [code])
     earlier = frames[1 - pose]
-    stale = judge(golden, earlier, lookalikes=[Lookalike("stale", "an earlier one", earlier)])
+    stale = judge(golden, earlier, candidates=[CandidateFrame("stale", "an earlier one", earlier)])
     assert [found.code for found in stale.findings] == ["stale"]
     for other in GOLDENS.looks:
         if other.scene != look.scene:

@@ -1,15 +1,20 @@
 """The whole program on the real libraries and real Mesa, with no fault injected."""
 
+import re
 import shlex
+import sys
 from importlib.metadata import version
 
 import pytest
-from conftest import run_cli
+from conftest import run_cli, stack_python
 from packaging.version import Version
 from PIL import Image
 
+from render_check.findings import Finding
 from render_check.matrix.options import Options
 from render_check.matrix.patterns import PATTERNS
+from render_check.matrix.results import Result
+from render_check.report.hazard_advice import protect_cures
 
 SCENE_PATTERNS = Options().pattern_names()
 REQUIRED = [name for name in SCENE_PATTERNS if PATTERNS[name].required]
@@ -77,10 +82,13 @@ class TestDefaultRun:
         hang = default.result("mujoco", "fork-after-render")
         assert "worker 1 was" in hang["phase"] and "renderer.py" in hang["stacks"]
 
-    def test_output_is_plain_with_silent_faults_first(self, default):
-        upstream_fault("mujoco", "copy")
-        assert "\x1b" not in default.out + default.err
-        assert default.out.index("Silent corruption") < default.out.index("Loud failures")
+    def test_the_output_is_one_plain_screen_that_leads_with_protect(self, default):
+        upstream_fault("gymnasium", "interleave")
+        printed = default.out + default.err
+        assert len(printed.splitlines()) <= 50 and "\x1b" not in printed and ".py" not in printed
+        advice = [line for line in default.out.splitlines() if line.startswith("- ")]
+        assert advice[0].startswith("- Call render_check.protect()") and "interleave" in advice[0]
+        assert set(re.findall(r"\[\d+/(\d+)\]", default.err)) == {"57"}
 
     def test_a_failure_has_images_a_fix_and_a_command_that_repeats_it(self, default, cli):
         upstream_fault("gymnasium", "interleave")
@@ -118,6 +126,35 @@ def test_protection_leaves_no_hazard_corrupt_or_hanging_and_watching_changes_no_
     assert watched.result("dm_control", "fork-inherited")["protection"] == "refused"
 
 
+@pytest.mark.parametrize(("stack", "backend"), [(None, "egl"), ("2023", "osmesa")])
+@pytest.mark.thorough
+def test_what_the_advice_says_that_protect_cures_is_cured(cli, stack, backend):
+    hazards = ",".join(set(SCENE_PATTERNS) - set(REQUIRED))
+    python = stack_python(stack) if stack else sys.executable
+    run = cli("--backend", backend, "--pattern", hazards, "--protect", "--frames", "1", python=python)
+    tried = {}
+    for fields in run.report["results"]:
+        result = Result(**{**fields, "findings": list(map(Finding.from_json, fields["findings"])), "protection": None})
+        if result.failed and protect_cures(result):
+            tried[result.api, result.pattern] = fields["protection"]
+    assert len(tried) > 3 and set(tried.values()) == {"cured"}, tried
+
+
+@pytest.mark.thorough
+def test_verbose_shows_every_failure_with_the_silent_ones_first(cli):
+    upstream_fault("mujoco", "copy")
+    run = cli("--api", "mujoco", "--frames", "1", "--verbose")
+    assert run.code == 0 and run.out.index("Silent corruption") < run.out.index("Loud failures")
+    assert run.out.count("  repeat ") == sum(result["status"] != "ok" for result in run.report["results"])
+
+
+def test_a_failure_that_decides_the_run_is_shown_in_full_and_says_at_which_frame(cli):
+    upstream_fault("gymnasium", "close-other")
+    run = cli("--api", "gymnasium", "--pattern", "close-other")
+    assert run.code == 1 and all(word in run.out for word in ("[black]", "cause ", "images ", "repeat ", "fix "))
+    assert run.result("gymnasium", "close-other")["findings"][0]["step"] == 3
+
+
 @pytest.mark.thorough
 def test_full_adds_scenes_sizes_and_repeats(cli):
     run = cli("--full", "--api", "raw", "--pattern", "interleave", "--frames", "1", "--repeat", "1")
@@ -126,10 +163,11 @@ def test_full_adds_scenes_sizes_and_repeats(cli):
     assert (run.result("raw", "interleave")["failed_runs"], run.code) == (4, 1)
 
 
-def test_a_size_without_goldens_is_checked_beside_one_with(cli):
+def test_a_size_without_goldens_is_checked_beside_one_with(cli, tmp_path):
     run = cli("--api", "mujoco", "--pattern", "single", "--scene", "terrain", "--size", "33x21", "--device", "all")
     checks = run.result("mujoco", "single")["checks"]
     assert (run.code, checks["golden_frames"], checks["depth_frames"]) == (0, 2, 4)
+    assert not (tmp_path / "render-check-out").exists()
 
 
 def test_require_gpu_does_not_pass_in_software(cli):

@@ -14,12 +14,12 @@ import pynvml
 import pytest
 from conftest import ROOT, clean_environment, read_report, require, run_cli
 
+from render_check.devices.nvidia import Nvml
 from render_check.findings import Exit
 from render_check.memory.history import History
 from render_check.memory.results import MemoryReport
 from render_check.memory.sampling import Tree
 from render_check.memory.watch import Watch
-from render_check.nvidia import Nvml
 
 PROGRAM = """
 import os, sys, time

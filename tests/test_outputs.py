@@ -11,7 +11,7 @@ from conftest import ROOT, read_report
 from PIL import Image
 
 from render_check.cli.main import main
-from render_check.matrix.scenes import shipped_folder
+from render_check.goldens.scenes import shipped_folder
 
 REPORTS = ROOT / "tests/fixtures/reports-schema-1"
 ALL_FORMS = "--json r.json --junit r.xml --html r.html"

@@ -146,9 +146,9 @@ def test_a_case_whose_process_dies_is_a_crash(cli):
 
 
 def test_every_camera_of_a_joined_observation_is_a_stream_and_the_last_keeps_its_stored_name():
-    from render_check.matrix.worker.subject_stage import _pictures
+    from render_check.matrix.worker.sources import split_pictures
 
     joined = np.arange(32 * 32 * 6).reshape(32, 32, 6).astype(np.uint8)
-    pictures = dict(_pictures("eyes", joined))
+    pictures = dict(split_pictures("eyes", joined))
     assert list(pictures) == ["eyes", "eyes from channel 0"]
     assert np.array_equal(np.dstack([pictures["eyes from channel 0"], pictures["eyes"]]), joined)

@@ -1,39 +1,13 @@
-import ast
 import re
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 from conftest import ROOT, clean_environment
 
 from render_check.codes import CODES
 from render_check.matrix.patterns import PATTERNS
-
-# A module may import from its own layer and from those before it.
-LAYERS = [
-    "codes",
-    "findings",
-    "policy",
-    "backends",
-    "grouping",
-    "files",
-    "documents",
-    "environment",
-    "nvidia",
-    "frames",
-    "contexts",
-    "hook",
-    "isolation",
-    "matrix",
-    "memory",
-    "doctor",
-    "report",
-    "baseline",
-    "cluster",
-    "pytest_plugin",
-    "cli",
-    "__main__",
-]
 
 
 def loaded_after(code, cwd=None):
@@ -54,13 +28,10 @@ def test_the_parent_never_loads_gl(tmp_path):
     assert not loaded_after(f"{imports}\n{run}", tmp_path) & {"mujoco", "OpenGL", "dm_control", "gymnasium"}
 
 
-def test_imports_point_one_way():
-    package = ROOT / "render_check"
-    for path in set(package.rglob("*.py")) - {package / "__init__.py"}:
-        layer = LAYERS.index(path.relative_to(package).parts[0].removesuffix(".py"))
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("render_check."):
-                assert LAYERS.index(node.module.split(".")[1]) <= layer, f"{path} imports {node.module}"
+def test_imports_keep_to_the_layers():
+    linter = Path(sys.executable).with_name("lint-imports")
+    done = subprocess.run([linter, "--no-cache"], cwd=ROOT, env=clean_environment(), capture_output=True, text=True)
+    assert done.returncode == 0 and "2 kept" in done.stdout, done.stdout
 
 
 def test_the_wheel_carries_its_goldens_and_runs_outside_the_checkout(tmp_path):

@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 
 import render_check
-from render_check.hook.finder import leaves, looks_like_image
+from render_check.frames.finder import leaves, looks_like_image
 
 SEEDS = range(25)
 

@@ -10,12 +10,12 @@ from conftest import clean_environment, require, run_python
 FRAMES = """
 import os
 import numpy as np, pytest
-from render_check.matrix.scenes import scene_path
-from render_check.matrix.worker.views import RendererView
+from render_check.goldens.scenes import scene_path
+from render_check.apis.adapters import MujocoAdapter
 
 @pytest.mark.parametrize("scene", ["terrain", "workshop"], ids=["a/b", "a b"])
 def test_scene(golden_frame, scene):
-    view = RendererView(str(scene_path(scene)), (160, 120))
+    view = MujocoAdapter(str(scene_path(scene)), (160, 120))
     view.set_pose(0)
     golden_frame(view.draw("rgb"))
     golden_frame(view.draw("depth"), "depth")

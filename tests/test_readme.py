@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from conftest import ROOT, clean_environment
+from conftest import ROOT, clean_environment, stack_python
 
 README = (ROOT / "README.md").read_text()
 # The set-up commands above this point install things.
@@ -14,23 +14,28 @@ EXAMPLES = README[README.index("If rendering does not start") :]
 TRAIN, GUARDED = re.findall(r"```python\n(.*?)```", EXAMPLES, re.DOTALL)
 
 
-def run(folder, *command):
+@pytest.fixture(params=["newest", "py38"])
+def python(request):
+    return sys.executable if request.param == "newest" else stack_python(request.param)
+
+
+def run(folder, python, *command):
     (folder / "train.py").write_text(TRAIN)
-    path = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
+    path = f"{os.path.dirname(python)}:{os.environ['PATH']}"
     environment = clean_environment(MUJOCO_GL="egl", PATH=path)
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
 
 
 @pytest.mark.parametrize("line", re.findall(r"^render-check .*", EXAMPLES, re.MULTILINE), ids=lambda line: line[13:30])
 @pytest.mark.thorough
-def test_each_command_exits_as_it_says(tmp_path, line):
-    done = run(tmp_path, "bash", "-c", line)
+def test_each_command_exits_as_it_says(tmp_path, python, line):
+    done = run(tmp_path, python, "bash", "-c", line)
     assert done.returncode == ("# exits 1" in line), done.stdout + done.stderr
     assert all(f"train.py:{number} " in done.stderr for number in re.findall(r"line (\d+)", line))
 
 
-def test_the_guarded_loop_runs_without_a_word(tmp_path):
-    done = run(tmp_path, sys.executable, "-c", GUARDED)
+def test_the_guarded_loop_runs_without_a_word(tmp_path, python):
+    done = run(tmp_path, python, python, "-c", GUARDED)
     assert (done.returncode, done.stderr) == (0, "")
 
 

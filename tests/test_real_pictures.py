@@ -8,17 +8,17 @@ import pytest
 from conftest import ROOT, clean_environment
 
 import render_check
-from render_check.matrix.goldens import open_goldens
-from render_check.matrix.scenes import DEFAULT_SIZE, GOLDEN_POSES, SCENES, SIZES, shipped_folder
+from render_check.goldens.reference import open_goldens
+from render_check.goldens.scenes import DEFAULT_SIZE, GOLDEN_POSES, SCENES, SIZES, shipped_folder
 
 LEAVE_OUT = """
 import sys
 import mujoco, numpy as np
-from render_check.matrix.scenes import DEFAULT_SIZE, GOLDEN_POSES, scene_path
-from render_check.matrix.worker.views import RendererView
+from render_check.goldens.scenes import DEFAULT_SIZE, GOLDEN_POSES, scene_path
+from render_check.apis.adapters import MujocoAdapter
 
 scene, path = sys.argv[1:]
-view, frames = RendererView(str(scene_path(scene)), DEFAULT_SIZE), {}
+view, frames = MujocoAdapter(str(scene_path(scene)), DEFAULT_SIZE), {}
 model, _ = view.simulation()
 for pose in GOLDEN_POSES:
     view.set_pose(pose)
@@ -30,9 +30,9 @@ for pose in GOLDEN_POSES:
     model.geom_group[:] = 0
     for name in ("SHADOW", "REFLECTION", "SKYBOX"):
         flag = getattr(mujoco.mjtRndFlag, f"mjRND_{name}")
-        view.subject.scene.flags[flag] = False
+        view.native.scene.flags[flag] = False
         frames[f"{name} {pose}"] = view.draw("rgb")
-        view.subject.scene.flags[flag] = True
+        view.native.scene.flags[flag] = True
 np.savez(path, **frames)
 """
 FEATURE = {"workshop": "SHADOW", "terrain": "SKYBOX", "gallery": "REFLECTION", "crowd": "SHADOW"}

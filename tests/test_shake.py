@@ -12,7 +12,7 @@ import psutil
 import pytest
 from conftest import clean_environment, read_report, wait_until
 
-from render_check.matrix.goldens import open_goldens
+from render_check.goldens.reference import open_goldens
 
 SMALL = "--api mujoco --pattern spawn --json report.json --html report.html"
 PROGRAM = f"{shlex.quote(sys.executable)} -m render_check"

@@ -8,19 +8,21 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from render_check.devices.targets import Target
 from render_check.findings import Exit
+from render_check.goldens.reference import open_goldens
+from render_check.goldens.scenes import DEFAULT_SIZE, shipped_folder
 from render_check.isolation import channel
+from render_check.isolation.events import Done, Sent
 from render_check.isolation.launcher import Outcome
 from render_check.matrix import scene_run
-from render_check.matrix.cases import Cases
-from render_check.matrix.goldens import open_goldens
-from render_check.matrix.ledger import Ledger
+from render_check.matrix.case_runner import CaseRunner
+from render_check.matrix.collector import ResultCollector
+from render_check.matrix.events import FrameDrawn
 from render_check.matrix.options import Options
 from render_check.matrix.patterns import PATTERNS
 from render_check.matrix.record import refuse_picture
 from render_check.matrix.results import MatrixReport
-from render_check.matrix.scenes import DEFAULT_SIZE, shipped_folder
-from render_check.matrix.targets import Target
 
 GOLDENS = open_goldens(shipped_folder())
 GPU = Target("egl", 0, "NVIDIA Corporation", "NVIDIA H200", "4.6.0 NVIDIA 580", "4.2.0")
@@ -39,18 +41,15 @@ class ScriptedLauncher:
         self.cancelled = threading.Event()
         self.calls = []
 
-    def run(self, entry, arguments, patience, environment, on_idle):
-        folder, scene = Path(tempfile.mkdtemp(dir=self.folder)), arguments["setup"]["scenes"][0]
-        self.calls.append(arguments["pattern"])
-        case = {"pattern": arguments["pattern"], "api": arguments["stage"]["api"], "backend": environment["MUJOCO_GL"]}
-        shots = self.script(list(pictures(scene).items()), self.calls, case)
-        me = {"who": "the main thread", "pid": 1}
-        events = [
-            {"kind": "rgb", "scene": scene, "pose": p, "array": channel.store(folder, f), **me} for p, f in shots or []
-        ]
+    def run(self, entry, case, timeouts, environment, on_idle):
+        folder, scene = Path(tempfile.mkdtemp(dir=self.folder)), case.drawn.of(0)
+        self.calls.append(case.pattern)
+        facts = {"pattern": case.pattern, "api": case.api, "backend": environment["MUJOCO_GL"]}
+        shots = self.script(list(pictures(scene).items()), self.calls, facts)
         if shots is None:
             return Outcome(folder, [], None, "no progress for 30 s", {}, "", 0, 0)
-        return Outcome(folder, [*events, {"kind": "done", **me}], 0, None, {}, "", 0, 0)
+        events = [*(FrameDrawn(scene, pose, channel.store(folder, frame)) for pose, frame in shots), Done()]
+        return Outcome(folder, [Sent(event, "the main thread", 1) for event in events], 0, None, {}, "", 0, 0)
 
 
 @pytest.fixture
@@ -58,8 +57,8 @@ def matrix(tmp_path):
     def run(script=lambda shots, *_: shots, target=GPU, **options):
         options, report = Options(**{"apis": ("mujoco",), **options}), MatrixReport({}, complete=True)
         launcher = ScriptedLauncher(tmp_path, script)
-        ledger = Ledger(report, options, tmp_path, lambda *_: None)
-        scene_run.SceneRun(target, options, Cases(launcher, 4, 30), GOLDENS, ledger).run()
+        collector = ResultCollector(report, options, tmp_path, lambda *_: None)
+        scene_run.SceneRun(target, options, CaseRunner(launcher, 4, 30), GOLDENS, collector).run()
         return report, {result.pattern: result for result in report.results}, launcher
 
     return run
@@ -91,7 +90,7 @@ def test_on_a_gpu_fork_hazards_do_not_run(matrix):
     assert all("--allow-gpu-stall" in results[name].findings[0].fix for name in risky)
     assert matrix(patterns=("fork-inherited",))[0].exit_code == Exit.UNCHECKED
     assert set(matrix(allow_gpu_stall=True)[2].calls) == set(Options().pattern_names())
-    assert max(setup.workers for setup in Options(full=True).setups(hardware=True)) <= 3
+    assert max(plan.workers for plan, _ in Options(full=True).plans(hardware=True)) <= 3
 
 
 def test_after_a_hang_the_control_runs_again_and_the_run_goes_on(matrix):

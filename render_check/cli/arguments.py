@@ -1,5 +1,7 @@
 """The parts that the commands' parsers share. A bad argument gets one line, with what would have been valid."""
 
+from __future__ import annotations
+
 import argparse
 import difflib
 import math

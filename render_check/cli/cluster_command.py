@@ -1,5 +1,7 @@
 """`render-check cluster`."""
 
+from __future__ import annotations
+
 import argparse
 import os
 import resource
@@ -9,7 +11,7 @@ import time
 
 from render_check.baseline import read_baseline
 from render_check.cli import arguments as kinds
-from render_check.cli import matrix_command
+from render_check.cli.matrix_arguments import parse_matrix_arguments
 from render_check.cli.outputs import Outputs
 from render_check.cluster.conclusion import conclude
 from render_check.cluster.merge import Merger
@@ -56,7 +58,7 @@ def _parse(arguments: list[str]) -> tuple[argparse.Namespace, list[str], Options
     if parsed.address if parsed.slurm else parsed.partition or parsed.srun_arg or parsed.python:
         raise InputError("--address is for --ray; --partition, --srun-arg and --python are for --slurm")
     # A slip is better found here than on every node, after the queue.
-    on_nodes, options = matrix_command.parse(check)
+    on_nodes, options = parse_matrix_arguments(check)
     if on_nodes.json or on_nodes.html or on_nodes.junit or on_nodes.baseline:
         raise InputError("--json, --html, --junit and --baseline go before the --")
     return parsed, check, options

@@ -1,5 +1,7 @@
 """`render-check compare`."""
 
+from __future__ import annotations
+
 from pathlib import Path
 
 from render_check.cli.arguments import Parser

@@ -1,11 +1,13 @@
 """`render-check doctor`."""
 
+from __future__ import annotations
+
 import os
 from pathlib import Path
 
-from render_check.backends import BACKENDS
 from render_check.cli import arguments as kinds
 from render_check.cli.outputs import Outputs
+from render_check.devices.backends import BACKENDS
 from render_check.doctor.examine import examine
 from render_check.doctor.gather import DEFAULT_TIMEOUT, Probing
 from render_check.doctor.layers import report_fields, without_home

@@ -1,24 +1,26 @@
 """`render-check golden record`."""
 
+from __future__ import annotations
+
 import sys
 from pathlib import Path
 
-from render_check.backends import BACKENDS
 from render_check.cli import arguments as kinds
+from render_check.cli.env_arguments import add_env_arguments, parse_env_arguments
 from render_check.cli.outputs import Outputs
-from render_check.cli.subject_arguments import add_subject_arguments, parse_subject
-from render_check.doctor.referral import with_causes
+from render_check.devices.backends import BACKENDS
+from render_check.devices.targets import choose_targets
+from render_check.doctor.startup_failure import with_causes
 from render_check.environment import describe_environment
 from render_check.findings import CannotCheck, Exit, InputError
+from render_check.goldens.manifest import MANIFEST
+from render_check.goldens.scenes import SCENES, shipped_folder
 from render_check.isolation.launcher import Cancelled
 from render_check.isolation.signals import stop_on_signal
-from render_check.matrix.cases import Cases, start_launcher
-from render_check.matrix.goldens import MANIFEST
+from render_check.matrix.case_runner import CaseRunner, start_launcher
 from render_check.matrix.options import DEFAULT_TIMEOUT, Options
 from render_check.matrix.record import Recording, record
-from render_check.matrix.scenes import SCENES, shipped_folder
-from render_check.matrix.subject_run import check_may_record, record_subject
-from render_check.matrix.targets import choose_targets
+from render_check.matrix.user_env_run import check_may_record, record_user_env
 from render_check.report.terminal import Printer
 
 
@@ -38,13 +40,13 @@ def main(arguments: list[str]) -> int:
     )
     parser.add_argument("--size", type=kinds.size, metavar="WxH", help="for --env or --model (default: 84x84)")
     parser.add_reports()
-    add_subject_arguments(parser)
+    add_env_arguments(parser)
     parsed = parser.parse_args(arguments)
-    subject, folder = parse_subject(parsed), parsed.golden or shipped_folder()
+    env, folder = parse_env_arguments(parsed), parsed.golden or shipped_folder()
     outputs = Outputs(parsed, "golden", arguments, [folder / MANIFEST])
-    if subject and parsed.golden is None:
+    if env and parsed.golden is None:
         raise InputError("name a folder for the goldens with --golden DIR")
-    if subject:
+    if env:
         check_may_record(parsed.golden, force=parsed.force)
     elif parsed.size:
         raise InputError("--size needs --env or --model; the reference scenes have their own sizes")
@@ -60,12 +62,12 @@ def main(arguments: list[str]) -> int:
                     Printer(sys.stderr).finding(found)
                 raise CannotCheck("no backend starts, so nothing was recorded")
             target = choice.targets[0]
-            cases = Cases(launcher, 1, parsed.timeout)
-            if subject:
-                setup = Options(subject=subject, size=parsed.size).setups(target.hardware)[0]
-                saved = record_subject(cases, target, folder, subject, setup, force=parsed.force)
+            cases = CaseRunner(launcher, 1, parsed.timeout)
+            if env:
+                plan = Options(env=env, size=parsed.size).plans(target.hardware)[0][0]
+                saved = record_user_env(cases, target, folder, env, plan, force=parsed.force)
                 recording = (
-                    Recording({subject.spec: f"{saved} frames recorded"}, [])
+                    Recording({env.text: f"{saved} frames recorded"}, [])
                     if isinstance(saved, int)
                     else Recording({}, [saved])
                 )

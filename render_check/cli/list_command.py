@@ -1,11 +1,13 @@
 """`render-check list`."""
 
+from __future__ import annotations
+
+from render_check.apis.table import APIS
 from render_check.cli.arguments import Parser
 from render_check.codes import CODES
 from render_check.findings import Exit
-from render_check.matrix.apis import APIS
+from render_check.goldens.scenes import SCENES
 from render_check.matrix.patterns import PATTERNS
-from render_check.matrix.scenes import SCENES
 from render_check.report.terminal import Printer
 
 

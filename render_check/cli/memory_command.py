@@ -1,5 +1,7 @@
 """`render-check memory`."""
 
+from __future__ import annotations
+
 import argparse
 import os
 import re
@@ -11,25 +13,25 @@ from pathlib import Path
 
 import psutil
 
-from render_check.backends import BACKENDS
+from render_check.apis.table import APIS
 from render_check.cli import arguments as kinds
+from render_check.cli.env_arguments import pair, with_arguments
 from render_check.cli.outputs import Outputs, require_writable, save_file
-from render_check.cli.subject_arguments import pair, with_arguments
-from render_check.doctor.referral import with_causes
+from render_check.devices.backends import BACKENDS
+from render_check.devices.nvidia import Nvml
+from render_check.doctor.startup_failure import with_causes
 from render_check.environment import describe_environment
+from render_check.envs.spec import parse_env, parse_model
 from render_check.findings import InputError
 from render_check.isolation.exits import describe_exit, keeping_returncode, shell_code
 from render_check.isolation.foreground import run_in_foreground
 from render_check.isolation.launcher import Launcher
 from render_check.isolation.signals import stop_on_signal
-from render_check.matrix.apis import APIS
-from render_check.matrix.subjects import parse_env, parse_model
 from render_check.memory import env_run
 from render_check.memory.log_cells import UNITS
 from render_check.memory.logs import LogOptions, judge_log
 from render_check.memory.results import MemoryReport
 from render_check.memory.watch import Watch
-from render_check.nvidia import Nvml
 from render_check.report import plots
 from render_check.report.memory_text import LiveLine, memory_headline, print_memory
 from render_check.report.terminal import Printer, show_progress
@@ -143,23 +145,20 @@ def main(arguments: list[str]) -> int:
 
 
 def _measure_envs(report: MemoryReport, parsed: argparse.Namespace) -> int:
-    subjects = [parse_model(parsed.model)] if parsed.model else list(map(parse_env, dict.fromkeys(parsed.env or ())))
-    if parsed.api if subjects else parsed.env_arg or parsed.off_arg or parsed.camera:
+    envs = [parse_model(parsed.model)] if parsed.model else list(map(parse_env, dict.fromkeys(parsed.env or ())))
+    if parsed.api if envs else parsed.env_arg or parsed.off_arg or parsed.camera:
         raise InputError("--api is for the reference scenes; --env-arg, --off-arg and --camera are for --env")
     given = {name: getattr(parsed, name) for name in ("backend", "device", "size", "seconds", "timeout", "ram")}
     options = env_run.EnvOptions(
-        subjects=tuple(with_arguments(subject, parsed) for subject in subjects),
+        envs=tuple(with_arguments(subject, parsed) for subject in envs),
         apis=tuple(dict.fromkeys(parsed.api)),
         off_arguments=tuple(parsed.off_arg),
         gpu_memory=parsed.gpu_memory,
         **{name: value for name, value in given.items() if value is not None},
     )
     options = replace(options, parts=tuple(parsed.only) or options.parts)
-    with (
-        Launcher(env_run.PRELOAD) as launcher,
-        stop_on_signal(launcher.cancelled.set) as signals,
-        show_progress() as show,
-    ):
+    launcher = Launcher(env_run.PRELOAD)
+    with launcher, stop_on_signal(launcher.cancelled.set) as signals, show_progress() as show:
         env_run.measure_envs(report, options, launcher, show)
     report.findings = with_causes(report.findings, options.backend)
     return 128 + signals[0] if signals and not report.complete else 0

@@ -1,5 +1,7 @@
 """`render-check merge`."""
 
+from __future__ import annotations
+
 from pathlib import Path
 
 from render_check.baseline import read_baseline

@@ -169,6 +169,12 @@ class Outputs:
         if (page := summary_page()) and not is_stream(page) and replacing.is_among(page, [*read, *files.values()]):
             raise InputError(f"{_SUMMARY} names {page}, which this command also reads or writes")
 
+    @property
+    def early_json(self) -> Path | None:
+        """The --json file, if an unfinished report may stand there."""
+        paths = (path for path, view in self._files if view is to_json and path != self._baseline)
+        return next((path for path in paths if not is_stream(path)), None)
+
     def document(self, exit_code: Exit, **fields: Any) -> Document:
         return make_document(self._kind, exit_code, command=self.command, **fields)
 

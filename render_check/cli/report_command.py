@@ -1,5 +1,7 @@
 """`render-check report`."""
 
+from __future__ import annotations
+
 import os
 from pathlib import Path
 

@@ -1,18 +1,19 @@
 """`render-check run`."""
 
+from __future__ import annotations
+
 import argparse
 import os
 import sys
-import tempfile
 from dataclasses import replace
-from pathlib import Path
 
-from render_check.backends import BACKENDS
 from render_check.cli.arguments import Parser, own_options
 from render_check.cli.outputs import Outputs
 from render_check.contexts.children import watched_environment
 from render_check.contexts.journal import Tally, read_journals
+from render_check.devices.backends import BACKENDS
 from render_check.environment import describe_environment
+from render_check.files import scratch_folder
 from render_check.findings import CannotCheck, Exit, Finding, InputError, finding
 from render_check.isolation.exits import describe_exit, keeping_returncode, shell_code
 from render_check.isolation.foreground import run_in_foreground
@@ -49,11 +50,11 @@ def _findings(tally: Tally) -> list[Finding]:
 
 
 def _why_nothing_rendered(out: Printer) -> list[Finding]:
-    from render_check.doctor.referral import why_not  # not at the top, where it would delay every start
+    from render_check.doctor.startup_failure import diagnose_backend  # not at the top, where it would delay every start
 
     out.line("render-check: the program failed before its first frame; trying the backend alone (Ctrl-C skips this)")
     # Only suspected: the program may have failed for a reason of its own.
-    return [replace(found, severity="warning") for found in why_not(None)]
+    return [replace(found, severity="warning") for found in diagnose_backend(None)]
 
 
 def main(arguments: list[str]) -> int:
@@ -63,8 +64,7 @@ def main(arguments: list[str]) -> int:
     outputs.reserve(findings=[], **facts)
     out = Printer(sys.stderr)
     try:
-        with tempfile.TemporaryDirectory(prefix="render-check-", ignore_cleanup_errors=True) as name:
-            folder = Path(name)
+        with scratch_folder() as folder:
             environment = watched_environment(os.environ, folder, fix=parsed.fix)
             live = LiveFindings(folder, out)
             returncode = run_in_foreground([sys.executable, *program], environment, lambda _pid: live.update())

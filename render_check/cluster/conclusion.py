@@ -1,5 +1,7 @@
 """From the merged nodes to a report's fields and its exit code."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable
 from dataclasses import asdict
@@ -7,7 +9,7 @@ from typing import Any
 
 from render_check.baseline import Baseline, compare_with, limits_of, scenes_of
 from render_check.cluster.merge import Merger
-from render_check.cluster.odd import mark_odd
+from render_check.cluster.outliers import mark_odd
 from render_check.findings import Exit, Finding
 from render_check.grouping import grouped
 from render_check.matrix.options import Options
@@ -79,9 +81,10 @@ def conclude(
     code = next(
         (code for name, code in _EXITS.items() if name in by_code), Exit.SOUND if complete and sound else Exit.UNCHECKED
     )
-    return code, fields | {
+    return code, {
+        **fields,
         "findings": findings,
         "headline": headline,
         "baseline": difference,
-        "pictures": merger.album.pictures,
+        "pictures": merger.picture_budget.pictures,
     }

@@ -1,13 +1,15 @@
 """Many matrix reports as one. Each is reduced as it comes in, so that memory grows with the GPUs and not the text."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 from typing import Any
 
-from render_check.backends import place_of
 from render_check.baseline import facts_of, scenes_in
+from render_check.devices.backends import place_of
 from render_check.documents import Document, refusing_damage
 from render_check.findings import STATUSES, Exit, Finding, InputError, finding
-from render_check.report.pictures import Album, pictures_of
+from render_check.report.pictures import PictureBudget, pictures_of
 
 _PICTURE_BUDGET = 3_000_000
 # When a whole cluster breaks, the first few show how.
@@ -53,7 +55,7 @@ class Merger:
     def __init__(self) -> None:
         self.nodes: list[NodeResult] = []
         self.findings: list[Finding] = []
-        self.album = Album(_PICTURE_BUDGET)
+        self.picture_budget = PictureBudget(_PICTURE_BUDGET)
         self.profiles: dict[tuple[tuple[str, str, str], ...], int] = {}
         # The reference scenes that every node drew.
         self.scenes: set[str] | None = None
@@ -98,7 +100,7 @@ class Merger:
         first = namesakes[0] if namesakes else None
         if first and not (first.problem or node.problem or _places(first) & _places(node)):
             first.gpus += node.gpus
-            first.facts = node.facts | first.facts
+            first.facts = {**node.facts, **first.facts}
             return first
         namesakes.append(node)
         node.name += f"#{len(namesakes)}" if first else ""
@@ -131,10 +133,12 @@ class Merger:
         self._detailed += 1
         for result in failed[: _MOST_FAILURES_EACH * (self._detailed <= _MOST_DETAILED_GPUS)]:
             kept = {name: result[name] for name in ("api", "pattern", "status", "command")}
-            kept |= {
-                "findings": list(map(Finding.from_json, result["findings"])),
-                "stacks": result["stacks"][:_STACK_LENGTH],
-            }
-            gpu.failures.append(kept | {"pictures": self.album.add(pictures_of(result, document))})
+            kept.update(
+                {
+                    "findings": list(map(Finding.from_json, result["findings"])),
+                    "stacks": result["stacks"][:_STACK_LENGTH],
+                }
+            )
+            gpu.failures.append({**kept, "pictures": self.picture_budget.add(pictures_of(result, document))})
         first = failed[0]
         return gpu, f"{first['api']} {first['pattern']} is {first['status']}: {first['findings'][0]['message']}"

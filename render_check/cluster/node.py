@@ -1,5 +1,7 @@
 """The check on one node. Its report comes back on standard output, so no shared folder is needed."""
 
+from __future__ import annotations
+
 import os
 import sys
 import tempfile

@@ -1,5 +1,7 @@
 """One Ray task pinned to each node, holding all its GPUs."""
 
+from __future__ import annotations
+
 import importlib.util
 import logging
 import threading

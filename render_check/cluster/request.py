@@ -1,5 +1,7 @@
 """What the user asked of a cluster, and which of its nodes that means."""
 
+from __future__ import annotations
+
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -1,5 +1,7 @@
 """One srun for each node. Slurm queues them, and gives each its node's GPUs."""
 
+from __future__ import annotations
+
 import math
 import os
 import re

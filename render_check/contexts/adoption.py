@@ -1,5 +1,7 @@
 """Taking on renderers that were made before the monitor started."""
 
+from __future__ import annotations
+
 import gc
 import sys
 from collections.abc import Iterator

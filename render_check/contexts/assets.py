@@ -4,10 +4,12 @@ Two contexts that hold the same, under the same GL names, draw the same. That is
 frames from each other's context, and how the monitor proves it.
 """
 
-import zlib
-from typing import Any
+from __future__ import annotations
 
-Assets = dict[tuple[str, int], int]
+import zlib
+from typing import Any, Dict, Tuple
+
+Assets = Dict[Tuple[str, int], int]
 
 _GL_NAMES = ("offFBO", "offFBO_r", "shadowFBO", "shadowTex", "basePlane", "baseMesh", "baseHField", "baseBuiltin")
 _PLANE = 0

@@ -1,5 +1,7 @@
 """Carrying the monitor into a program and all its Python children, through their environment."""
 
+from __future__ import annotations
+
 import functools
 import os
 from collections.abc import Callable, Mapping

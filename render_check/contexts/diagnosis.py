@@ -1,12 +1,14 @@
 """Saying what is wrong when an MjrContext is used anywhere but in its own sound GL context."""
 
+from __future__ import annotations
+
 import threading
 from collections.abc import Callable
 from typing import NamedTuple
 
 from render_check.contexts import sites
 from render_check.contexts.journal import Sites
-from render_check.contexts.records import GlContext, Owner
+from render_check.contexts.records import GlContext, MjrContextRecord
 from render_check.contexts.state import State
 from render_check.findings import Severity
 
@@ -24,11 +26,11 @@ class Diagnosis(NamedTuple):
     severity: Severity = "error"
 
 
-def _used(owner: Owner, verb: str) -> Sites:
+def _used(owner: MjrContextRecord, verb: str) -> Sites:
     return (f"{verb} here", sites.capture()), ("created here", owner.created)
 
 
-def beyond_repair(state: State, owner: Owner, verb: str) -> Diagnosis | None:
+def unusable(state: State, owner: MjrContextRecord, verb: str) -> Diagnosis | None:
     """What no binding of a context can mend. Asks nothing of the driver, as a forked child must not."""
     if owner.inherited:
         message = "a forked child is using its parent's renderer, which hangs on llvmpipe and breaks both on NVIDIA"
@@ -45,29 +47,34 @@ def beyond_repair(state: State, owner: Owner, verb: str) -> Diagnosis | None:
     return None
 
 
-def stand_in(owner: Owner, current: GlContext | None) -> Owner | None:
+def buffer_owner(owner: MjrContextRecord, current: GlContext | None) -> MjrContextRecord | None:
     """The renderer whose GL objects this one's names mean in the current context."""
     others = current.owners if current else ()
     return next((other for other in others if other.names == owner.names and not other.damaged), None)
 
 
-def wrong_assets(owner: Owner, verb: str) -> Diagnosis:
+def wrong_assets(owner: MjrContextRecord, verb: str) -> Diagnosis:
     message = "a texture or mesh was uploaded under the wrong GL context, so this renderer draws with the wrong one"
     return Diagnosis("wrong-context", message, (*_used(owner, verb), ("uploaded here", owner.overwritten)))
 
 
-def another_picture(owner: Owner, gl: GlContext) -> Diagnosis:
+def another_picture(owner: MjrContextRecord, gl: GlContext) -> Diagnosis:
     message = "the buffer that was read holds another picture, as renderers drew in each other's GL contexts"
     return Diagnosis("wrong-context", message, (*_used(owner, "read"), ("displaced here", gl.displaced)))
 
 
 def misplaced(
-    state: State, owner: Owner, gl: GlContext, handle: int | None, verb: str, suits: Callable[[Owner], bool]
+    state: State,
+    owner: MjrContextRecord,
+    gl: GlContext,
+    handle: int | None,
+    verb: str,
+    suits: Callable[[MjrContextRecord], bool],
 ) -> Diagnosis:
     """`gl` is the owner's context, and `handle` the current one. `suits` says if a twin's buffer will do."""
     current, used = state.contexts.get(handle or 0), _used(owner, verb)
-    twin = stand_in(owner, current)
-    alike = twin is not None and twin.loaded is not None and twin.loaded == owner.wanted
+    twin = buffer_owner(owner, current)
+    alike = twin is not None and twin.gpu_assets is not None and twin.gpu_assets == owner.model_assets
     if twin and alike and suits(twin):
         message = (
             "a renderer drew in the GL context of another with the same textures and meshes; "
@@ -90,7 +97,7 @@ def misplaced(
     if alike:
         message = "a renderer drew in the GL context of a twin whose buffer size, fog or current picture is not its own"
         return Diagnosis("wrong-context", message, places)
-    if twin and (twin.loaded is None or owner.wanted is None):
+    if twin and (twin.gpu_assets is None or owner.model_assets is None):
         message = (
             "a renderer drew in another's GL context; the frame is wrong unless their textures and meshes are alike"
         )
@@ -100,7 +107,7 @@ def misplaced(
     )
 
 
-def unbindable(owner: Owner, gl: GlContext, verb: str) -> Diagnosis:
+def unbindable(owner: MjrContextRecord, gl: GlContext, verb: str) -> Diagnosis:
     """The owner's context is gone, or is held by another thread."""
     if gl.destroyed:
         message = "a renderer was used after its GL context was destroyed"

@@ -1,9 +1,8 @@
 """dm_control on OSMesa renders on helper threads, which hide the caller's stack and have hangs of their own."""
 
 import threading
-from collections.abc import Callable
 from types import ModuleType
-from typing import Any
+from typing import Any, Callable
 
 from render_check.contexts import sites
 from render_check.contexts.containment import contained

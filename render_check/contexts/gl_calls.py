@@ -1,15 +1,16 @@
 """Following PyOpenGL's context calls, which every library's own context class goes through."""
 
+from __future__ import annotations
+
 import threading
-from collections.abc import Callable
 from functools import partial
 from types import ModuleType
-from typing import Any
+from typing import Any, Callable
 
 from render_check.contexts import native, sites
 from render_check.contexts.containment import contained
 from render_check.contexts.patching import Patches
-from render_check.contexts.records import GlContext, Owner
+from render_check.contexts.records import GlContext, MjrContextRecord
 from render_check.contexts.state import State
 from render_check.findings import Severity
 
@@ -164,6 +165,6 @@ def enter(state: State, context: GlContext) -> bool:
     return False
 
 
-def report_sharing(state: State, owner: Owner) -> None:
+def report_sharing(state: State, owner: MjrContextRecord) -> None:
     places = ("rendered here", sites.capture()), ("created here", owner.created)
     state.report("shared-by-threads", "two threads are using one renderer at once", places)

@@ -1,19 +1,23 @@
 """What the monitor has found in this process. Repeats are counted, not stored."""
 
+from __future__ import annotations
+
 import contextlib
 import json
 import mmap
 import os
 import threading
-from collections.abc import Callable, Hashable
+import time
+from collections.abc import Hashable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Callable, Optional, Tuple
 
 from render_check.codes import CODES
 from render_check.contexts.sites import Trace, to_site
 from render_check.findings import Finding, Severity, finding
 
-Sites = tuple[tuple[str, Trace | None], ...]
+Sites = Tuple[Tuple[str, Optional[Trace]], ...]
 
 # Counter 0 is the frames. Past _MOST_DISTINCT findings, a new one is counted with the first of its code and severity,
 # so the rest of the counters are room for one of each.
@@ -38,6 +42,7 @@ class Journal:
     def __init__(self) -> None:
         self.folder: Path | None = None
         self.listeners: list[Listener] = []
+        self._started = time.monotonic()
         self.restart()
 
     def restart(self) -> None:
@@ -67,7 +72,7 @@ class Journal:
         kind = found.code, found.severity, repaired
         if len(self._entries) >= _MOST_DISTINCT and kind in self._first_of_kind:
             return self._count(Entry(found, repaired, self._first_of_kind[kind].counter), first=False)
-        self._open()
+        found = replace(found, step=self._open()[0], time=round(time.monotonic() - self._started, 3))
         entry = self._entries[key] = Entry(found, repaired, len(self._entries) + 1)
         self._first_of_kind.setdefault(kind, entry)
         self._save(entry)

@@ -1,5 +1,7 @@
 """Following each MjrContext from its making to its end, and ending it safely under protection."""
 
+from __future__ import annotations
+
 import contextlib
 import ctypes
 import gc
@@ -8,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from render_check.contexts import native, sites
-from render_check.contexts.records import GlContext, Owner
+from render_check.contexts.records import GlContext, MjrContextRecord
 from render_check.contexts.state import State
 
 
@@ -71,7 +73,7 @@ def watched_free(state: State, original: Callable[[Any], None]) -> Callable[[Any
 
 
 @contextlib.contextmanager
-def _harmless_context(state: State, owner: Owner, gl: GlContext) -> Iterator[None]:
+def _harmless_context(state: State, owner: MjrContextRecord, gl: GlContext) -> Iterator[None]:
     """Its own context if that can be had. If not, none: its objects then go when their context does."""
     driver = gl.driver
     current = driver.current()

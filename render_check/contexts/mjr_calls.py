@@ -1,17 +1,18 @@
 """Checking each of MuJoCo's rendering calls as it happens, and under protection binding the right context for it."""
 
+from __future__ import annotations
+
 import functools
 import threading
 import weakref
-from collections.abc import Callable
 from types import ModuleType
-from typing import Any
+from typing import Any, Callable
 
 from render_check.contexts import assets, diagnosis, lifetimes, sentinel, sites
 from render_check.contexts.containment import contained
 from render_check.contexts.gl_calls import enter, report_sharing
 from render_check.contexts.patching import Patches
-from render_check.contexts.records import NOTHING_UNREAD, GlContext, Owner
+from render_check.contexts.records import NOTHING_UNREAD, GlContext, MjrContextRecord
 from render_check.contexts.state import State
 
 Call = Callable[..., Any]
@@ -35,8 +36,10 @@ class MjrCalls:
             if name.startswith("mjr_") and "MjrContext" in (getattr(mujoco, name).__doc__ or "")
         ]
         makers: dict[str, Callable[[Call], Call]] = dict.fromkeys(names, self._any_call)
-        makers |= {f"mjr_upload{kind}": functools.partial(self._upload, kind) for kind in ("Texture", "Mesh", "HField")}
-        makers |= {"mjr_render": self._render, "mjr_readPixels": self._read_pixels}
+        makers.update(
+            {f"mjr_upload{kind}": functools.partial(self._upload, kind) for kind in ("Texture", "Mesh", "HField")}
+        )
+        makers.update({"mjr_render": self._render, "mjr_readPixels": self._read_pixels})
         makers["mjv_updateScene"] = functools.partial(
             self._update_scene, getattr(mujoco.mjtWarning, "mjWARN_VGEOMFULL", None)
         )
@@ -48,13 +51,13 @@ class MjrCalls:
         self._patches.replace_method(mujoco.MjrContext, "free", free)
         self._patches.replace(mujoco, wrappers)
 
-    def _run(self, owner: Owner, original: Call, args: Any, kwargs: Any, verb: str, *, judge: bool) -> tuple[Any, bool]:
+    def _run(
+        self, owner: MjrContextRecord, original: Call, args: Any, kwargs: Any, verb: str, *, judge: bool
+    ) -> tuple[Any, bool]:
         """Make the call, and say whether an error was reported. Only calls that make the frame are `judge`d."""
         state, gl, failed = self._state, owner.gl, False
         if owner.inherited or owner.freed or owner.damaged:
-            if (judge or owner.inherited or state.protecting) and (
-                found := diagnosis.beyond_repair(state, owner, verb)
-            ):
+            if (judge or owner.inherited or state.protecting) and (found := diagnosis.unusable(state, owner, verb)):
                 state.report(*found)
             return original(*args, **kwargs), True
         if gl is None:
@@ -70,7 +73,7 @@ class MjrCalls:
                 state.report(*found)
                 failed = found.severity == "error"
             return original(*args, **kwargs), failed
-        if judge and owner.overwritten and owner.loaded != owner.wanted:
+        if judge and owner.overwritten and owner.gpu_assets != owner.model_assets:
             state.report(*diagnosis.wrong_assets(owner, verb))
         entered = enter(state, gl)
         try:
@@ -83,9 +86,9 @@ class MjrCalls:
             result = self._run_rebound(owner, gl, handle, lambda: original(*args, **kwargs), verb)
         return result, False
 
-    def _suits(self, owner: Owner, verb: str, args: Any, twin: Owner) -> bool:
+    def _suits(self, owner: MjrContextRecord, verb: str, args: Any, twin: MjrContextRecord) -> bool:
         if verb != "rendered":
-            return twin.shows == id(owner)
+            return twin.buffer_drawn_by == id(owner)
         viewport, scene, _ = args
         fits = (
             viewport.left + viewport.width <= twin.buffer_size[0]
@@ -93,14 +96,16 @@ class MjrCalls:
         )
         return bool(fits and (twin.fog == owner.fog or not scene.flags[self._fog_flag]))
 
-    def _buffer_of(self, owner: Owner) -> Owner | None:
+    def _buffer_of(self, owner: MjrContextRecord) -> MjrContextRecord | None:
         """Whose buffer this renderer's calls reach just now."""
         if self._state.protecting or owner.gl is None or owner.inherited:
             return owner
         current = self._state.contexts.get(owner.gl.driver.current() or 0)
-        return owner if current is owner.gl else diagnosis.stand_in(owner, current)
+        return owner if current is owner.gl else diagnosis.buffer_owner(owner, current)
 
-    def _run_rebound(self, owner: Owner, gl: GlContext, handle: int | None, call: Callable[[], Any], verb: str) -> Any:
+    def _run_rebound(
+        self, owner: MjrContextRecord, gl: GlContext, handle: int | None, call: Callable[[], Any], verb: str
+    ) -> Any:
         state, driver = self._state, gl.driver
         found = diagnosis.misplaced(state, owner, gl, handle, verb, lambda _twin: True)
         current = state.contexts.get(handle or 0)
@@ -127,7 +132,7 @@ class MjrCalls:
         state.journal.record(found.code, "warning", diagnosis.REBOUND[handle is None], found.places, repaired=True)
         return result
 
-    def _draw_aside(self, owner: Owner, viewport: Any, scene: Any, rgb: Any) -> None:
+    def _render_unobserved(self, owner: MjrContextRecord, viewport: Any, scene: Any, rgb: Any) -> None:
         if (con := owner.reference()) is not None:
             self._run(owner, self._plain_render, (viewport, scene, con), {}, "rendered", judge=False)
             if rgb is not None:
@@ -163,15 +168,15 @@ class MjrCalls:
                 original(viewport, scn, con)
             if gl is None or (state.protecting and gl.driver.current() != gl.handle):
                 failed = self._run(owner, original, (viewport, scn, con), {}, "rendered", judge=True)[1]
-            owner.shows = 0
+            owner.buffer_drawn_by = 0
             if buffer := owner if gl else self._buffer_of(owner):
-                buffer.shows = id(owner)
+                buffer.buffer_drawn_by = id(owner)
             thread = state.thread
             if not failed:
                 owner.drawn_by = thread.identity
             thread.unread = owner, thread.current, failed
             if state.observers and (observer := state.observers.get(sites.acting_thread())):
-                observer.rendered(owner, viewport, scn, failed, self._draw_aside)
+                observer.rendered(owner, viewport, scn, failed, self._render_unobserved)
 
         return render
 
@@ -208,7 +213,7 @@ class MjrCalls:
             if state.observers and rgb is not None and (observer := state.observers.get(sites.acting_thread())):
                 observer.read(rgb, width, height)
             buffer = owner if gl or not owner else self._buffer_of(owner)
-            if owner and owner.gl and buffer and buffer.shows not in (None, id(owner)):
+            if owner and owner.gl and buffer and buffer.buffer_drawn_by not in (None, id(owner)):
                 state.report(*diagnosis.another_picture(owner, owner.gl))
             elif owner and follows_render and (owner.contested or owner.drawn_by != thread.identity):
                 report_sharing(state, owner)
@@ -217,7 +222,7 @@ class MjrCalls:
 
         return read_pixels
 
-    def _report_bad_read(self, owner: Owner | None, con: Any, viewport: Any, unwritten: int) -> None:
+    def _report_bad_read(self, owner: MjrContextRecord | None, con: Any, viewport: Any, unwritten: int) -> None:
         places = ("read here", sites.capture()), ("created here", owner.created if owner else None)
         reach = viewport.left + viewport.width, viewport.bottom + viewport.height
         if con.currentBuffer == _OFFSCREEN and con.offWidth and (reach[0] > con.offWidth or reach[1] > con.offHeight):
@@ -242,14 +247,14 @@ class MjrCalls:
                 return
             self._run(owner, original, (m, con, *args), kwargs, "uploaded", judge=False)
             owner.revision += 1
-            if owner.wanted is None or owner.gl is None or owner.inherited:
+            if owner.model_assets is None or owner.gl is None or owner.inherited:
                 return
             (index,) = (*args, *kwargs.values())
             key = kind, int(index)
-            owner.wanted[key] = assets.checksum(m, *key)
+            owner.model_assets[key] = assets.checksum(m, *key)
             receiver = self._buffer_of(owner)
-            if receiver and receiver.loaded is not None:
-                receiver.loaded[key] = owner.wanted[key]
+            if receiver and receiver.gpu_assets is not None:
+                receiver.gpu_assets[key] = owner.model_assets[key]
             if receiver and receiver is not owner:
                 receiver.revision += 1
             if receiver is not owner:

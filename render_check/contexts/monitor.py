@@ -1,5 +1,7 @@
 """Starting and stopping the monitor. It runs while anything holds it, and protects while any holder asks for that."""
 
+from __future__ import annotations
+
 import functools
 import gc
 import os
@@ -75,7 +77,7 @@ class Hold:
         weakref.finalize(self, monitor.release, name).atexit = False
 
 
-@functools.cache
+@functools.lru_cache(maxsize=None)
 def the_monitor() -> Monitor:
     monitor = Monitor()
     os.register_at_fork(before=monitor.state.before_fork, after_in_child=monitor.state.after_fork_in_child)

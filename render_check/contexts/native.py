@@ -1,15 +1,17 @@
 """Asking EGL and OSMesa which context is current, and binding one. Only libraries already loaded are used."""
 
+from __future__ import annotations
+
 import contextlib
 import ctypes
 import os
 import sys
 from collections.abc import Callable
 from ctypes import byref, c_int, c_void_p
-from typing import Any, Protocol
+from typing import Any, Protocol, Tuple
 
 # All that it takes to make a context current again. The context's handle comes first.
-Binding = tuple[Any, ...]
+Binding = Tuple[Any, ...]
 
 _EGL_DRAW, _EGL_READ = 0x3059, 0x305A
 _OSMESA_TYPE = 0x23

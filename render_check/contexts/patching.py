@@ -1,10 +1,12 @@
 """Replacing library functions, now or as soon as their module is imported, in a way that can be undone."""
 
+from __future__ import annotations
+
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any
+from typing import Any, Callable
 
 Hook = Callable[[ModuleType], None]
 

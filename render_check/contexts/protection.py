@@ -1,5 +1,7 @@
 """`render_check.protect()`."""
 
+from __future__ import annotations
+
 import logging
 import warnings
 
@@ -33,7 +35,7 @@ class Protection:
         if _log_entry in monitor.state.journal.listeners:
             monitor.state.journal.listeners.remove(_log_entry)
 
-    def __enter__(self) -> "Protection":
+    def __enter__(self) -> Protection:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -1,10 +1,11 @@
 """What the monitor knows of each GL context, each MjrContext and each thread."""
 
+from __future__ import annotations
+
 import threading
 import weakref
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Callable, Protocol
 
 from render_check.contexts.assets import Assets
 from render_check.contexts.journal import Entry
@@ -24,16 +25,16 @@ class GlContext:
     displaced: Trace | None = None
     destroyed: Trace | None = None
     inherited: bool = False
-    owners: "weakref.WeakSet[Owner]" = field(default_factory=weakref.WeakSet)
+    owners: weakref.WeakSet[MjrContextRecord] = field(default_factory=weakref.WeakSet)
     # On OSMesa, held during each call into it and never waited for: failing to get it is the finding.
-    in_use: "threading.RLock" = field(default_factory=threading.RLock)
+    in_use: threading.RLock = field(default_factory=threading.RLock)
 
 
 @dataclass(eq=False)
-class Owner:
+class MjrContextRecord:
     """One MjrContext."""
 
-    reference: "weakref.ref[Any]"
+    reference: weakref.ref[Any]
     # None under a windowing system, where only the read-back is watched.
     gl: GlContext | None
     # None if it was made before the monitor started.
@@ -42,11 +43,11 @@ class Owner:
     names: tuple[int, ...]
     buffer_size: tuple[int, int]
     # What its model has uploaded, and what its GL objects hold. An upload under another context parts the two.
-    wanted: Assets | None
-    loaded: Assets | None
+    model_assets: Assets | None
+    gpu_assets: Assets | None
     fog: int | None
-    # The id of the Owner whose picture its buffer holds; 0 if its own latest went into another's buffer.
-    shows: int | None = None
+    # The id of the MjrContextRecord whose picture its buffer holds; 0 if its own latest went into another's buffer.
+    buffer_drawn_by: int | None = None
     inherited: bool = False
     freed: Trace | None = None
     # Where another renderer was freed under this one's context, and where that other was created.
@@ -60,7 +61,7 @@ class Owner:
     revision: int = 0
     # guard() keeps its saved scene here, so that the two end together.
     canary: Any = None
-    model: "weakref.ref[Any] | None" = None
+    model: weakref.ref[Any] | None = None
     # Keep the monitor running until this is freed: one that protects, and one that only watches.
     holds: dict[bool, object] = field(default_factory=dict)
 
@@ -81,7 +82,7 @@ class Owner:
 
 
 # With this renderer and viewport, render a scene unreported, and read it into the array if one is given.
-Draw = Callable[[Owner, Any, Any, Any], None]
+Draw = Callable[[MjrContextRecord, Any, Any, Any], None]
 
 
 class Observer(Protocol):
@@ -89,7 +90,7 @@ class Observer(Protocol):
 
     def found(self, entry: Entry) -> None: ...
 
-    def rendered(self, owner: Owner, viewport: Any, scene: Any, failed: bool, draw: Draw) -> None: ...
+    def rendered(self, owner: MjrContextRecord, viewport: Any, scene: Any, failed: bool, draw: Draw) -> None: ...
 
     def read(self, rgb: Any, width: int, height: int) -> None: ...
 
@@ -101,7 +102,7 @@ class ThreadState(threading.local):
     current: GlContext | None = None
     last_switch: Trace | None = None
     # What this thread has rendered and not yet read, in which context, and whether that was an error.
-    unread: tuple[Owner | None, GlContext | None, bool] = NOTHING_UNREAD
+    unread: tuple[MjrContextRecord | None, GlContext | None, bool] = NOTHING_UNREAD
 
     def __init__(self) -> None:
         self.identity = threading.get_ident()

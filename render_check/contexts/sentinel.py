@@ -1,12 +1,14 @@
 """Telling whether a read-back wrote its buffer, by marking both ends beforehand."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import Any, Tuple
 
 # Eight bytes that no picture holds by chance. As floats they are far outside the range of depth.
 _MARK = 0xF73CE85AF1C317A5
 _SIZE = 8
 
-Marked = tuple[memoryview, int, int, int]  # the buffer, the index of its end, and what each end held
+Marked = Tuple[memoryview, int, int, int]  # the buffer, the index of its end, and what each end held
 
 
 def mark(buffer: Any, size: int) -> Marked | None:

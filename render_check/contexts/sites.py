@@ -1,15 +1,18 @@
 """Where in the user's code something happened. Only strings are kept, so no frame or object stays alive."""
 
+from __future__ import annotations
+
 import os
 import sys
 import threading
 from types import FrameType
+from typing import Optional, Tuple
 
 from render_check.findings import Site
 
-Place = tuple[str, int, str]  # file, line, function
+Place = Tuple[str, int, str]  # file, line, function
 # The user's frames from the innermost out, the library call that they led to, and whether the collector was running.
-Trace = tuple[tuple[Place, ...], Place | None, bool]
+Trace = Tuple[Tuple[Place, ...], Optional[Place], bool]
 
 _USER, _INSTALLED, _RENDERING, _PLUMBING = range(4)
 # By name, because these are often installed from a clone and then look like the user's own code.

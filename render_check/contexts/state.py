@@ -1,5 +1,7 @@
 """The monitor's picture of this process, and the changes that events make to it."""
 
+from __future__ import annotations
+
 import contextlib
 import sys
 import threading
@@ -12,7 +14,7 @@ from render_check.contexts import sites
 from render_check.contexts.assets import fog_checksum, gl_names, model_assets
 from render_check.contexts.journal import Entry, Journal, Sites
 from render_check.contexts.native import Driver
-from render_check.contexts.records import GlContext, Observer, Owner, ThreadState
+from render_check.contexts.records import GlContext, MjrContextRecord, Observer, ThreadState
 from render_check.contexts.sites import Trace
 from render_check.findings import RenderFault, Severity, check_failed
 
@@ -27,7 +29,7 @@ class State:
         self.observers: dict[int, Observer] = {}
         self.thread = ThreadState()
         # By the id of the MjrContext.
-        self.owners: dict[int, Owner] = {}
+        self.owners: dict[int, MjrContextRecord] = {}
         self.contexts: weakref.WeakValueDictionary[int, GlContext] = weakref.WeakValueDictionary()
         # Where each GL context that is not yet destroyed was made, by its handle. Kept only if this is set to a dict.
         self.undestroyed: dict[int, Trace] | None = None
@@ -76,7 +78,7 @@ class State:
         except Exception as error:
             self.failed(check, error)
 
-    def model_for(self, owner: Owner) -> Any:
+    def model_for(self, owner: MjrContextRecord) -> Any:
         """A model whose scenes this renderer can draw: its own, or else the latest that has no skins."""
         own, latest = (reference() if reference else None for reference in (owner.model, self.last_model))
         if own is None and (latest is None or latest.nskin):
@@ -112,7 +114,7 @@ class State:
         if context:
             context.thread, context.displaced = thread.identity, None
 
-    def register(self, mjr: Any, gl: GlContext | None, created: Trace | None, model: Any) -> Owner:
+    def register(self, mjr: Any, gl: GlContext | None, created: Trace | None, model: Any) -> MjrContextRecord:
         key = id(mjr)
 
         def on_death(_reference: object) -> None:
@@ -126,7 +128,7 @@ class State:
                 model_reference = weakref.ref(getattr(model, "ptr", model))
                 assets, fog = model_assets(model), fog_checksum(model)
         reference, thread = weakref.ref(mjr, on_death), threading.get_ident()
-        owner = self.owners[key] = Owner(
+        owner = self.owners[key] = MjrContextRecord(
             reference,
             gl,
             created,
@@ -142,7 +144,7 @@ class State:
             gl.owners.add(owner)
         return owner
 
-    def freed(self, owner: Owner) -> None:
+    def freed(self, owner: MjrContextRecord) -> None:
         """MuJoCo has deleted this owner's GL names, in whichever context is current."""
         if not self.exiting():
             with self.own_work("the watch on a renderer's end"):
@@ -150,7 +152,7 @@ class State:
             owner.canary = None
             owner.holds.clear()
 
-    def _judge_free(self, owner: Owner) -> None:
+    def _judge_free(self, owner: MjrContextRecord) -> None:
         if owner.freed or not owner.gl:
             owner.freed = owner.freed or sites.capture()
             return

@@ -1,10 +1,12 @@
 """The causes that the doctor knows, from the outermost layer in. Each is one function and one row of CAUSES."""
 
+from __future__ import annotations
+
 import difflib
 import os
 from collections.abc import Callable
 
-from render_check.backends import BACKENDS
+from render_check.devices.backends import BACKENDS
 from render_check.doctor import package_causes, system_fixes
 from render_check.doctor.facts import (
     LIBSTDCXX,

@@ -1,19 +1,22 @@
 """From the facts to one root cause, with a fix that has been tried where it can be."""
 
+from __future__ import annotations
+
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from render_check.devices.numbering import gpu_of
+from render_check.devices.nvidia import Gpu
 from render_check.doctor import remedies
 from render_check.doctor.causes import root_cause
 from render_check.doctor.facts import VENDOR_FILES, Cause, Change, Facts
 from render_check.doctor.gather import Probing
 from render_check.doctor.known import known_faults
-from render_check.doctor.mapping import apart_from_cuda, gpu_of, held_devices, numbers_for, on_other_gpus
+from render_check.doctor.mapping import apart_from_cuda, held_devices, numbers_for, on_other_gpus
 from render_check.doctor.remedies import changed, note, shell_lines
 from render_check.findings import Exit, Finding, finding
-from render_check.nvidia import Gpu
 
 # Behind one fault there may be another, and behind that a third.
 _MOST_CAUSES = 3

@@ -1,10 +1,14 @@
 """What the doctor has observed, as plain data. Every cause is a pure function of it."""
 
-from dataclasses import dataclass, field
+from __future__ import annotations
 
-from render_check.backends import is_hardware
+from dataclasses import dataclass, field
+from typing import Dict, Optional
+
+from render_check.devices.backends import is_hardware
+from render_check.devices.egl import EglDevice
+from render_check.devices.nvidia import Gpu
 from render_check.findings import Finding
-from render_check.nvidia import Gpu
 
 VENDOR_FILES, VENDOR_FOLDERS = "__EGL_VENDOR_LIBRARY_FILENAMES", "__EGL_VENDOR_LIBRARY_DIRS"
 NVIDIA_EGL = "libEGL_nvidia.so.0"
@@ -12,7 +16,7 @@ MESA_EGL = "libEGL_mesa.so.0"
 MESA_DRIVER = "Mesa's software driver"
 LIBSTDCXX = "libstdc++.so.6"
 # A value, or None to unset the variable.
-Change = dict[str, str | None]
+Change = Dict[str, Optional[str]]
 
 
 @dataclass(frozen=True)
@@ -41,23 +45,6 @@ class Node:
     # Whether its mode bits admit this user, and its group. A device cgroup refuses in spite of them.
     mode_allows: bool = False
     group_may_open: bool = True
-
-
-@dataclass(frozen=True)
-class Device:
-    """An EGL device. `cuda` is the driver's own figure, and the others identify the GPU."""
-
-    index: int
-    software: bool
-    # Empty if it does not start.
-    renderer: str = ""
-    cuda: int | None = None
-    uuid: str | None = None
-    pci: str | None = None
-
-    @property
-    def working_gpu(self) -> bool:
-        return bool(self.renderer) and is_hardware(self.renderer)
 
 
 @dataclass(frozen=True)
@@ -112,7 +99,7 @@ class Facts:
     conda: bool = False
     root: bool = False
     system_libstdcxx: str = ""
-    devices: list[Device] = field(default_factory=list)
+    devices: list[EglDevice] = field(default_factory=list)
     devices_problem: str = ""
     # The first is MuJoCo's own.
     attempts: list[Attempt] = field(default_factory=list)

@@ -1,19 +1,20 @@
 """Running the probes, each in its own process with a deadline. One that crashes or hangs is a fact like any other."""
 
+from __future__ import annotations
+
 import importlib.util
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
 
-from render_check.doctor.facts import Attempt, Device, Facts, Library
+from render_check.doctor.events import AttemptFact, DeviceTried, GpusListed, ImportFailed, LibraryTried
+from render_check.doctor.facts import Attempt, Facts, Library
 from render_check.doctor.preamble import Line
 from render_check.doctor.system import read_system, with_conda_folders
-from render_check.findings import Finding
+from render_check.isolation.events import Phase
 from render_check.isolation.launcher import Launcher, Outcome
-from render_check.isolation.watchdog import Patience
-from render_check.nvidia import Gpu
+from render_check.isolation.watchdog import Timeouts
 
 DEFAULT_TIMEOUT = 30.0
 _APIS = ("mujoco", "dm_control", "gymnasium", "robosuite")
@@ -43,7 +44,7 @@ class Probing:
         # What the script sets counts as set, if it does so in time.
         first = facts.attempts[0]
         if backend := first.backend_set if first.backend_at_import is None else first.backend_at_import:
-            facts = replace(facts, variables=facts.variables | {"MUJOCO_GL": backend})
+            facts = replace(facts, variables={**facts.variables, "MUJOCO_GL": backend})
         return facts
 
     def attempt(self, variables: Mapping[str, str], api: str = "mujoco") -> Attempt:
@@ -51,43 +52,34 @@ class Probing:
             return self._attempt(partial(self._run, launcher), api, judge=False)
 
     def _run(self, launcher: Launcher, probe: str, arguments: object) -> Outcome:
-        return launcher.run(f"render_check.doctor.probes:{probe}", arguments, Patience(self.timeout))
+        return launcher.run(f"render_check.doctor.probes:{probe}", arguments, Timeouts(self.timeout))
 
     def _attempt(self, run: Callable[[str, object], Outcome], api: str, *, judge: bool) -> Attempt:
         outcome = run("render", {"api": api, "judge": judge, "script": self.script, "preamble": self.preamble})
-        found: dict[str, Any] = {}
-        for event in outcome.of_kind("facts"):
-            found |= _fields(event)
-        for event in outcome.of_kind("judged"):
-            found["wrong"] = list(map(Finding.from_json, event["findings"]))
-        return Attempt(api, _last_stage(outcome), *outcome.problem(), outcome.output, **found)
+        found = {name: value for fact in outcome.of(AttemptFact) for name, value in vars(fact).items()}
+        return Attempt(api, _last_phase(outcome), *outcome.problem(), outcome.output, **found)
 
 
-def _fields(event: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in event.items() if name != "kind"}
-
-
-def _last_stage(outcome: Outcome) -> str:
-    return next((event["text"] for event in reversed(outcome.of_kind("stage"))), "starting")
+def _last_phase(outcome: Outcome) -> str:
+    return next((phase.text for phase in reversed(outcome.of(Phase))), "starting")
 
 
 def _with_system(facts: Facts, libraries: Outcome, devices: Outcome, gpus: Outcome) -> Facts:
-    loaded = {event["name"]: Library(event["error"], event["path"]) for event in libraries.of_kind("library")}
+    loaded = {tried.name: tried.library for tried in libraries.of(LibraryTried)}
     if problem := libraries.problem()[0]:
-        loaded[_last_stage(libraries)] = Library(f"while it loaded, {problem}")
-    silent: dict[str, Any] = {"gpus": [], "driver": "", "problem": f"NVML: {gpus.problem()[0]}"}
-    nvml = next(iter(gpus.of_kind("gpus")), silent)
+        loaded[_last_phase(libraries)] = Library(f"while it loaded, {problem}")
+    nvml = next(iter(gpus.of(GpusListed)), GpusListed([], "", f"NVML: {gpus.problem()[0]}"))
     return replace(
         facts,
         libraries=loaded,
-        devices=[Device(**_fields(event)) for event in devices.of_kind("device")],
+        devices=[tried.device for tried in devices.of(DeviceTried)],
         devices_problem=devices.problem()[0],
-        gpus=[Gpu(**{**gpu, "instances": tuple(gpu["instances"])}) for gpu in nvml["gpus"]],
-        driver=nvml["driver"],
-        nvml_problem=nvml["problem"],
+        gpus=nvml.gpus,
+        driver=nvml.driver,
+        nvml_problem=nvml.problem,
     )
 
 
 def _import_errors(outcome: Outcome) -> dict[str, str]:
-    errors = {event["module"]: event["error"] for event in outcome.of_kind("import")}
-    return errors | ({_last_stage(outcome): problem} if (problem := outcome.problem()[0]) else {})
+    errors = {failed.module: failed.error for failed in outcome.of(ImportFailed)}
+    return {**errors, **({_last_phase(outcome): problem} if (problem := outcome.problem()[0]) else {})}

@@ -1,10 +1,12 @@
 """Installed versions that are known to corrupt frames silently, and the patterns that show it."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 from packaging.specifiers import SpecifierSet
 
-from render_check.backends import BACKENDS
+from render_check.devices.backends import BACKENDS
 from render_check.doctor.facts import Facts
 from render_check.findings import Finding, finding
 

@@ -1,13 +1,15 @@
 """A diagnosis as a report: a line for each layer, the devices, and nothing private."""
 
+from __future__ import annotations
+
 import os
 import re
 from dataclasses import asdict
 from typing import Any, TypeVar
 
+from render_check.devices.numbering import cuda_gpus, gpu_of
 from render_check.doctor.examine import Diagnosis
 from render_check.doctor.facts import MESA_DRIVER, MESA_EGL, NVIDIA_EGL, VENDOR_FILES, VENDOR_FOLDERS, Facts
-from render_check.doctor.mapping import cuda_gpus, gpu_of
 from render_check.environment import VARIABLES
 
 Value = TypeVar("Value")
@@ -39,7 +41,7 @@ def without_home(value: Value) -> Value:
             # Pasted as it stands, it would put a folder that does not exist in place of one that does.
             hidden = r"(?m)^(?!#)(?=.*/(home|Users)/\.\.\.)"
             cleaned["fix"] = re.sub(hidden, "# Put the folder's name in place of the dots: ", cleaned["fix"])
-    elif isinstance(value, list | tuple):
+    elif isinstance(value, (list, tuple)):
         cleaned = type(value)(map(without_home, value))
     return cleaned  # type: ignore[no-any-return]
 
@@ -102,7 +104,7 @@ def report_fields(diagnosis: Diagnosis, environment: dict[str, Any]) -> dict[str
             }
         )
     fields = {
-        "environment": environment | {"variables": shown_variables(facts)},
+        "environment": {**environment, "variables": shown_variables(facts)},
         "findings": list(map(asdict, diagnosis.findings)),
         "layers": layers,
         "egl_devices": devices,

@@ -1,8 +1,12 @@
 """The first lines of a user's script: its imports and the variables that it sets. Nothing else of it is run."""
 
+from __future__ import annotations
+
 import ast
 import re
+from importlib.util import decode_source
 from pathlib import Path
+from typing import Tuple
 
 from render_check.findings import InputError
 
@@ -11,30 +15,51 @@ _MAX_BYTES = 5_000_000
 _SETS_UP = re.compile(
     r"\w*\.?(environ\[|environ\.(setdefault|update|pop)\(|putenv\(|path\.(insert|append)\()|.*GLContext\("
 )
-_SETS_BACKEND = re.compile(r"\['MUJOCO_GL'\] =|(setdefault|putenv)\('MUJOCO_GL'")
 _PLAIN_NAMES = {"platform", "os", "sys", "environ", "mujoco", "Path", "pathlib", "str", "__file__"}
 
-Line = tuple[int, str]
+Line = Tuple[int, str]
 
 
 def read_preamble(path: Path, *, backend_given: bool) -> list[Line]:
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise InputError(f"{path} is past the limit of {_MAX_BYTES:,} bytes")
-        statements = ast.parse(path.read_bytes()).body
+        text = decode_source(path.read_bytes())
+        statements = ast.parse(text).body
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except (SyntaxError, ValueError) as error:
         raise InputError(f"{path} is not a Python script: {error}") from error
-    known, preamble = set(_PLAIN_NAMES), []
+    known, preamble, lines = set(_PLAIN_NAMES), [], text.encode().split(b"\n")
     for statement in statements:
-        if _is_set_up(statement, known):
-            preamble.append((statement.lineno, ast.unparse(statement)))
-        elif not backend_given and _SETS_BACKEND.search(ast.unparse(statement)):
+        if _is_set_up(statement, known, lines):
+            preamble.append((statement.lineno, _source(statement, lines)))
+        elif not backend_given and any(map(_sets_backend, ast.walk(statement))):
             raise InputError(
                 f"the code at {path}:{statement.lineno} sets MUJOCO_GL, and is not run; pass its value with --backend"
             )
     return preamble
+
+
+def _source(statement: ast.stmt, lines: list[bytes]) -> str:
+    """ast.get_source_segment splits the whole file again for each statement."""
+    own = lines[statement.lineno - 1 : statement.end_lineno]
+    own[-1] = own[-1][: statement.end_col_offset]
+    return b"\n".join(own)[statement.col_offset :].decode()
+
+
+def _sets_backend(node: ast.AST) -> bool:
+    if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):
+        key: ast.AST = node.slice
+    elif isinstance(node, ast.Call) and node.args and _called_name(node) in ("setdefault", "putenv"):
+        key = node.args[0]
+    else:
+        return False
+    return any(isinstance(each, ast.Constant) and each.value == "MUJOCO_GL" for each in ast.walk(key))
+
+
+def _called_name(call: ast.Call) -> str:
+    return str(getattr(call.func, "attr", None) or getattr(call.func, "id", ""))
 
 
 def _reads_only(node: ast.AST, known: set[str]) -> bool:
@@ -43,17 +68,17 @@ def _reads_only(node: ast.AST, known: set[str]) -> bool:
     )
 
 
-def _is_set_up(statement: ast.stmt, known: set[str]) -> bool:
+def _is_set_up(statement: ast.stmt, known: set[str], lines: list[bytes]) -> bool:
     """Adds the names of the constants that it accepts to `known`."""
-    if isinstance(statement, ast.Import | ast.ImportFrom):
+    if isinstance(statement, (ast.Import, ast.ImportFrom)):
         return not getattr(statement, "level", 0)
     if isinstance(statement, ast.If):
         inside = statement.body + statement.orelse
-        return _reads_only(statement.test, known) and all(_is_set_up(each, known) for each in inside)
+        return _reads_only(statement.test, known) and all(_is_set_up(each, known, lines) for each in inside)
     if isinstance(statement, ast.Assign) and isinstance(statement.value, ast.Constant):
         names = [target.id for target in statement.targets if isinstance(target, ast.Name)]
         known.update(names)
-        if names == [ast.unparse(target) for target in statement.targets]:
+        if len(names) == len(statement.targets):
             return True
-    simple = isinstance(statement, ast.Assign | ast.Expr) and _reads_only(statement, known)
-    return simple and bool(_SETS_UP.match(ast.unparse(statement)))
+    simple = isinstance(statement, (ast.Assign, ast.Expr)) and _reads_only(statement, known)
+    return simple and bool(_SETS_UP.match(_source(statement, lines)))

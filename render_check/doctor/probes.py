@@ -1,20 +1,35 @@
 """What runs in the doctor's children. Each imports as little as it can, so that one fault does not hide the rest."""
 
+from __future__ import annotations
+
 import ctypes
 import importlib
 import os
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from render_check.doctor.facts import LIBSTDCXX, MESA_DRIVER, MESA_EGL, NVIDIA_EGL
+from render_check.devices.egl import EglDevices, gl_strings
+from render_check.devices.nvidia import Nvml
+from render_check.doctor.events import (
+    ContextMade,
+    DeviceTried,
+    FrameJudged,
+    FramesTimed,
+    GpusListed,
+    ImportFailed,
+    LibraryTried,
+    ScriptLineRun,
+)
+from render_check.doctor.facts import LIBSTDCXX, MESA_DRIVER, MESA_EGL, NVIDIA_EGL, Library
 from render_check.doctor.system import LIBRARY_FOLDERS
+from render_check.findings import finding
 from render_check.isolation import channel
+from render_check.isolation.events import Done, Phase
 from render_check.isolation.exits import summarise
-from render_check.matrix.worker.egl_devices import Egl, gl_strings
 
 # The C++ library first, as in a program that has imported anything compiled.
 _LIBRARIES = (LIBSTDCXX, "libEGL.so.1", "libOpenGL.so.0", "libGL.so.1", "libOSMesa.so.8", MESA_EGL, NVIDIA_EGL)
@@ -27,12 +42,12 @@ _CAUGHT = (Exception, SystemExit)
 def packages(folder: Path, _arguments: object) -> None:
     os.environ["MUJOCO_GL"] = "disable"
     for module in ("numpy", "OpenGL", "mujoco"):
-        channel.emit(folder, "stage", text=module)
+        channel.emit(folder, Phase(module))
         try:
             importlib.import_module(module)
         except Exception as error:
-            channel.emit(folder, "import", module=module, error=summarise(error))
-    channel.emit(folder, "done")
+            channel.emit(folder, ImportFailed(module, summarise(error)))
+    channel.emit(folder, Done())
 
 
 def libraries(folder: Path, arguments: dict[str, Any]) -> None:
@@ -40,79 +55,77 @@ def libraries(folder: Path, arguments: dict[str, Any]) -> None:
     # From Mesa 24.2 the drivers are one library, which its EGL links to.
     drivers += [str(path) for top in LIBRARY_FOLDERS for path in Path(top).glob("libgallium*.so")]
     files = {name: name for name in (*_LIBRARIES, *arguments["vendors"])}
-    for name, file in (files | {MESA_DRIVER: next(filter(os.path.exists, drivers), drivers[0])}).items():
-        channel.emit(folder, "stage", text=name)
+    for name, file in ({**files, MESA_DRIVER: next(filter(os.path.exists, drivers), drivers[0])}).items():
+        channel.emit(folder, Phase(name))
         try:
             ctypes.CDLL(file)
             stem = os.path.basename(file).partition(".so")[0] + ".so"
             mapped = (line.split(None, 5)[-1] for line in Path("/proc/self/maps").read_text().splitlines())
-            channel.emit(folder, "library", name=name, error="", path=next((p for p in mapped if stem in p), ""))
+            channel.emit(folder, LibraryTried(name, Library(path=next((p for p in mapped if stem in p), ""))))
         except OSError as error:
-            channel.emit(folder, "library", name=name, error=str(error), path="")
-    channel.emit(folder, "done")
+            channel.emit(folder, LibraryTried(name, Library(str(error))))
+    channel.emit(folder, Done())
 
 
 def gpus(folder: Path, _arguments: object) -> None:
-    from render_check.nvidia import Nvml
-
     with channel.reporting(folder, _CAUGHT):
         nvml = Nvml()
-        channel.emit(folder, "gpus", gpus=list(map(asdict, nvml.gpus())), driver=nvml.driver(), problem=nvml.problem)
+        channel.emit(folder, GpusListed(nvml.gpus(), nvml.driver(), nvml.problem))
 
 
 def devices(folder: Path, _arguments: object) -> None:
     with channel.reporting(folder, _CAUGHT):
-        egl = Egl()
+        egl = EglDevices()
         for index in range(len(egl.devices)):
-            channel.emit(folder, "device", **egl.describe(index), renderer=egl.renderer(index))
+            channel.emit(folder, DeviceTried(replace(egl.describe(index), renderer=egl.renderer(index))))
 
 
 def render(folder: Path, arguments: dict[str, Any]) -> None:
-    def stage(text: str) -> None:
-        channel.emit(folder, "stage", text=text)
+    def phase(text: str) -> None:
+        channel.emit(folder, Phase(text))
 
     with channel.reporting(folder, _CAUGHT):
         if arguments["script"]:
-            _replay(folder, arguments["script"], arguments["preamble"], stage)
+            _replay(folder, arguments["script"], arguments["preamble"], phase)
         api = arguments["api"]
-        stage("importing")
+        phase("importing")
         import mujoco
 
-        from render_check.matrix.apis import APIS
-        from render_check.matrix.scenes import DEFAULT_SIZE, scene_path
+        from render_check.apis.table import APIS
+        from render_check.goldens.scenes import DEFAULT_SIZE, scene_path
 
-        stage("making a context")
+        phase("making a context")
         if api == "robosuite":
             _robosuite_context(folder)
             return
-        kind = APIS["raw" if api == "mujoco" and not hasattr(mujoco, "Renderer") else api].view
-        view = kind(str(scene_path(_SCENE)), DEFAULT_SIZE)
-        stage("drawing")
-        view.set_pose(0)
-        view.draw("rgb")
+        kind = APIS["raw" if api == "mujoco" and not hasattr(mujoco, "Renderer") else api].adapter
+        renderer = kind(str(scene_path(_SCENE)), DEFAULT_SIZE)
+        phase("drawing")
+        renderer.set_pose(0)
+        renderer.draw("rgb")
         if api == "dm_control":
             # It may render on a thread of its own.
-            with view.subject.contexts.gl.make_current() as current:
+            with renderer.native.contexts.gl.make_current() as current:
                 current.call(_describe_context, folder)
         else:
             _describe_context(folder)
         if arguments["judge"]:
-            _time(folder, view)
-            stage("comparing with the goldens")
-            _judge(folder, view, mujoco.__version__)
+            _time(folder, renderer)
+            phase("comparing with the goldens")
+            _judge(folder, renderer, mujoco.__version__)
 
 
-def _replay(folder: Path, script: str, preamble: list[tuple[int, str]], stage: Callable[[str], None]) -> None:
+def _replay(folder: Path, script: str, preamble: list[tuple[int, str]], phase: Callable[[str], None]) -> None:
     sys.argv = [script]
     sys.path.insert(0, os.path.dirname(script))
     names = {"__name__": "render_check_script", "__file__": script}
     at_import = None
     for line, source in preamble:
-        stage(f"running line {line}, {source}")
+        phase(f"running line {line}, {source}")
         exec(source, names)
         if at_import is None and "mujoco" in sys.modules:
             at_import = os.environ.get("MUJOCO_GL", "")
-        channel.emit(folder, "facts", backend_at_import=at_import, backend_set=os.environ.get("MUJOCO_GL"))
+        channel.emit(folder, ScriptLineRun(at_import, os.environ.get("MUJOCO_GL")))
 
 
 def _robosuite_context(folder: Path) -> None:
@@ -127,36 +140,33 @@ def _robosuite_context(folder: Path) -> None:
 def _describe_context(folder: Path) -> None:
     strings = gl_strings()
     on_egl = "/libEGL.so" in Path("/proc/self/maps").read_text()
-    device = Egl().current_index() if on_egl else None
-    channel.emit(folder, "facts", renderer=strings["renderer"], gl_version=strings["gl_version"], device=device)
+    device = EglDevices().current_index() if on_egl else None
+    channel.emit(folder, ContextMade(strings["renderer"], strings["gl_version"], device))
 
 
-def _time(folder: Path, view: Any) -> None:
+def _time(folder: Path, renderer: Any) -> None:
     started, frames = time.perf_counter(), 0
     while (seconds := time.perf_counter() - started) < _TIMING_SECONDS or not frames:
-        view.draw("rgb")
+        renderer.draw("rgb")
         frames += 1
-    channel.emit(folder, "facts", frames_per_second=frames / seconds)
+    channel.emit(folder, FramesTimed(frames / seconds))
 
 
-def _judge(folder: Path, view: Any, version: str) -> None:
-    from render_check.findings import finding
-    from render_check.matrix.control import blame_driver, closest_look, is_garbage
-    from render_check.matrix.goldens import open_goldens
-    from render_check.matrix.scenes import DEFAULT_SIZE, GOLDEN_POSES, shipped_folder
-    from render_check.matrix.verdicts import Verdict
+def _judge(folder: Path, renderer: Any, version: str) -> None:
+    from render_check.goldens.looks import driver_fault, judge_look
+    from render_check.goldens.reference import open_goldens
+    from render_check.goldens.scenes import DEFAULT_SIZE, GOLDEN_POSES, shipped_folder
 
-    drawn, goldens = {}, open_goldens(shipped_folder())
+    drawn, findings = {}, []
     for pose in GOLDEN_POSES:
-        view.set_pose(pose)
-        drawn[pose] = view.draw("rgb")
-    wrong = [each for each in closest_look(goldens, _SCENE, DEFAULT_SIZE, drawn) if not each.ok]
-    findings = []
-    if wrong and (goldens.covers(_SCENE, version) or is_garbage(wrong[0])):
-        findings = blame_driver(Verdict("corrupt"), f"a plain frame is wrong ({wrong[0].findings[0].message})").findings
-    elif wrong:
+        renderer.set_pose(pose)
+        drawn[pose] = renderer.draw("rgb")
+    look = judge_look(open_goldens(shipped_folder()), _SCENE, DEFAULT_SIZE, drawn, version)
+    if look.may_be_new:
         message = (
             f"the frame differs from the goldens, which do not cover MuJoCo {version}; `render-check` can tell more"
         )
         findings = [finding("unknown-look", message, severity="warning")]
-    channel.emit(folder, "judged", findings=list(map(asdict, findings)))
+    elif look.mismatch is not None:
+        findings = [driver_fault(f"a plain frame is wrong ({look.mismatch.findings[0].message})")]
+    channel.emit(folder, FrameJudged(findings))

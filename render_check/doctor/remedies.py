@@ -1,5 +1,7 @@
 """Changes to the variables, and notes, as text to paste into a shell."""
 
+from __future__ import annotations
+
 import json
 import re
 import shlex

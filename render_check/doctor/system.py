@@ -1,5 +1,7 @@
 """The facts that can be read without loading anything: packages, vendor files and device files."""
 
+from __future__ import annotations
+
 import contextlib
 import grp
 import json

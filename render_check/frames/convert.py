@@ -1,5 +1,9 @@
 """Bringing images of any type to 8-bit RGB, on one scale for the two that are compared."""
 
+from __future__ import annotations
+
+from typing import List, Tuple
+
 import numpy as np
 
 from render_check.findings import InputError
@@ -9,7 +13,7 @@ from render_check.frames.pixels import Array, Mask, Rgb, difference
 
 # 4096x4096. Judging a pair takes about 100 bytes of memory a pixel.
 MAX_PIXELS = 1 << 24
-Scale = tuple[list[float], list[float]]  # values, and the levels that they become
+Scale = Tuple[List[float], List[float]]  # values, and the levels that they become
 _CHANNELS = (1, 2, 3, 4)
 # Lighting and resampling overshoot a 0..1 image a little; values beyond this mean a 0..255 one.
 _UNIT_RANGE_CEILING = 2.0

@@ -1,5 +1,7 @@
 """Comparing two files, or two folders file by file."""
 
+from __future__ import annotations
+
 import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path

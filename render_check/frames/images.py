@@ -1,5 +1,7 @@
 """Reading images as people save them, and writing the evidence of a difference."""
 
+from __future__ import annotations
+
 import io
 import warnings
 import zipfile

@@ -1,24 +1,27 @@
 """The judge: is this frame the same picture as its reference, and if not, what is wrong with it?"""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Union
 
 import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
 from render_check.findings import Finding, InputError, finding
+from render_check.frames.classify import CandidateFrame, name_fault
 from render_check.frames.convert import all_channels_last, to_rgb_pair
 from render_check.frames.images import Picture, read_image
 from render_check.frames.kinds import KINDS, Kind
 from render_check.frames.layout import is_depth_beside_colour
 from render_check.frames.measure import EXACT_LEVELS, measure, nearly_equal
-from render_check.frames.naming import Lookalike, name_fault
 from render_check.frames.pixels import Array, Rgb
 
-Source = ArrayLike | os.PathLike[str] | Image.Image
+Source = Union[ArrayLike, "os.PathLike[str]", Image.Image]
 
 
 @dataclass(frozen=True)
@@ -48,17 +51,17 @@ def compare(reference: Source, observed: Source, *, exact: bool = False, kind: K
     if kind is not None and kind not in KINDS:
         raise InputError(f"kind is {kind!r}; choose from {', '.join(KINDS)}")
     names = [
-        str(s) if isinstance(s, str | os.PathLike) else f"the {role} image" for s, role in _roles(reference, observed)
+        str(s) if isinstance(s, (str, os.PathLike)) else f"the {role} image" for s, role in _roles(reference, observed)
     ]
     pictures = [_picture(source, role) for source, role in _roles(reference, observed)]
-    want, got = (all_channels_last(picture.pixels, name) for picture, name in zip(pictures, names, strict=True))
+    want, got = (all_channels_last(picture.pixels, name) for picture, name in zip(pictures, names))
     if want.shape[:2] != got.shape[:2]:
         raise InputError(
             f"sizes differ: {names[0]} is {want.shape[1]}x{want.shape[0]}, {names[1]} is {got.shape[1]}x{got.shape[0]}"
         )
     notes = [
         finding("lossy-image", f"{name} is a JPEG, which is lossy: a difference may be its own", severity="warning")
-        for picture, name in zip(pictures, names, strict=True)
+        for picture, name in zip(pictures, names)
         if picture.lossy
     ]
     result = _compare_channels(want[..., :3], got[..., :3], exact, kind, notes)
@@ -82,17 +85,17 @@ def judge(
     observed: Rgb,
     *,
     exact: bool = False,
-    lookalikes: Iterable[Lookalike] = (),
+    candidates: Iterable[CandidateFrame] = (),
     notes: Iterable[Finding] = (),
 ) -> Comparison:
-    """`compare` for two RGB frames of one size. `lookalikes` lets a stale frame be named as one."""
+    """`compare` for two RGB frames of one size. `candidates` lets a stale frame be named as one."""
     measures = measure(reference, observed)
     exceeded = "; ".join(measures.exceeded)
     if exact:
         exceeded = "" if nearly_equal(reference, observed) else f"every pixel within {EXACT_LEVELS} levels"
     findings = list(notes)
     if exceeded:
-        findings.insert(0, finding(*name_fault(reference, observed, lookalikes), expected=exceeded))
+        findings.insert(0, finding(*name_fault(reference, observed, candidates), expected=exceeded))
     ok = all(found.severity != "error" for found in findings)
     return Comparison(
         ok, measures.ssim, measures.worst_region_ssim, measures.differing_pixels, findings, reference, observed
@@ -104,7 +107,7 @@ def _roles(reference: Source, observed: Source) -> list[tuple[Source, str]]:
 
 
 def _picture(source: Source, role: str) -> Picture:
-    if isinstance(source, str | os.PathLike):
+    if isinstance(source, (str, os.PathLike)):
         return read_image(Path(source), role)
     if isinstance(source, Image.Image) and source.mode in ("P", "PA", "LA", "CMYK", "YCbCr", "HSV"):
         source = source.convert("RGBA")

@@ -3,6 +3,8 @@
 The limits sit between real pairs that must match and real faults; docs/measurements.md has the method.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Small measurements on images, shared by the judges."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

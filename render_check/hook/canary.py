@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from render_check.contexts.records import Draw, Owner
+from render_check.contexts.records import Draw, MjrContextRecord
 from render_check.findings import Finding, finding
 from render_check.frames.pixels import Rgb
 from render_check.hook.scene_copy import copy_scene
@@ -53,7 +53,7 @@ class Canary:
         # The saved picture and the last wrong one, top row first.
         self.evidence: tuple[Rgb, Rgb] | None = None
 
-    def due(self, owner: Owner, viewport: Any) -> bool:
+    def due(self, owner: MjrContextRecord, viewport: Any) -> bool:
         """Call once for each of the env's own frames."""
         self._frames_left -= 1
         if self._reference and self._reference.revision != owner.revision:
@@ -63,7 +63,7 @@ class Canary:
         # Cameras of several sizes take turns, so the saved one's is waited for.
         return not self._reference or self._reference.area == _area(viewport) or self._frames_left < -_RENEWAL_WAIT
 
-    def applies(self, owner: Owner, viewport: Any) -> bool:
+    def applies(self, owner: MjrContextRecord, viewport: Any) -> bool:
         """Only within the env's own viewport: the rest of the buffer may hold other cameras' pictures."""
         saved = self._reference
         now = _area(viewport), owner.revision, _settings(owner)
@@ -76,7 +76,9 @@ class Canary:
         """Until the next interval."""
         self._reference, self._frames_left = None, self._every
 
-    def save_reference(self, owner: Owner, viewport: Any, scene: Any, model: Any, draw: Draw) -> Finding | None:
+    def save_reference(
+        self, owner: MjrContextRecord, viewport: Any, scene: Any, model: Any, draw: Draw
+    ) -> Finding | None:
         """Only call this when the monitor has found the context sound: the first frames are verified, not trusted."""
         scene = copy_scene(scene, model)
         picture = _picture(owner, viewport, scene, draw)
@@ -88,14 +90,14 @@ class Canary:
             )
         return None
 
-    def check(self, owner: Owner, viewport: Any, draw: Draw) -> Finding | None:
+    def check(self, owner: MjrContextRecord, viewport: Any, draw: Draw) -> Finding | None:
         assert self._reference
         self._frames_left = self._every
         expected, picture = self._reference.picture, _picture(owner, viewport, self._reference.scene, draw)
         if np.array_equal(picture, expected):
             return None
+        from render_check.frames.classify import name_fault
         from render_check.frames.measure import nearly_equal
-        from render_check.frames.naming import name_fault
 
         if nearly_equal(expected, picture):
             return None
@@ -109,12 +111,12 @@ def _area(viewport: Any) -> tuple[int, ...]:
     return viewport.left, viewport.bottom, viewport.width, viewport.height
 
 
-def _settings(owner: Owner) -> list[Any]:
+def _settings(owner: MjrContextRecord) -> list[Any]:
     context = owner.reference()
     return [np.asarray(getattr(context, name, 0)).tolist() for name in _SETTINGS]
 
 
-def _picture(owner: Owner, viewport: Any, scene: Any, draw: Draw) -> Rgb:
+def _picture(owner: MjrContextRecord, viewport: Any, scene: Any, draw: Draw) -> Rgb:
     picture = np.zeros((viewport.height, viewport.width, 3), np.uint8)
     draw(owner, viewport, scene, picture)
     return picture

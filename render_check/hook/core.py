@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import time
 import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Callable, TypeVar
 
+from render_check.envs import inside
 from render_check.findings import Finding, InputError, RenderFault, RenderWarning, check_failed
 from render_check.frames.arrays import on_host
+from render_check.frames.finder import proprioception
 from render_check.frames.stream import Suspect, verdicts
-from render_check.hook import simulators
-from render_check.hook.finder import proprioception
 from render_check.hook.observer import RenderObserver
 from render_check.hook.options import GuardOptions
 from render_check.hook.streams import Checked, Stream, Streams, check_keys
@@ -38,7 +39,7 @@ class Guard:
         self._keys_checked = False
         # While a step is inspected: the envs for which it is an episode's last.
         self._ended: Any = None
-        self.steps = 0
+        self.steps, self._started = 0, time.monotonic()
         # The confirmed faults of the latest call.
         self.flagged: list[Finding] = []
 
@@ -66,7 +67,7 @@ class Guard:
         return self._streams.describe()
 
     @property
-    def flags(self) -> bool:
+    def sets_flag(self) -> bool:
         return self._options.on_fault == "flag"
 
     def begin(self) -> None:
@@ -81,7 +82,7 @@ class Guard:
             if refusal.step is not None:
                 raise  # from a guard further in
             self._faults += 1
-            refused = [Suspect(found, Evidence(found.code, proven=True)) for found in refusal.findings]
+            refused = [Suspect(self._stamped(found), Evidence(found.code, proven=True)) for found in refusal.findings]
             raise self._fault(refused, [], save=True) from refusal
         finally:
             self._observer.end()
@@ -153,7 +154,7 @@ class Guard:
 
     def _check(self, value: Any, source: str, batch_axes: int) -> Checked:
         def state() -> Any:
-            positions = simulators.positions(self._env)
+            positions = inside.positions(self._env)
             return proprioception(value, batch_axes) if positions is None else positions
 
         checked = self._streams.check(value, source, batch_axes, state)
@@ -173,7 +174,7 @@ class Guard:
             return any(each.finding.severity == "error" for each in verdicts(observer.suspects))
 
         if any(each.evidence.blank for each in pixels):
-            delay = simulators.declared_delay(self._env)
+            delay = inside.declared_delay(self._env)
             pixels = [
                 _with(each, declared_delay=delay, ends_episode=_has_ended(self._ended, each.finding.index))
                 for each in pixels
@@ -188,7 +189,7 @@ class Guard:
         elif any(each.finding.severity == "error" for each in seen):
             drawn = observer.drawn()
             pixels = [_with(each, drawn_so=each.finding.code in drawn, renderer_ran="" in drawn) for each in pixels]
-        index = simulators.index_of(self._env, observer.culprits)
+        index = inside.index_of(self._env, observer.culprits[0].reference()) if observer.culprits else None
         causes = [replace(each, finding=replace(each.finding, index=index)) for each in observer.suspects]
         return verdicts(causes + pixels)
 
@@ -199,6 +200,7 @@ class Guard:
                 warnings.warn(f"render_check: {found.explain()}", RenderWarning, stacklevel=4)
 
     def _act(self, suspects: list[Suspect], streams: list[Stream]) -> None:
+        suspects = [replace(each, finding=self._stamped(each.finding)) for each in suspects]
         errors = [each for each in suspects if each.finding.severity == "error"]
         self.flagged = [each.finding for each in errors]
         if not errors:
@@ -219,6 +221,9 @@ class Guard:
             warnings.warn(str(fault), RenderWarning, stacklevel=4)
         elif action in ("raise", "repair"):
             raise fault
+
+    def _stamped(self, found: Finding) -> Finding:
+        return replace(found, step=self.steps, time=round(time.monotonic() - self._started, 3))
 
     def _first_time(self, found: Finding) -> bool:
         kind = found.severity, found.key, found.code

@@ -1,5 +1,7 @@
 """Saving what a fault looked like, within a size cap. Failing to must never stop training."""
 
+from __future__ import annotations
+
 import contextlib
 import os
 import shutil
@@ -25,9 +27,11 @@ def save_fault(root: Path, megabytes: float, step: int, findings: list[Finding],
     files = {"report.json": to_json(report)}
     if bad is not None:
         reference, observed = to_rgb_pair(bad if good is None else good, bad)
-        files |= {"bad.png": png_bytes(observed), "bad.npy": npy_bytes(bad)}
+        files.update({"bad.png": png_bytes(observed), "bad.npy": npy_bytes(bad)})
         if good is not None:
-            files |= {"last-good.png": png_bytes(reference), "diff.png": png_bytes(diff_picture(reference, observed))}
+            files.update(
+                {"last-good.png": png_bytes(reference), "diff.png": png_bytes(diff_picture(reference, observed))}
+            )
     folder = root / f"{time.strftime('%Y%m%d-%H%M%S')}-step{step}-{findings[0].code}-{os.urandom(3).hex()}"
     try:
         if _bytes_in(root) + sum(map(len, files.values())) > megabytes * 1e6:

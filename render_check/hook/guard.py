@@ -1,30 +1,30 @@
 """`render_check.guard()`."""
 
+from __future__ import annotations
+
 import importlib
 import os
-import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 from render_check.contexts.collector import collector_paused
+from render_check.envs.families import all_families, family_of
 from render_check.frames.kinds import Kind
 from render_check.hook.options import GuardOptions, OnFault
 
 Env = TypeVar("Env")
 
-# (a module that is loaded if the user has such an env, the class in it, our adapter's module and its wrapper).
-# Vector envs come first, since gymnasium 0.29's are also Envs.
-_ADAPTERS = (
-    ("gymnasium.vector", "VectorEnv", "gym_vector", "GuardedVectorEnv"),
-    ("gymnasium", "Env", "gym_env", "GuardedEnv"),
-    ("stable_baselines3.common.vec_env", "VecEnv", "sb3", "GuardedVecEnv"),
-    ("torchrl.envs", "EnvBase", "torch_rl", "guarded_env"),
-    ("dm_env", "Environment", "dm", "GuardedEnvironment"),
-    ("robosuite.environments.base", "MujocoEnv", "robo", "GuardedRobosuite"),
-    ("robosuite.wrappers", "Wrapper", "robo", "GuardedRobosuite"),
-    ("dm_control.mujoco", "Physics", "renderers", "GuardedPhysics"),
-    ("mujoco", "Renderer", "renderers", "GuardedRenderer"),
-)
+# By family, the wrapper that its own library expects. Any other family gets the plain one.
+_WRAPPERS = {
+    "gymnasium vector": "gym_vector:GuardedVectorEnv",
+    "gymnasium": "gym_env:GuardedEnv",
+    "Stable-Baselines3": "sb3:GuardedVecEnv",
+    "TorchRL": "torch_rl:guarded_env",
+    "dm_env": "dm:GuardedEnvironment",
+    "robosuite": "robo:GuardedRobosuite",
+    "Physics": "renderers:GuardedPhysics",
+    "mujoco.Renderer": "renderers:GuardedRenderer",
+}
 
 
 def guard(
@@ -57,13 +57,14 @@ def guard(
     The wrapper's `render_guard.counters` is a dict for your logger, and `render_guard.streams` says what is checked.
     """
     options: dict[str, Any] = {name: value for name, value in locals().items() if name != "env"}
-    for library, name, adapter, wrapper in _ADAPTERS:
-        family = getattr(sys.modules.get(library), name, None)
-        if family is not None and isinstance(env, family):
-            with collector_paused():
-                module = importlib.import_module(f"render_check.hook.adapters.{adapter}")
-                return cast(Env, getattr(module, wrapper)(env, **options))
-    raise TypeError(
-        f"cannot guard a {type(env).__name__}. Give a gymnasium, dm_env, robosuite, Stable-Baselines3 or TorchRL env, "
-        "a mujoco.Renderer or a Physics; for frames from anything else, use render_check.FrameChecker."
-    )
+    with collector_paused():
+        if (family := family_of(env)) is None:
+            known = ", ".join(each.name for each in all_families())
+            raise TypeError(
+                f"cannot guard a {type(env).__name__}. Give one of: {known}. "
+                "For frames from anything else, use render_check.FrameChecker."
+            )
+        module, wrapper = _WRAPPERS.get(family.name, "plain:PlainGuardedEnv").split(":")
+        return cast(
+            Env, getattr(importlib.import_module(f"render_check.hook.adapters.{module}"), wrapper)(env, **options)
+        )

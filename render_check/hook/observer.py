@@ -9,7 +9,7 @@ import numpy as np
 
 from render_check.contexts.journal import Entry
 from render_check.contexts.monitor import Hold, the_monitor
-from render_check.contexts.records import Draw, Owner
+from render_check.contexts.records import Draw, MjrContextRecord
 from render_check.findings import Finding, check_failed
 from render_check.frames.pixels import Rgb
 from render_check.frames.rules import find_symptom
@@ -51,8 +51,8 @@ class RenderObserver:
         # The colour buffers that were read back, before any wrapper changed them.
         self._reads: list[tuple[Any, int, int]] = []
         # The renderers that drew wrongly, and the latest frame of each that drew without fault.
-        self.culprits: list[Owner] = []
-        self._sound: dict[Owner, _Render] = {}
+        self.culprits: list[MjrContextRecord] = []
+        self._sound: dict[MjrContextRecord, _Render] = {}
         self.evidence: tuple[Rgb, Rgb] | None = None
 
     def begin(self) -> None:
@@ -85,7 +85,7 @@ class RenderObserver:
         if len(self._reads) < _MOST_READS_KEPT:
             self._reads.append((rgb, width, height))
 
-    def rendered(self, owner: Owner, viewport: Any, scene: Any, failed: bool, draw: Draw) -> None:
+    def rendered(self, owner: MjrContextRecord, viewport: Any, scene: Any, failed: bool, draw: Draw) -> None:
         # The renderer can outlive the guard, and do harm when it is freed at last.
         if not owner.freed:
             owner.holds[self._repair] = self._hold
@@ -117,7 +117,7 @@ class RenderObserver:
                 codes.add("black" if image.max() <= _NEARLY_BLACK else symptom.code if symptom else "")
         return codes
 
-    def _run_canary(self, owner: Owner, render: _Render) -> None:
+    def _run_canary(self, owner: MjrContextRecord, render: _Render) -> None:
         canary, (viewport, scene, draw, _) = owner.canary, render
         try:
             if canary.applies(owner, viewport):

@@ -1,15 +1,18 @@
 """The options of `guard`."""
 
+from __future__ import annotations
+
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Callable, Union
 
 from render_check.findings import InputError, RenderFault
 from render_check.frames.kinds import Kind
 from render_check.frames.stream import check_options
 
 ACTIONS = ("raise", "warn", "flag", "repair")
-OnFault = str | Callable[[RenderFault], object]
+OnFault = Union[str, Callable[[RenderFault], object]]
 
 
 @dataclass(frozen=True)

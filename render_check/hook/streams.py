@@ -8,14 +8,12 @@ from typing import Any, Callable, Tuple
 
 from render_check.findings import Finding, InputError, check_failed
 from render_check.frames.arrays import copy_of
+from render_check.frames.finder import BARE, leaves, looks_like_image
 from render_check.frames.stream import StreamChecker, Suspect
-from render_check.hook.finder import leaves, looks_like_image
 from render_check.hook.options import GuardOptions
 from render_check.hook.roles import role_of
 from render_check.policy import Role
 
-# The name of an observation that is a bare array.
-BARE = "observation"
 # Keeping the last good frame may copy this many values a step, on average; larger ones are kept less often.
 _COPY_BUDGET = 100_000
 _MOST_KEPT_OF_A_BATCH = 8

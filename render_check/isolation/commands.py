@@ -1,5 +1,7 @@
 """Running another program to its end, or to a deadline, and taking what it printed."""
 
+from __future__ import annotations
+
 import contextlib
 import os
 import signal
@@ -10,7 +12,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from render_check.isolation.kinship import die_with_parent
+from render_check.isolation.prctl import die_with_parent
 from render_check.isolation.signals import reset_signals
 
 _POLL_SECONDS = 0.2
@@ -59,7 +61,7 @@ def _prepare_child() -> None:
     die_with_parent(signal.SIGTERM)
 
 
-def _end(process: "subprocess.Popen[bytes]") -> None:
+def _end(process: subprocess.Popen[bytes]) -> None:
     process.terminate()
     try:
         process.wait(_GRACE_SECONDS)

@@ -13,9 +13,9 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 
-from render_check.isolation.bystander import Bystander
 from render_check.isolation.exits import FailedAfterProgram
-from render_check.isolation.kinship import die_with_parent
+from render_check.isolation.group_signals import GroupSignalDetector
+from render_check.isolation.prctl import die_with_parent
 
 _CATCHABLE = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
 _STOPS = {signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU}
@@ -45,8 +45,8 @@ def run_in_foreground(
 
     program = subprocess.Popen(command, env=environment, close_fds=False, preexec_fn=prepare_child)
     failure: Exception | None = None
-    with contextlib.closing(Bystander()) as bystander:
-        relay, due = _Relay(program, bystander), time.monotonic() + seconds
+    with contextlib.closing(GroupSignalDetector()) as detector:
+        relay, due = _Relay(program, detector), time.monotonic() + seconds
         while program.poll() is None:
             relay.pass_on(min(_TICK_SECONDS, max(0, due - time.monotonic())))
             if time.monotonic() >= due and program.poll() is None:
@@ -73,8 +73,8 @@ def _is_for_program(got: signal.struct_siginfo) -> bool:
 
 
 class _Relay:
-    def __init__(self, program: subprocess.Popen[bytes], bystander: Bystander) -> None:
-        self._program, self._bystander = program, bystander
+    def __init__(self, program: subprocess.Popen[bytes], detector: GroupSignalDetector) -> None:
+        self._program, self._detector = program, detector
         self._stop: int | None = None
         # A thread that a library started earlier has blocked nothing, and may get a signal in our place.
         self._caught: list[int] = []
@@ -93,10 +93,10 @@ class _Relay:
     def _deliver(self, number: int, sender: int | None) -> None:
         if number in _STOPS or number == signal.SIGCONT:
             self._stop = number if number in _STOPS else None
-        if self._bystander.got(number, sender) and os.getpgid(self._program.pid) == os.getpgrp():
-            # Two in quick succession are one to the bystander, and the second must not seem to be for us alone.
+        if self._detector.got(number, sender) and os.getpgid(self._program.pid) == os.getpgrp():
+            # Two in quick succession are one to the detector, and the second must not seem to be for us alone.
             if number < signal.SIGRTMIN and signal.sigtimedwait({number}, 0):
-                self._bystander.got(number, None)
+                self._detector.got(number, None)
         else:
             with contextlib.suppress(PermissionError):  # as for a program under sudo
                 os.kill(self._program.pid, number)

@@ -1,8 +1,12 @@
 """Running a function in a fresh process group, under a watchdog, and getting back all that it said."""
 
+from __future__ import annotations
+
+import array
 import contextlib
 import json
 import os
+import pickle
 import select
 import shutil
 import signal
@@ -15,14 +19,16 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from render_check.findings import CannotCheck
 from render_check.isolation import channel
+from render_check.isolation.events import ChildDied, Done, Event, Failed, Sent
 from render_check.isolation.exits import describe_exit
-from render_check.isolation.server import REQUEST
-from render_check.isolation.watchdog import Patience, Watchdog
+from render_check.isolation.server import BOOT, REQUEST
+from render_check.isolation.watchdog import Timeouts, Watchdog
 
+SomeEvent = TypeVar("SomeEvent", bound=Event)
 _POLL_SECONDS = 0.05
 # A process stuck inside a GPU driver can outlast SIGKILL. The run must not wait for it.
 _KILL_WAIT_SECONDS = 5.0
@@ -30,11 +36,6 @@ _SERVER_START_SECONDS = 120.0
 _OUTPUT_TAIL_BYTES = 4000
 # multiprocessing puts Unix sockets in a job's folder, and their paths are limited to 108 bytes.
 _MAX_TEMP_PATH = 35
-_BOOT = (
-    "import json, sys; sys.path[:], *arguments = json.loads(sys.argv[1]); "
-    # The name keeps this line from being reported as the user's code.
-    "__name__ = 'render_check.boot'; from render_check.isolation.server import serve; serve(*arguments)"
-)
 
 
 class Cancelled(Exception):
@@ -44,7 +45,7 @@ class Cancelled(Exception):
 @dataclass(frozen=True)
 class Outcome:
     folder: Path
-    events: list[channel.Event]
+    events: list[Sent]
     # Negative for a signal; None if the job had to be ended.
     returncode: int | None
     hang: str | None
@@ -53,14 +54,14 @@ class Outcome:
     seconds: float
     peak_rss: int
 
-    def of_kind(self, kind: str) -> list[channel.Event]:
-        return [event for event in self.events if event["kind"] == kind]
+    def of(self, kind: type[SomeEvent]) -> list[SomeEvent]:
+        return [sent.event for sent in self.events if isinstance(sent.event, kind)]
 
     def problem(self) -> tuple[str, str]:
-        """Why the job did not get as far as its "done" event, and its traceback or stacks. Empty if it did."""
-        for event in self.of_kind("error"):
-            return event["summary"], event["traceback"]
-        if self.of_kind("done"):
+        """Why the job did not get as far as its `Done` event, and its traceback or stacks. Empty if it did."""
+        for failed in self.of(Failed):
+            return failed.summary, failed.traceback
+        if self.of(Done):
             return "", ""
         details = "\n".join([*self.stacks.values(), *self.output.splitlines()[-10:]])
         return self.hang or f"its process {describe_exit(self.returncode or 0)}", details
@@ -87,7 +88,7 @@ class Launcher:
         self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
             self._server = subprocess.Popen(
-                [sys.executable, "-c", _BOOT, json.dumps([sys.path, theirs.fileno(), self._scratch, list(preload)])],
+                [sys.executable, "-c", BOOT, json.dumps([sys.path, theirs.fileno(), self._scratch, list(preload)])],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
@@ -98,7 +99,7 @@ class Launcher:
                 start_new_session=True,
             )
 
-    def __enter__(self) -> "Launcher":
+    def __enter__(self) -> Launcher:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -115,30 +116,43 @@ class Launcher:
         self,
         entry: str,
         arguments: object,
-        patience: Patience,
+        timeouts: Timeouts,
         environment: Mapping[str, str] | None = None,
         on_idle: Callable[[], None] = lambda: None,
+        on_event: Callable[[Sent], None] = lambda sent: None,
     ) -> Outcome:
-        """Call `entry` ("module:function") with the job's folder and `arguments`, and wait until it has ended."""
+        """Call `entry` ("module:function") with the job's folder and `arguments`, and wait until it has ended.
+
+        `on_event` gets each event while the job runs. `on_idle` is called while all the job's threads sleep.
+        """
         if self.cancelled.is_set():
             raise Cancelled
-        request = {"entry": entry, "arguments": arguments, "environment": dict(environment or {})}
+        # The arguments are unpickled last, as that may import modules which read the environment.
+        request = entry, dict(environment or {}), pickle.dumps(arguments)
         try:
             folder = Path(tempfile.mkdtemp(prefix="", dir=self._scratch))
-            (folder / REQUEST).write_text(json.dumps(request))
+            (folder / REQUEST).write_bytes(pickle.dumps(request))
             line, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
             with line:
                 with theirs:
-                    socket.send_fds(self._control, [os.fsencode(folder)], [theirs.fileno()])
-                outcome = self._supervise(line, folder, patience, on_idle)
+                    descriptor = socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", [theirs.fileno()])
+                    self._control.sendmsg([os.fsencode(folder)], [descriptor])
+                outcome = self._supervise(line, folder, timeouts, on_idle, on_event)
         except OSError as error:
             raise CannotCheck(f"cannot run a job in {self._scratch}: {error}") from error
-        exits = [outcome.returncode, *(event["returncode"] for event in outcome.of_kind("died"))]
+        exits = [outcome.returncode, *(died.returncode for died in outcome.of(ChildDied))]
         if channel.EXIT_NO_CHANNEL in exits:
             raise CannotCheck(f"cannot write to {self._scratch}; free some space, or set TMPDIR")
         return outcome
 
-    def _supervise(self, line: socket.socket, folder: Path, patience: Patience, on_idle: Callable[[], None]) -> Outcome:
+    def _supervise(
+        self,
+        line: socket.socket,
+        folder: Path,
+        timeouts: Timeouts,
+        on_idle: Callable[[], None],
+        on_event: Callable[[Sent], None],
+    ) -> Outcome:
         deadline = time.monotonic() + _SERVER_START_SECONDS
         while (start := _receive(line, _POLL_SECONDS)) is None:
             if self.cancelled.is_set():
@@ -146,10 +160,18 @@ class Launcher:
             if time.monotonic() > deadline:
                 raise CannotCheck("the process that starts the jobs does not answer")
         started, hang = time.monotonic(), None
-        watchdog = Watchdog(start["pid"], folder, patience, on_idle)
+        watchdog = Watchdog(start["pid"], folder, timeouts, on_idle)
+        reader, events = channel.EventReader(folder), []
+
+        def read_events() -> list[Sent]:
+            for sent in (new := reader.read_new()):
+                events.append(sent)
+                on_event(sent)
+            return new
+
         try:
             while (ending := _receive(line, _POLL_SECONDS)) is None:
-                if hang := watchdog.hang():
+                if hang := watchdog.hang(read_events()):
                     watchdog.request_stacks()
                 if hang or self.cancelled.is_set():
                     with contextlib.suppress(ConnectionError):
@@ -162,14 +184,15 @@ class Launcher:
             raise
         if self.cancelled.is_set() and "returncode" not in ending:
             raise Cancelled
+        read_events()
         stacks = {
-            int(file.name.removeprefix(channel.STACKS_PREFIX)): text
+            int(file.name[len(channel.STACKS_PREFIX) :]): text
             for file in sorted(folder.glob(f"{channel.STACKS_PREFIX}*"))
             if (text := file.read_text(errors="replace"))
         }
         return Outcome(
             folder=folder,
-            events=channel.read_events(folder),
+            events=events,
             returncode=ending.get("returncode"),
             hang=hang,
             stacks=stacks,
@@ -184,7 +207,7 @@ def _receive(line: socket.socket, seconds: float) -> dict[str, Any] | None:
     poller.register(line, select.POLLIN)
     if not poller.poll(seconds * 1000):
         return None
-    # A keeper that closes with our "end" unread shows as a reset, before the message that it left.
+    # A supervisor that closes with our "end" unread shows as a reset, before the message that it left.
     for _ in range(2):
         with contextlib.suppress(ConnectionResetError):
             if message := line.recv(4096):

@@ -1,5 +1,7 @@
 """Waiting for several jobs at once."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar

@@ -1,22 +1,26 @@
 """The fork server: it imports what jobs share, once, and never loads GL. Each job is a fresh fork of it.
 
-    parent ── server ── keeper ── job (leader of a new session and process group) ── the job's own children
+    parent ── server ── supervisor ── job (leader of a new session and process group) ── the job's own children
 
-The keeper outlives the job and ends all that it left. It does so too when the parent vanishes, even by SIGKILL.
+The supervisor outlives the job and ends all that it left. It does so too when the parent vanishes, even by SIGKILL.
 multiprocessing's own fork server will not do: jobs would inherit it, and one pattern tests exactly that.
 """
+
+from __future__ import annotations
 
 import contextlib
 import gc
 import importlib
 import json
 import os
+import pickle
 import re
 import resource
 import select
 import shutil
 import signal
 import socket
+import struct
 import sys
 import tempfile
 import traceback
@@ -27,10 +31,16 @@ from typing import Any, NoReturn
 import psutil
 
 from render_check.isolation import channel
-from render_check.isolation.kinship import adopt_orphans
+from render_check.isolation.prctl import adopt_orphans
 from render_check.isolation.signals import reset_signals
 
-REQUEST = "request.json"
+REQUEST = "request"
+BOOT = (
+    "import json, sys; sys.path[:], *arguments = json.loads(sys.argv[1]); "
+    # The name keeps this line from being reported as the user's code.
+    "__name__ = 'render_check.boot'; from render_check.isolation.server import serve; serve(*arguments)"
+)
+_DESCRIPTOR = struct.Struct("i")
 _GL_LIBRARY = re.compile(r"/lib(EGL|OSMesa|OpenGL|GL|GLX|GLdispatch)[._][^/\n]*$", re.MULTILINE)
 
 
@@ -50,22 +60,22 @@ def serve(descriptor: int, scratch: str, preload: list[str]) -> None:
         if gl_is_loaded() and not preloaded_by_user:
             # Jobs must start with GL untouched, so start afresh without this module.
             arguments = json.dumps([sys.path, descriptor, scratch, [other for other in preload if other != name]])
-            os.execv(sys.executable, [*sys.orig_argv[:-1], arguments])
+            os.execv(sys.executable, [sys.executable, "-c", BOOT, arguments])
     # Keeps a job's collections from walking, and so copying, all that it inherits.
     gc.freeze()
     with contextlib.suppress(ConnectionError):
-        while (received := socket.recv_fds(control, 4096, 1))[0]:
-            _start_keeper(control, Path(os.fsdecode(received[0])), received[1][0])
+        while (received := control.recvmsg(4096, socket.CMSG_LEN(_DESCRIPTOR.size)))[0]:
+            _start_supervisor(control, Path(os.fsdecode(received[0])), *_DESCRIPTOR.unpack(received[1][0][2]))
     _reap(block=True)
     shutil.rmtree(scratch, ignore_errors=True)
     os._exit(0)
 
 
-def _start_keeper(control: socket.socket, folder: Path, line_descriptor: int) -> None:
+def _start_supervisor(control: socket.socket, folder: Path, line_descriptor: int) -> None:
     with socket.socket(fileno=line_descriptor) as line:
         if os.fork() == 0:
             control.close()
-            _exit_after(lambda: _keep(folder, line))
+            _exit_after(lambda: _supervise(folder, line))
     _reap(block=False)
 
 
@@ -90,8 +100,8 @@ def _exit_after(work: Callable[[], None]) -> NoReturn:
         os._exit(code)
 
 
-def _keep(folder: Path, line: socket.socket) -> None:
-    # Orphans then come to the keeper, which can find them even if they left the job's group.
+def _supervise(folder: Path, line: socket.socket) -> None:
+    # Orphans then come to the supervisor, which can find them even if they left the job's group.
     adopt_orphans()
     pid = os.fork()
     if pid == 0:
@@ -123,7 +133,8 @@ def _wait(pid: int, line: socket.socket) -> dict[str, Any]:
                 line.recv(16)
                 return {}
             woken.recv(4096)
-        return {"returncode": os.waitstatus_to_exitcode(waited[1])}
+        status = waited[1]
+        return {"returncode": -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)}
     finally:
         signal.set_wakeup_fd(-1)
 
@@ -153,7 +164,7 @@ def _run_job(folder: Path) -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     # So that what a killed job leaves, such as multiprocessing's sockets, goes with its folder.
     tempfile.tempdir = str(folder)
-    request = json.loads((folder / REQUEST).read_text())
-    os.environ.update(request["environment"])
-    module, function = request["entry"].split(":")
-    getattr(importlib.import_module(module), function)(folder, request["arguments"])
+    entry, environment, arguments = pickle.loads((folder / REQUEST).read_bytes())
+    os.environ.update(environment)
+    module, function = entry.split(":")
+    getattr(importlib.import_module(module), function)(folder, pickle.loads(arguments))

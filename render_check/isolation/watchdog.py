@@ -1,5 +1,7 @@
 """Telling, from outside, that a job has hung, and asking it where."""
 
+from __future__ import annotations
+
 import contextlib
 import os
 import time
@@ -10,6 +12,7 @@ from pathlib import Path
 import psutil
 
 from render_check.isolation import channel
+from render_check.isolation.events import Phase, Sent
 
 # How long a job may be silent before its threads are looked at, which costs more than a stat().
 _LOOK_AFTER = 0.15
@@ -19,38 +22,39 @@ _MAX_OUTPUT_BYTES = 8_000_000
 
 
 @dataclass(frozen=True)
-class Patience:
+class Timeouts:
     # Seconds that may pass between two events.
-    timeout: float
+    silence: float
     # Seconds for which every thread may sleep. Only for jobs that wait on nothing outside themselves.
     deadlock: float | None = None
 
 
 class Watchdog:
-    def __init__(self, pid: int, folder: Path, patience: Patience, on_idle: Callable[[], None]) -> None:
-        self._pid, self._folder, self._patience, self._on_idle = pid, folder, patience, on_idle
-        self._events_size = 0
+    def __init__(self, pid: int, folder: Path, timeouts: Timeouts, on_idle: Callable[[], None]) -> None:
+        self._pid, self._folder, self._timeouts, self._on_idle = pid, folder, timeouts, on_idle
+        # Until its first event it is importing, which sleeps on a network file system.
+        self._may_wait = True
         self._cpu_seconds: float | None = None
         self._last_event = self._last_work = time.monotonic()
 
-    def hang(self) -> str | None:
+    def hang(self, new_events: list[Sent]) -> str | None:
         """Call this often. Says why the job counts as hung, once it does."""
         now = time.monotonic()
         if _size(self._folder / channel.OUTPUT) > _MAX_OUTPUT_BYTES:
             os.truncate(self._folder / channel.OUTPUT, 0)
-        size = _size(self._folder / channel.EVENTS)
-        if size != self._events_size:
-            self._events_size, self._last_event, self._last_work = size, now, now
-        if now - self._last_event > self._patience.timeout:
-            return f"no progress for {self._patience.timeout:g} s"
-        if self._patience.deadlock is None or now - self._last_event < _LOOK_AFTER:
+        if new_events:
+            latest = new_events[-1].event
+            self._may_wait, self._last_event, self._last_work = isinstance(latest, Phase) and latest.may_wait, now, now
+        if now - self._last_event > self._timeouts.silence:
+            return f"no progress for {self._timeouts.silence:g} s"
+        if self._timeouts.deadlock is None or now - self._last_event < _LOOK_AFTER:
             return None
         previous, self._cpu_seconds = self._cpu_seconds, self._cpu_seconds_if_asleep()
-        if self._cpu_seconds is None or self._cpu_seconds != previous or self._may_wait_on_outside():
+        if self._cpu_seconds is None or self._cpu_seconds != previous or self._may_wait:
             self._last_work = now
             return None
         self._on_idle()
-        return "deadlock, with every thread asleep" if now - self._last_work > self._patience.deadlock else None
+        return "deadlock, with every thread asleep" if now - self._last_work > self._timeouts.deadlock else None
 
     def request_stacks(self) -> None:
         """Signal each process that installed the handler; the signal would kill any other."""
@@ -67,11 +71,6 @@ class Watchdog:
             previous, sizes = sizes, [_size(file) for file in files]
             if all(sizes) and sizes == previous:
                 return
-
-    def _may_wait_on_outside(self) -> bool:
-        # Imports from a network file system sleep too.
-        events = channel.read_events(self._folder)
-        return not events or bool(events[-1].get("may_wait"))
 
     def _processes(self) -> list[psutil.Process]:
         try:

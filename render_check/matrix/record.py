@@ -1,25 +1,30 @@
 """Recording goldens of the reference scenes."""
 
+from __future__ import annotations
+
 import datetime
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Dict, Tuple
 
 from packaging.version import Version
 
 from render_check import __version__
+from render_check.devices.targets import Target
 from render_check.files import locked
 from render_check.findings import CannotCheck, Finding, InputError, finding
 from render_check.frames import pixels
 from render_check.frames.judge import judge
 from render_check.frames.measure import nearly_equal
 from render_check.frames.pixels import Rgb
-from render_check.matrix.cases import Cases
+from render_check.goldens.manifest import MANIFEST
+from render_check.goldens.reference import Goldens, Look, open_goldens
+from render_check.goldens.scenes import GOLDEN_POSES, SIZES, scene_digest
+from render_check.matrix.case_runner import CaseRunner
 from render_check.matrix.control import first_frames, judge_consistency
-from render_check.matrix.goldens import MANIFEST, Goldens, Look, open_goldens
-from render_check.matrix.scenes import GOLDEN_POSES, SIZES, Size, scene_digest
-from render_check.matrix.targets import Target
+from render_check.sim.cameras import Size
 
-Frames = dict[tuple[Size, int], Rgb]
+Frames = Dict[Tuple[Size, int], Rgb]
 # The reference scenes are bright and fill the frame, with next to no black or white.
 _MAX_BLANK_SHARE = 0.2
 
@@ -32,7 +37,7 @@ class Recording:
     refusals: list[Finding]
 
 
-def record(cases: Cases, target: Target, folder: Path, scenes: tuple[str, ...], *, force: bool) -> Recording:
+def record(cases: CaseRunner, target: Target, folder: Path, scenes: tuple[str, ...], *, force: bool) -> Recording:
     if (folder / MANIFEST).exists():
         open_goldens(folder)  # a damaged set is refused before any time is spent
     drawn = {scene: _draw_twice(cases, target, scene) for scene in scenes}
@@ -53,13 +58,13 @@ def record(cases: Cases, target: Target, folder: Path, scenes: tuple[str, ...], 
     return Recording(done, [])
 
 
-def _draw_twice(cases: Cases, target: Target, scene: str) -> Frames | Finding:
+def _draw_twice(cases: CaseRunner, target: Target, scene: str) -> Frames | Finding:
     """In two processes, through the one API that every MuJoCo has."""
     frames: Frames = {}
     for size in SIZES:
         where = f"{scene} at {size[0]}x{size[1]}"
         for _ in range(2):
-            outcome = cases.control(target, "raw", scene, size)
+            outcome = cases.golden_poses(target, "raw", scene, size)
             verdict = judge_consistency(outcome)
             if verdict.status in ("error", "crash", "hang"):
                 raise CannotCheck(f"{where} did not render: {verdict.findings[0].message}")
@@ -114,5 +119,5 @@ def _enter(goldens: Goldens, scene: str, frames: Frames, match: Look | None, tar
         if not look.mujoco_versions or look.scene_digest != scene_digest(scene):
             goldens.looks.remove(look)
     recorded = {name: getattr(target, name) for name in ("mujoco", "backend", "vendor", "renderer", "gl_version")}
-    goldens.add(scene, frames, recorded | {"date": datetime.date.today().isoformat(), "render_check": __version__})
+    goldens.add(scene, frames, {**recorded, "date": datetime.date.today().isoformat(), "render_check": __version__})
     return "recorded by force" if conflicts else "recorded as a new look"

@@ -1,9 +1,11 @@
 """What a matrix run comes to, as plain data, and the exit code that follows from it."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 from typing import Any
 
-from render_check.backends import place_of
+from render_check.devices.backends import place_of
 from render_check.findings import Exit, Finding, Status
 from render_check.matrix.patterns import CONTROL
 

@@ -1,42 +1,42 @@
 """A whole matrix run, from the options to the report."""
 
+from __future__ import annotations
+
 import shlex
 import time
 from dataclasses import replace
 from pathlib import Path
 
+from render_check.devices.targets import Target, choose_targets
 from render_check.findings import CannotCheck, InputError, finding
+from render_check.goldens.reference import Goldens, open_goldens
+from render_check.goldens.scenes import shipped_folder
+from render_check.goldens.user_env import UserEnvGoldens, open_user_env_goldens
 from render_check.isolation.launcher import Cancelled, Launcher
 from render_check.isolation.parallel import in_parallel
-from render_check.matrix.cases import Cases
-from render_check.matrix.goldens import Goldens, open_goldens
-from render_check.matrix.ledger import Ledger, Progress
+from render_check.matrix.case_runner import CaseRunner
+from render_check.matrix.collector import OnChange, ResultCollector
 from render_check.matrix.options import Options
 from render_check.matrix.results import MatrixReport
 from render_check.matrix.scene_run import SceneRun
-from render_check.matrix.scenes import shipped_folder
-from render_check.matrix.subject_goldens import SubjectGoldens, open_subject_goldens
-from render_check.matrix.subject_run import SubjectRun
 from render_check.matrix.target_run import TargetRun
-from render_check.matrix.targets import Target, choose_targets
+from render_check.matrix.user_env_run import UserEnvRun
 
 
-def goldens_for(options: Options) -> tuple[Options, Goldens | SubjectGoldens | None]:
+def goldens_for(options: Options) -> tuple[Options, Goldens | UserEnvGoldens | None]:
     """The user's own goldens also supply the seed, size, cameras and arguments that were not given."""
-    if (subject := options.subject) is not None:
+    if (env := options.env) is not None:
         if options.golden is None:
             return options, None
-        own = open_subject_goldens(options.golden)
+        own = open_user_env_goldens(options.golden)
         names = ("seed", "cameras", "arguments")
-        subject = replace(subject, **{name: getattr(subject, name) or getattr(own.subject, name) for name in names})
-        moved = subject.kind == own.subject.kind and subject.kind in ("file", "module", "model")
-        same = (moved or subject.spec == own.subject.spec) and all(
-            getattr(subject, n) == getattr(own.subject, n) for n in names
-        )
+        env = replace(env, **{name: getattr(env, name) or getattr(own.env, name) for name in names})
+        moved = env.kind == own.env.kind and env.kind in ("file", "module", "model")
+        same = (moved or env.text == own.env.text) and all(getattr(env, n) == getattr(own.env, n) for n in names)
         if not same or options.size not in (None, own.size):
-            recorded = shlex.join([*own.subject.words(), "--size", "{}x{}".format(*own.size)])
+            recorded = shlex.join([*own.env.words(), "--size", "{}x{}".format(*own.size)])
             raise InputError(f"{options.golden} was recorded with other arguments: {recorded}")
-        return replace(options, subject=subject, size=own.size), own
+        return replace(options, env=env, size=own.size), own
     goldens = open_goldens(options.golden or shipped_folder())
     for scene in options.scene_names():
         goldens.require(scene, options.golden_sizes())
@@ -46,22 +46,22 @@ def goldens_for(options: Options) -> tuple[Options, Goldens | SubjectGoldens | N
 def run_matrix(
     report: MatrixReport,
     options: Options,
-    goldens: Goldens | SubjectGoldens | None,
+    goldens: Goldens | UserEnvGoldens | None,
     launcher: Launcher,
     evidence: Path,
-    progress: Progress,
+    on_change: OnChange,
 ) -> None:
     """Fill in the report. If the run is cancelled or cannot go on, the report says so and keeps what it has."""
     started = time.monotonic()
     try:
-        cases = Cases(launcher, options.job_count, options.timeout)
-        ledger = Ledger(report, options, evidence, progress)
+        cases = CaseRunner(launcher, options.job_count, options.timeout)
+        collector = ResultCollector(report, options, evidence, on_change)
         runs: list[TargetRun] = []
         for target in _targets(report, options, launcher):
             if isinstance(goldens, Goldens):
-                runs.append(SceneRun(target, options, cases, goldens, ledger))
-            elif options.subject:
-                runs.append(SubjectRun(target, options, cases, options.subject, goldens, ledger))
+                runs.append(SceneRun(target, options, cases, goldens, collector))
+            elif options.env:
+                runs.append(UserEnvRun(target, options, cases, options.env, goldens, collector))
         in_parallel(lambda run: run.run(), runs, max(1, len(runs)), launcher.cancelled.set)
         report.complete = True
     except Cancelled:
@@ -74,8 +74,8 @@ def run_matrix(
 def _targets(report: MatrixReport, options: Options, launcher: Launcher) -> list[Target]:
     choice = choose_targets(launcher, options.backend, options.device, options.timeout)
     report.findings += choice.findings
-    if options.subject:
-        report.environment["subject"] = options.subject.spec
+    if options.env:
+        report.environment["subject"] = options.env.text
     report.environment["backend_choice"] = choice.reason
     report.environment["devices"] = [target.facts() for target in choice.targets]
     if options.require_gpu and choice.targets and not any(target.hardware for target in choice.targets):

@@ -1,9 +1,11 @@
 """Putting each leak in its phase, and on the renderer or off it. A pure function of the loops' series."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field, replace
 
 from render_check.findings import Finding, Site, finding
-from render_check.memory import words
+from render_check.memory import formatting
 from render_check.memory.results import Series
 from render_check.memory.series import device_wide_finding, growth_finding, too_short_finding
 
@@ -91,7 +93,7 @@ def blame(loops: list[Loop]) -> list[Finding]:
             if series.trend.verdict == "leak" and not _explained_elsewhere(loop, series.quantity, loops):
                 findings.append(_leak_finding(loop, series))
             elif series.trend.verdict.startswith("held"):
-                message = f"{series.of}: {words.name(series)} {words.verdict(series)}"
+                message = f"{series.of}: {formatting.name(series)} {formatting.verdict(series)}"
                 findings.append(replace(finding(series.trend.verdict, message, severity="warning"), key=loop.phase))
             elif series.trend.verdict == "too-short" and (series.trend.fit or series.quantity == "ram"):
                 unsettled.append(replace(too_short_finding(series, "Raise --seconds."), key=loop.phase))

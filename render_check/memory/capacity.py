@@ -1,11 +1,12 @@
 """What one env costs, how many fit, and which of MuJoCo's settings are worth trying to shrink it."""
 
-import itertools
+from __future__ import annotations
+
 import statistics
 from dataclasses import dataclass
 
 from render_check.findings import Finding, finding
-from render_check.memory import words
+from render_check.memory import formatting
 from render_check.memory.readings import Readings
 from render_check.memory.results import QUANTITIES, Capacity, Cost
 
@@ -51,7 +52,7 @@ def further_costs(readings: Readings) -> dict[str, float]:
     costs: dict[str, float] = {}
     for quantity in [name for name in ("ram", "gpu") if name in readings.quantities and len(readings.along) > 1]:
         values = [readings.value(reading, quantity) for reading in readings.along]
-        steps = [after - before for before, after in itertools.pairwise(values)]
+        steps = [after - before for before, after in zip(values, values[1:])]
         # A small cost comes in whole pages, now and then. A large one is regular, but for a cache that grows once.
         costs[quantity] = max(0.0, statistics.median(steps) if min(steps) > 4e6 else statistics.mean(steps))
     return costs
@@ -83,8 +84,9 @@ def too_big(capacity: Capacity) -> list[Finding]:
     return [
         finding(
             "too-big",
-            f"{capacity.of}: one env takes {words.amount(cost.first)} of {QUANTITIES[cost.quantity]}, and there is "
-            f"room for {words.amount(cost.room)}. That is its size, and no leak",
+            f"{capacity.of}: one env takes {formatting.amount(cost.first)} of {QUANTITIES[cost.quantity]}, "
+            "and there is "
+            f"room for {formatting.amount(cost.room)}. That is its size, and no leak",
         )
         for cost in capacity.costs
         if cost.first > cost.room

@@ -1,35 +1,38 @@
 """Measuring the reference scenes or the user's envs: each loop in a process of its own."""
 
+from __future__ import annotations
+
 import os
 import re
 import time
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Callable
 
-from render_check.backends import BACKENDS
-from render_check.findings import CannotCheck, InputError, Site, finding
+from render_check.apis.table import APIS, DEFAULT_APIS
+from render_check.devices.backends import BACKENDS
+from render_check.devices.nvidia import Nvml
+from render_check.devices.targets import Target, choose_targets
+from render_check.envs.spec import USER_ENV_SIZE, EnvSpec
+from render_check.findings import CannotCheck, InputError, finding
+from render_check.isolation.events import Done, Failed, Sent
 from render_check.isolation.launcher import Cancelled, Launcher, Outcome
 from render_check.isolation.parallel import in_parallel
-from render_check.isolation.watchdog import Patience
-from render_check.matrix.apis import APIS, DEFAULT_APIS
-from render_check.matrix.scenes import Size
-from render_check.matrix.subjects import SUBJECT_SIZE, Subject
-from render_check.matrix.targets import Target, choose_targets
+from render_check.isolation.watchdog import Timeouts
 from render_check.memory import capacity
 from render_check.memory.blame import PHASES, Loop, allow_for_driver, blame
-from render_check.memory.readings import Readings
+from render_check.memory.events import AlwaysRenders, ContextsAlive, Measured, MemoryFilling
+from render_check.memory.readings import Readings, readings_at
 from render_check.memory.results import Capacity, MemoryReport, Saving
 from render_check.memory.series import unattributed
-from render_check.nvidia import Nvml
+from render_check.memory.worker.workloads import EnvToMeasure, SceneToMeasure, ToMeasure
+from render_check.sim.cameras import Size
 
 DEFAULT_SECONDS = 4.0
 DEFAULT_TIMEOUT = 120.0
-PRELOAD = ("render_check.memory.worker.loops", "render_check.memory.worker.crowd")
+PRELOAD = ("render_check.memory.worker.loops", "render_check.memory.worker.capacity")
 # The quickest scene for the loops, and the one with MuJoCo's default quality for the capacity.
 _LOOP_SCENE, _CAPACITY_SCENE = "workshop", "crowd"
-_NEEDS_GL = ("dm_control", "robosuite", "model")
 _OUT_OF_MEMORY = re.compile(r"MemoryError|out.?of.?(device.?|host.?)?memory|cannot allocate memory", re.IGNORECASE)
 # A driver takes a moment to free what a process had.
 _RELEASE_SECONDS = 0.5
@@ -39,7 +42,7 @@ Progress = Callable[[int, int, str], None]
 
 @dataclass(frozen=True)
 class EnvOptions:
-    subjects: tuple[Subject, ...] = ()
+    envs: tuple[EnvSpec, ...] = ()
     apis: tuple[str, ...] = ()
     # Of PHASES, and "capacity".
     parts: tuple[str, ...] = (*PHASES, "capacity")
@@ -47,19 +50,11 @@ class EnvOptions:
     off_arguments: tuple[str, ...] = ()
     backend: str | None = None
     device: int | None = None
-    size: Size = SUBJECT_SIZE
+    size: Size = USER_ENV_SIZE
     seconds: float = DEFAULT_SECONDS
     timeout: float = DEFAULT_TIMEOUT
     ram: float | None = None
     gpu_memory: float | None = None
-
-
-@dataclass(frozen=True)
-class _Env:
-    name: str
-    # What Target.environment and the worker go by.
-    api: str
-    spec: dict[str, Any]
 
 
 def measure_envs(report: MemoryReport, options: EnvOptions, launcher: Launcher, progress: Progress) -> None:
@@ -79,7 +74,8 @@ def measure_envs(report: MemoryReport, options: EnvOptions, launcher: Launcher, 
 class _EnvRun:
     def __init__(self, report: MemoryReport, options: EnvOptions, launcher: Launcher, progress: Progress) -> None:
         self._report, self._options, self._launcher, self._progress = report, options, launcher, progress
-        self._nvml, self._loops = Nvml(), dict[int, Loop]()
+        self._nvml = Nvml()
+        self._loops: dict[int, Loop] = {}
         self._target: Target | None = None
         self._tasks = self._started_tasks = 0
 
@@ -89,11 +85,11 @@ class _EnvRun:
         envs = self._envs()
         tasks: list[tuple[str, Callable[[], None]]] = []
         if "capacity" in options.parts:
-            measured = envs if options.subjects else [replace(envs[0], spec=envs[0].spec | {"scene": _CAPACITY_SCENE})]
+            measured = envs if options.envs else [SceneToMeasure(envs[0].name, _CAPACITY_SCENE)]
             tasks += [(f"{env.name}: capacity", partial(self._capacity, env)) for env in measured]
         for phase in [name for name in PHASES if name in options.parts]:
-            able = [env for env in envs if phase != "reset" or (options.subjects and env.api != "model")]
-            for group in [envs] if phase == "cycle" and options.subjects else [[env] for env in able]:
+            able = [env for env in envs if phase != "reset" or (options.envs and env.library != "model")]
+            for group in [envs] if phase == "cycle" and options.envs else [[env] for env in able]:
                 tasks.append((f"{group[0].name}: {phase}s", partial(self._loop, len(tasks), group, phase)))
         if not tasks:
             raise InputError("only an env has resets; name one with --env")
@@ -105,7 +101,7 @@ class _EnvRun:
             task[1]()
 
         # On a GPU one at a time, as its figures may be device-wide; and a user's env may need much of the machine.
-        alone = self._nvml.handles or options.subjects or (self._target and self._target.hardware)
+        alone = self._nvml.handles or options.envs or (self._target and self._target.hardware)
         in_parallel(work, tasks, 1 if alone else min(2, len(os.sched_getaffinity(0))), self._launcher.cancelled.set)
 
     def conclude(self) -> None:
@@ -120,38 +116,43 @@ class _EnvRun:
 
     def _choose_target(self) -> None:
         options = self._options
-        if options.subjects and options.backend is None and os.environ.get("MUJOCO_GL", "egl") not in BACKENDS:
+        if options.envs and options.backend is None and os.environ.get("MUJOCO_GL", "egl") not in BACKENDS:
             return  # the user's own choice, for their own env
         choice = choose_targets(self._launcher, options.backend, options.device, options.timeout)
         self._target = next(iter(choice.targets), None)
         if self._target:
             self._report.environment["devices"] = [self._target.facts()]
         # Other simulators bring their own renderer.
-        elif options.backend or not options.subjects or any(each.kind in _NEEDS_GL for each in options.subjects):
+        elif options.backend or not options.envs or any(each.needs_gl for each in options.envs):
             self._report.findings += choice.findings
             raise CannotCheck("no backend starts")
 
-    def _envs(self) -> list[_Env]:
+    def _envs(self) -> list[ToMeasure]:
         options = self._options
-        if options.subjects:
-            extra = {"off_arguments": options.off_arguments}
-            return [_Env(each.spec, each.kind, {"subject": asdict(each), **extra}) for each in options.subjects]
+        if options.envs:
+            return [EnvToMeasure(each, options.off_arguments) for each in options.envs]
         usual = DEFAULT_APIS if self._target and self._target.has_renderer else ("raw", "dm_control")
         if missing := [api for api in options.apis if not APIS[api].installed()]:
             raise CannotCheck(f"{missing[0]} is not installed; {APIS[missing[0]].install}")
         apis = [api for api in options.apis or usual if APIS[api].installed()]
-        return [_Env(api, api, {"api": api, "scene": _LOOP_SCENE}) for api in apis]
+        return [SceneToMeasure(api, _LOOP_SCENE) for api in apis]
 
-    def _job(self, module: str, envs: list[_Env], **more: object) -> Outcome:
-        before, after = self._target.environment(envs[0].api) if self._target else ({}, {})
+    def _job(self, module: str, envs: list[ToMeasure], **more: object) -> Outcome:
+        before, after = self._target.environment(envs[0].library) if self._target else ({}, {})
         arguments = {
-            "loads": [env.spec for env in envs],
+            "measured": envs,
             "size": self._options.size,
             "later_environment": after,
             **more,
         }
         entry = f"render_check.memory.worker.{module}:run"
-        outcome = self._launcher.run(entry, arguments, Patience(self._options.timeout), before)
+
+        def show(sent: Sent) -> None:
+            if isinstance(sent.event, Measured) and sent.event.when == "along" and "phase" in more:
+                text = f"{envs[0].name}: {sent.event.reading['count']:,} {more['phase']}s"
+                self._progress(self._started_tasks - 1, self._tasks, text)
+
+        outcome = self._launcher.run(entry, arguments, Timeouts(self._options.timeout), before, on_event=show)
         outcome.discard()
         return outcome
 
@@ -162,7 +163,7 @@ class _EnvRun:
     def _started(self, outcome: Outcome, name: str) -> bool:
         """Whether there is anything to judge. An env that cannot even be made is the user's to mend."""
         problem, details = outcome.problem()
-        if outcome.of_kind("reading"):
+        if readings_at(outcome, "along"):
             if problem:
                 message, fix = f"{name} stopped early: {problem}", "Mend that; what was measured until then is shown."
                 self._report.findings.append(finding("incomplete", message, cause=details, fix=fix))
@@ -172,10 +173,10 @@ class _EnvRun:
                 message = f"{name}: the first env already runs out of memory ({problem}). That is its size, and no leak"
                 self._report.findings.append(finding("too-big", message))
             return False
-        bad_input = self._options.subjects and outcome.of_kind("error")
+        bad_input = self._options.envs and outcome.of(Failed)
         raise (InputError if bad_input else CannotCheck)(f"{name} cannot be run: {problem}", details)
 
-    def _loop(self, place: int, envs: list[_Env], phase: str) -> None:
+    def _loop(self, place: int, envs: list[ToMeasure], phase: str) -> None:
         names = tuple(env.name for env in envs)
         name, job = " + ".join(names), partial(self._job, "loops", envs, phase=phase, seconds=self._options.seconds)
         outcome = job(rendering=True, turns=0)
@@ -188,19 +189,19 @@ class _EnvRun:
             phase,
             on.series(name, phase),
             resets_each=last["resets"] / last["count"],
-            sites=tuple(Site.from_json(event["site"]) for event in outcome.of_kind("contexts")),
+            sites=tuple(alive.site for alive in outcome.of(ContextsAlive)),
             device_after=self._device_use(on.device) if on.device_wide else None,
         )
-        if outcome.of_kind("filling"):
+        if outcome.of(MemoryFilling):
             self._note(f"{name}: the loop of {phase}s was stopped, because it had taken half of what was free")
-        if not outcome.of_kind("alive")[0]["draws"]:
+        if not readings_at(outcome, "alive")[0]["draws"]:
             self._note(f"{name} draws no image, so rendering was not measured", 'Make it with render_mode="rgb_array".')
             return
         twin = job(rendering=False, turns=last["count"])
-        if twin.of_kind("always-renders"):
+        if twin.of(AlwaysRenders):
             fix = "Name the argument that turns them off, as in --off-arg obs_mode=state."
             self._note(f"{name} has images in its observations, so it was not run with rendering off", fix)
-        elif twin.of_kind("reading"):
+        elif readings_at(twin, "along"):
             # Where the driver lists our processes, one that it leaves out uses none: the device's use is others'.
             off = [
                 s
@@ -215,8 +216,8 @@ class _EnvRun:
         time.sleep(_RELEASE_SECONDS)
         return next((gpu.used for gpu in self._nvml.usage() if gpu.index == index), None)
 
-    def _capacity(self, env: _Env) -> None:
-        outcome = self._job("crowd", [env], changes={})
+    def _capacity(self, env: ToMeasure) -> None:
+        outcome = self._job("capacity", [env], changes={})
         if not self._started(outcome, env.name):
             return
         readings, sizes = Readings.of_job(outcome), {"ram": self._options.ram, "gpu": self._options.gpu_memory}
@@ -225,6 +226,6 @@ class _EnvRun:
         self._report.findings += capacity.too_big(found)
         for trial in capacity.trials(readings.along[0]["settings"]):
             self._progress(self._started_tasks - 1, self._tasks, f"{env.name}: capacity with {trial.change}")
-            tried = self._job("crowd", [env], changes=trial.settings)
-            if tried.of_kind("done") and (further := capacity.further_costs(Readings.of_job(tried))):
+            tried = self._job("capacity", [env], changes=trial.settings)
+            if tried.of(Done) and (further := capacity.further_costs(Readings.of_job(tried))):
                 found.savings.append(Saving(trial.change, trial.xml, further))

@@ -103,7 +103,7 @@ class _Log:
                 return columns
             if not forwards and (kind != "other" or (np.diff(times) <= 0).all()):
                 unclear[index] = columns
-        if unclear and candidates[index := next(iter(unclear))] != "date":
+        if unclear and candidates[(index := next(iter(unclear)))] != "date":
             how = f"--time-column {index + 1} to sort the rows by it, or --time-column none if they are in order"
             raise InputError(f"{table.names[index]!r} does not run forwards; pass {how}")
         return next(iter(unclear.values()), [])

@@ -1,13 +1,13 @@
 """A measuring job's readings, as series."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from render_check.isolation.launcher import Outcome
+from render_check.memory.events import Measured, Reading, When
 from render_check.memory.results import Series
 from render_check.memory.series import judged, with_room
-
-Reading = dict[str, Any]
 
 # A loop does the same thing over and over, so much less growth means something than in a whole program.
 _LEAST_BYTES = {"ram": 2e6, "gpu": 5e6}
@@ -25,14 +25,17 @@ class Readings:
     collected: Reading | None = None
 
     @classmethod
-    def of_loop(cls, along: list[Reading]) -> "Readings":
+    def of_loop(cls, along: list[Reading]) -> Readings:
         return cls(along, _device(along[0], along[-1]))
 
     @classmethod
-    def of_job(cls, outcome: Outcome) -> "Readings":
-        along, before = outcome.of_kind("reading"), outcome.of_kind("before")[0]
-        alive = (outcome.of_kind("alive") or along or [before])[0]
-        reset, collected = (next(iter(outcome.of_kind(kind)), None) for kind in ("reset", "collected"))
+    def of_job(cls, outcome: Outcome) -> Readings:
+        along, before = readings_at(outcome, "along"), readings_at(outcome, "before")[0]
+        alive = (readings_at(outcome, "alive") or along or [before])[0]
+        reset, collected = (
+            next(iter(readings_at(outcome, "reset")), None),
+            next(iter(readings_at(outcome, "collected")), None),
+        )
         return cls(along, _device(before, alive), before, reset, collected)
 
     @property
@@ -76,6 +79,10 @@ class Readings:
 
     def settled(self) -> bool:
         return all(series.trend.verdict in ("flat", "levelled-off") for series in self.series())
+
+
+def readings_at(outcome: Outcome, when: When) -> list[Reading]:
+    return [each.reading for each in outcome.of(Measured) if each.when == when]
 
 
 def _device(before: Reading, after: Reading) -> int | None:

@@ -1,5 +1,7 @@
 """What a memory run comes to, as plain data, and the exit code that follows from it."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -43,7 +45,7 @@ class Series:
     seconds_until_full: float | None = None
 
     @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "Series":
+    def from_json(cls, fields: dict[str, Any]) -> Series:
         return cls(**{**fields, "trend": Trend(**fields["trend"])})
 
 

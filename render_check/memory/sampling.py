@@ -1,5 +1,7 @@
 """Reading what a tree of processes uses, and how much room there is."""
 
+from __future__ import annotations
+
 import contextlib
 import resource
 from collections.abc import Iterable

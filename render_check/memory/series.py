@@ -1,12 +1,14 @@
 """From raw readings to a judged series, and from that to its finding."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from render_check.findings import Finding, finding
-from render_check.memory import words
+from render_check.memory import formatting
 from render_check.memory.results import COUNT_RESOLUTION, COUNTED, REPORT_POINTS, Series
 from render_check.memory.trend import MIN_SAMPLES, judge_trend, lower_envelope, part_in_leak
 
@@ -67,13 +69,13 @@ def _parts_behind(total: Series, parts: list[Series]) -> list[Series]:
 
 
 def growth_finding(series: Series, code: str = "leak", cause: str = "") -> Finding:
-    return finding(code, f"{series.of}: {words.name(series)} up by {words.growth(series)}", cause=cause)
+    return finding(code, f"{series.of}: {formatting.name(series)} up by {formatting.growth(series)}", cause=cause)
 
 
 def too_short_finding(series: Series, fix: str = "") -> Finding:
     few = f"{len(series.x)} readings are too few; it takes {MIN_SAMPLES} while the program runs"
     why = "it rose, and may be a warm-up, a long saw tooth or a leak" if series.trend.fit else few
-    what = words.name(series) + (f" over {series.per}s" if series.rendering is not None else "")
+    what = formatting.name(series) + (f" over {series.per}s" if series.rendering is not None else "")
     return finding("too-short", f"{series.of}: {what}: {why}", severity="warning", fix=fix)
 
 

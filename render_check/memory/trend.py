@@ -1,6 +1,7 @@
 """The verdict on one series: a pure function of its numbers. docs/memory.md explains the method."""
 
-import itertools
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
 Floats = NDArray[np.float64]
-Verdict = Literal["leak", "flat", "levelled-off", "held-until-gc", "held-until-reset", "too-short"]
+Growth = Literal["leak", "flat", "levelled-off", "held-until-gc", "held-until-reset", "too-short"]
 
 # With fewer, a warm-up and three separate rises cannot be told apart.
 MIN_SAMPLES = 16
@@ -30,7 +31,7 @@ _FIT_POINTS = 64
 class Trend:
     """Rates are in the series' units of y for each unit of x."""
 
-    verdict: Verdict
+    verdict: Growth
     rate: float = 0.0
     uncertainty: float = 0.0
     # The slowest steady leak that this run would have shown. None if it could have shown none.
@@ -45,7 +46,7 @@ def lower_envelope(x: ArrayLike, y: ArrayLike, most: int) -> tuple[Floats, Float
     if len(ys) <= most:
         return xs, ys
     edges = np.linspace(0, len(ys), most + 1).astype(int)
-    lowest = [start + int(ys[start:end].argmin()) for start, end in itertools.pairwise(edges)]
+    lowest = [start + int(ys[start:end].argmin()) for start, end in zip(edges, edges[1:])]
     return xs[lowest], ys[lowest]
 
 
@@ -75,7 +76,7 @@ def judge_trend(
         trend = _judge(xs[alive], ys[alive], resolution) if enough else Trend("too-short")
         if trend.verdict != "leak" and _grew_until_restart(xs[alive], ys[alive], resolution):
             trend = replace(trend, verdict="too-short")
-    releases: dict[Verdict, float | None] = {"held-until-reset": after_reset, "held-until-gc": after_collect}
+    releases: dict[Growth, float | None] = {"held-until-reset": after_reset, "held-until-gc": after_collect}
     for verdict, after in releases.items():
         if after is not None and trend.fit and trend.verdict in ("leak", "too-short"):
             growth = ys[-1] - trend.fit[1]
@@ -100,7 +101,7 @@ def part_in_leak(x: ArrayLike, y: ArrayLike, leak: Trend) -> Trend | None:
 def _grew_until_restart(x: Floats, y: Floats, resolution: float) -> bool:
     """Whether a third of the series is one steady climb that ends in a fall: a long tooth, or a leak and a crash."""
     falls = np.flatnonzero(y[:-2] - y[2:] > np.ptp(y) / 2) + 1
-    start, stop = max(itertools.pairwise([0, *falls, len(y)]), key=lambda ends: ends[1] - ends[0])
+    start, stop = max(zip([0, *falls], [*falls, len(y)]), key=lambda ends: ends[1] - ends[0])
     if not len(falls) or stop - start < max(MIN_SAMPLES, 0.3 * len(y)) or x[stop - 1] <= x[start + 1]:
         return False
     return _judge(x[start + 1 : stop], y[start + 1 : stop], max(resolution, np.ptp(y) / 10)).verdict == "leak"
@@ -129,7 +130,7 @@ class _Floor:
     y: Floats
 
     @classmethod
-    def under(cls, x: Floats, y: Floats) -> "_Floor":
+    def under(cls, x: Floats, y: Floats) -> _Floor:
         return cls(x, np.minimum.accumulate(y[::-1])[::-1])
 
     def at(self, where: ArrayLike) -> Floats:
@@ -170,7 +171,7 @@ def _unfinished_tooth(floor: _Floor, y: Floats, swing: float) -> float:
     return float(min(teeth.max(initial=0), np.ptp(floor.x) / 3))
 
 
-def _name_growth(floor: _Floor, marks: Floats, noise: float, resolution: float) -> Verdict:
+def _name_growth(floor: _Floor, marks: Floats, noise: float, resolution: float) -> Growth:
     early, middle, late = np.diff(floor.at(marks))
     span, top = marks[-1] - marks[0], float(floor.at(marks[-1]))
     # When the floor passed each of a ladder of levels. Levels that one step passed count once.
@@ -193,7 +194,7 @@ def _name_growth(floor: _Floor, marks: Floats, noise: float, resolution: float) 
     return "levelled-off" if stopped or faded or middle + late <= noise else "too-short"
 
 
-def _fit(floor: _Floor, y: Floats, start: float, end: float, verdict: Verdict) -> Trend:
+def _fit(floor: _Floor, y: Floats, start: float, end: float, verdict: Growth) -> Trend:
     """The median of the slopes between all pairs of points (Theil-Sen), which a few odd readings cannot move."""
     grid = np.linspace(start, end, _FIT_POINTS)
     level = floor.at(grid)

@@ -1,5 +1,7 @@
 """Watching a running program and its children from outside, and saying which of them grows."""
 
+from __future__ import annotations
+
 import contextlib
 import os
 import time
@@ -9,6 +11,7 @@ from dataclasses import dataclass, field, replace
 
 import psutil
 
+from render_check.devices.nvidia import GpuUse, Nvml, used_by
 from render_check.findings import Finding, finding
 from render_check.memory.history import History
 from render_check.memory.results import MemoryReport, Series
@@ -22,7 +25,6 @@ from render_check.memory.series import (
     unattributed,
     with_room,
 )
-from render_check.nvidia import GpuUse, Nvml, used_by
 
 ALL = "all processes"
 # New processes are looked for this often, after the first few readings.

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-import tempfile
 from collections.abc import Generator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import pytest
@@ -14,14 +13,15 @@ import pytest
 from render_check.contexts.children import start_from_environment, watched_environment
 from render_check.contexts.journal import read_journals
 from render_check.contexts.monitor import the_monitor
+from render_check.files import scratch_folder
 from render_check.findings import Finding
 
 
 class FaultWatcher:
     def __init__(self, config: pytest.Config) -> None:
-        scratch = tempfile.TemporaryDirectory(prefix="render-check-", ignore_cleanup_errors=True)
-        config.add_cleanup(scratch.cleanup)
-        self._folder = Path(scratch.name)
+        scratch = contextlib.ExitStack()
+        config.add_cleanup(scratch.close)
+        self._folder = scratch.enter_context(scratch_folder())
         self._counts: dict[Finding, int] = {}
         os.environ.update(watched_environment(os.environ, self._folder, fix=False))
         the_monitor().state.journal.restart()

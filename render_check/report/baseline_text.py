@@ -1,5 +1,7 @@
 """What changed since the baseline, for a person."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -28,7 +30,7 @@ def print_difference(difference: dict[str, Any] | None, out: Printer) -> None:
     out.line()
     out.line((f"Since the baseline of {moment(difference['time'])}", "bold"))
     sections = {"changed": ["{}: {} > {}".format(*change) for change in difference["changes"]]}
-    sections |= {name: change_lines(difference[name]) for name in ("worse", "better")}
+    sections.update({name: change_lines(difference[name]) for name in ("worse", "better")})
     for name, lines in sections.items():
         more = [f"and {len(lines) - _MOST_LINES} more"] * (len(lines) > _MOST_LINES)
         out.field(name, "\n".join(lines[:_MOST_LINES] + more) or "nothing", 2, wrap=False)

@@ -1,10 +1,12 @@
 """Any report as a flat list of checks that passed, failed or were skipped: what JUnit and Markdown are made from."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from render_check.backends import place_of
+from render_check.devices.backends import place_of
 from render_check.documents import Document
 from render_check.findings import Exit, Finding
 from render_check.report.terminal import VERDICT_WORDS

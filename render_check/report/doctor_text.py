@@ -1,6 +1,8 @@
 """The doctor's report for a person, fit to paste into a bug report."""
 
-from render_check.backends import is_hardware
+from __future__ import annotations
+
+from render_check.devices.backends import is_hardware
 from render_check.documents import Document
 from render_check.findings import Exit, Finding
 from render_check.report.terminal import Printer

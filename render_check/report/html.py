@@ -1,5 +1,7 @@
 """Any report as one offline page."""
 
+from __future__ import annotations
+
 import base64
 import hashlib
 from importlib import resources
@@ -8,7 +10,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from render_check.backends import place_of
+from render_check.devices.backends import place_of
 from render_check.documents import Document
 from render_check.environment import moment
 from render_check.report.baseline_text import CHANGE_COLUMNS, change_rows
@@ -53,7 +55,7 @@ def _memory(document: Document) -> dict[str, Any]:
     if document["kind"] != "memory":
         return {}
     # Here, because they need numpy, and the doctor's page must not.
-    from render_check.memory import words
+    from render_check.memory import formatting
     from render_check.memory.results import QUANTITIES, Cost, Series
     from render_check.report.memory_text import describe_cost
     from render_check.report.plots import plots_of, to_svg
@@ -63,11 +65,13 @@ def _memory(document: Document) -> dict[str, Any]:
     return {
         "plots": [Markup(to_svg([plot], on_page=True)) for plot in plots_of(worst_first)[:_MOST_PLOTS]],
         "series": [
-            (each.of + ", rendering off" * (each.rendering is False), words.name(each), words.verdict(each))
+            (each.of + ", rendering off" * (each.rendering is False), formatting.name(each), formatting.verdict(each))
             for each in series
         ],
         "describe_cost": lambda cost: f"{QUANTITIES[cost['quantity']]}: {describe_cost(Cost(**cost))}",
-        "describe_saving": lambda costs: ", ".join(f"{words.amount(costs[name])} {QUANTITIES[name]}" for name in costs),
+        "describe_saving": lambda costs: ", ".join(
+            f"{formatting.amount(costs[name])} {QUANTITIES[name]}" for name in costs
+        ),
     }
 
 
@@ -82,7 +86,7 @@ def to_html(document: Document) -> bytes:
     templates.filters["moment"] = moment
     numbered = {**document}
     if "results" in document:
-        numbered["results"] = [result | {"id": f"case-{n}"} for n, result in enumerate(document["results"])]
+        numbered["results"] = [{**result, "id": f"case-{n}"} for n, result in enumerate(document["results"])]
     page = templates.from_string(template).render(
         report=numbered,
         place=place_of,

@@ -1,5 +1,7 @@
 """A short summary of a report, for a CI job's page."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
 

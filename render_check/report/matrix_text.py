@@ -1,14 +1,17 @@
 """A matrix report for a person: the device, the table, each failure, and the verdict last, where the eye lands."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import Any
 
-from render_check.backends import place_of
+from render_check.devices.backends import place_of
 from render_check.findings import STATUSES, Exit
 from render_check.grouping import grouped
 from render_check.matrix.patterns import CONTROL, GOLDEN, PATTERNS
 from render_check.matrix.results import MatrixReport, Result
 from render_check.report.baseline_text import print_difference
+from render_check.report.hazard_advice import print_hazard_advice
 from render_check.report.terminal import STYLES, Printer
 
 _STACK_LINES = 3
@@ -20,7 +23,8 @@ _PROTECTION = {
 }
 
 
-def print_matrix(report: MatrixReport, difference: dict[str, Any] | None, out: Printer) -> None:
+def print_matrix(report: MatrixReport, difference: dict[str, Any] | None, out: Printer, *, verbose: bool) -> None:
+    """Without `verbose`, only the failures that decide the run are shown in full."""
     environment = report.environment
     versions = ", ".join(f"{name} {version}" for name, version in environment["packages"].items())
     out.line((f"render-check {environment['render_check']}", "bold"), f"  Python {environment['python']}, {versions}")
@@ -33,8 +37,10 @@ def print_matrix(report: MatrixReport, difference: dict[str, Any] | None, out: P
         _print_device(device, environment["backend_choice"], out)
         if results:
             _print_table(results, out)
-            _print_failures(results, out)
-            _print_remarks(results, out)
+            _print_failures([result for result in results if verbose or result.decides], out)
+            _print_remarks(results, out, verbose=verbose)
+    if not verbose:
+        print_hazard_advice([result for result in report.results if result.failed and not result.decides], out)
     print_difference(difference, out)
     out.line()
     for found in report.findings:
@@ -122,10 +128,10 @@ def _stack_summary(stacks: str) -> str:
     """The innermost calls of the thread that crashed, or of the last process's main thread. The JSON has them all."""
     thread = stacks.rpartition("Current thread")[2].split("\n\n")[0]
     calls = [line.strip().split("site-packages/")[-1] for line in thread.split("\n") if line.startswith("  File")]
-    return "\n".join(call.removeprefix('File "').replace('", line ', ":") for call in calls[:_STACK_LINES])
+    return "\n".join(call[len('File "') :].replace('", line ', ":") for call in calls[:_STACK_LINES])
 
 
-def _print_remarks(results: list[Result], out: Printer) -> None:
+def _print_remarks(results: list[Result], out: Printer, *, verbose: bool) -> None:
     """Why cases were skipped, or passed with a doubt. Each reason is given once."""
     remarks = grouped((r for r in results if not r.failed and r.findings), lambda result: result.findings[0])
     if remarks:
@@ -138,7 +144,7 @@ def _print_remarks(results: list[Result], out: Printer) -> None:
         patterns = list(grouped(group, lambda result: result.pattern))
         what = patterns[0] if len(patterns) == 1 else f"{len(group)} cases"
         out.line(("skipped", "dim"), f" {what}: {found.message}")
-        if found.fix:
+        if found.fix and (verbose or any(result.decides for result in group)):
             out.field("fix", found.fix, 2)
 
 

@@ -1,11 +1,13 @@
 """A memory report for a person: each series, the capacity, the findings, and the verdict last."""
 
+from __future__ import annotations
+
 import itertools
 import sys
 import time
 
 from render_check.findings import Exit
-from render_check.memory import words
+from render_check.memory import formatting
 from render_check.memory.results import COUNTED, QUANTITIES, Capacity, Cost, LogColumns, MemoryReport, Series
 from render_check.memory.watch import Watch
 from render_check.report.terminal import Printer
@@ -28,7 +30,7 @@ def print_memory(report: MemoryReport, out: Printer) -> None:
         group = list(grouped)
         span = group[0].x[-1] - (group[0].x[0] if group[0].rendering is None else 0)
         out.line()
-        length = words.duration(span) if per == "second" else f"{span:,.0f} {per}s"
+        length = formatting.duration(span) if per == "second" else f"{span:,.0f} {per}s"
         out.line((name, "bold"), f": {length}" + " of create and close, read after closing" * (per == "cycle"))
         quiet = [s for s in group if s.quantity in (*COUNTED, "shared") and s.trend.verdict in ("flat", "levelled-off")]
         for series in group:
@@ -55,24 +57,25 @@ def _print_columns(read: LogColumns, out: Printer) -> None:
 
 
 def _print_series(series: Series, twin: Series | None, out: Printer) -> None:
-    peak = words.amount(max(series.y), series.quantity)
+    peak = formatting.amount(max(series.y), series.quantity)
     style = _STYLES.get(series.trend.verdict, "green")
-    out.line(f"  {words.name(series):<17} up to {peak:<9} ", (words.verdict(series), style))
+    out.line(f"  {formatting.name(series):<17} up to {peak:<9} ", (formatting.verdict(series), style))
     if twin:
         out.line(
             (
-                f"    {'rendering off':<15} up to {words.amount(max(twin.y), twin.quantity):<9} {words.verdict(twin)}",
+                f"    {'rendering off':<15} up to {formatting.amount(max(twin.y), twin.quantity):<9} "
+                f"{formatting.verdict(twin)}",
                 "dim",
             )
         )
 
 
 def describe_cost(cost: Cost) -> str:
-    further = "" if cost.further is None else f", each further one {words.amount(cost.further)}"
+    further = "" if cost.further is None else f", each further one {formatting.amount(cost.further)}"
     together = "" if cost.fit_in_one_process is None else f"{cost.fit_in_one_process:,} fit in one process, and "
     return (
-        f"the first env takes {words.amount(cost.first)}{further}{' (device-wide)' * cost.device_wide}. "
-        f"In {words.amount(cost.room)}, {together}{cost.fit_as_processes:,} with a process each"
+        f"the first env takes {formatting.amount(cost.first)}{further}{' (device-wide)' * cost.device_wide}. "
+        f"In {formatting.amount(cost.room)}, {together}{cost.fit_as_processes:,} with a process each"
     )
 
 
@@ -84,7 +87,7 @@ def _print_capacity(capacity: Capacity, out: Printer) -> None:
     if capacity.savings:
         out.line("  Each further env, measured again with a change to <visual>; shadows and edges then look different:")
     for saving in capacity.savings:
-        costs = ", ".join(f"{words.amount(cost)} {QUANTITIES[name]}" for name, cost in saving.further.items())
+        costs = ", ".join(f"{formatting.amount(cost)} {QUANTITIES[name]}" for name, cost in saving.further.items())
         out.line(f"    {saving.change + ':':<30}{costs}  ", (saving.xml, "dim"))
 
 
@@ -112,10 +115,12 @@ class LiveLine:
         if time.monotonic() < self._due:
             return
         self._due = time.monotonic() + (1 if self._in_place else min(_PIPED_LIVE_SECONDS, max(5, watch.seconds)))
-        amounts = [f"{QUANTITIES[q]} {words.amount(watch.totals[q])}" for q in ("ram", "gpu") if q in watch.totals]
-        text = f"render-check: {words.duration(watch.seconds)}, {watch.processes} process(es), {', '.join(amounts)}"
+        amounts = [f"{QUANTITIES[q]} {formatting.amount(watch.totals[q])}" for q in ("ram", "gpu") if q in watch.totals]
+        text = (
+            f"render-check: {formatting.duration(watch.seconds)}, {watch.processes} process(es), {', '.join(amounts)}"
+        )
         if (rise := watch.fastest_growing()) and rise[1] > _WORTH_NAMING_BYTES:
-            text += f"; +{words.amount(rise[1])} in {rise[0]}"
+            text += f"; +{formatting.amount(rise[1])} in {rise[0]}"
         if self._in_place:
             self._out.overwrite(text)
         else:

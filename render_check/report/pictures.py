@@ -1,5 +1,7 @@
 """Evidence images inside a report, so that it still shows them on another machine."""
 
+from __future__ import annotations
+
 import base64
 import contextlib
 import hashlib
@@ -17,11 +19,11 @@ def load_pictures(images: dict[str, str], budget: int) -> dict[str, str]:
         if all(map(Path.is_file, paths)) and sum(path.stat().st_size for path in paths) * 4 / 3 <= budget:
             contents = [path.read_bytes() for path in paths]
             if all(content.startswith(_PNG) for content in contents):
-                return {role: base64.b64encode(content).decode() for role, content in zip(ROLES, contents, strict=True)}
+                return {role: base64.b64encode(content).decode() for role, content in zip(ROLES, contents)}
     return {}
 
 
-class Album:
+class PictureBudget:
     """Each distinct picture once, up to a budget of base64 characters."""
 
     def __init__(self, budget: int) -> None:
@@ -35,7 +37,7 @@ class Album:
         if (size := sum(map(len, new.values()))) > self.budget:
             return {}
         self.budget -= size
-        self.pictures |= new
+        self.pictures.update(new)
         return keys
 
 

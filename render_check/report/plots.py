@@ -1,13 +1,15 @@
 """Drawing series with their fits, as SVG or PNG. Both are made from one list of shapes."""
 
+from __future__ import annotations
+
 import io
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Tuple
 from xml.sax.saxutils import escape, quoteattr
 
 from PIL import Image, ImageDraw, ImageFont
 
-from render_check.memory import words
+from render_check.memory import formatting
 from render_check.memory.results import Series
 from render_check.report.junit import xml_text
 
@@ -16,7 +18,7 @@ _LEFT, _RIGHT, _TOP, _BOTTOM = 72, 468, 48, 212
 _TITLE_LENGTH = 76
 _COLOURS = {"axis": "#8b929b", "text": "#57606a", "on": "#2f7ed8", "off": "#8b929b", "fit": "#e5484d"}
 
-Point = tuple[float, float]
+Point = Tuple[float, float]
 
 
 @dataclass
@@ -49,24 +51,24 @@ def _plot(series: Series, twin: Series | None) -> Plot:
         height = min(1.0, max(0.0, (y - low) / (high - low)))
         return round(_LEFT + (_RIGHT - _LEFT) * x / end, 1), round(_BOTTOM - (_BOTTOM - _TOP) * height, 1)
 
-    plot = Plot(f"{words.name(series)} of {series.of}: {words.verdict(series)}")
+    plot = Plot(f"{formatting.name(series)} of {series.of}: {formatting.verdict(series)}")
     plot.lines.append(("axis", [(_LEFT, _TOP), (_LEFT, _BOTTOM), (_RIGHT, _BOTTOM)]))
     for style, each in (("off", twin), ("on", series)):
         if each:
             plot.lines.append((style, list(map(place, each.x, each.y))))
     if fit := series.trend.fit:
         plot.lines.append(("fit", [place(*fit[:2]), place(*fit[2:])]))
-    length = words.duration(end) if series.per == "second" else f"{end:,.0f} {series.per}s"
+    length = formatting.duration(end) if series.per == "second" else f"{end:,.0f} {series.per}s"
     plot.labels += [
-        ((4, 16), False, f"{series.of}: {words.name(series)}"[:_TITLE_LENGTH], "text"),
+        ((4, 16), False, f"{series.of}: {formatting.name(series)}"[:_TITLE_LENGTH], "text"),
         (
             (4, 34),
             False,
-            words.verdict(series).partition("; full")[0],
+            formatting.verdict(series).partition("; full")[0],
             "fit" if series.trend.verdict == "leak" else "text",
         ),
-        ((_LEFT - 6, _TOP + 10), True, words.amount(high, series.quantity), "text"),
-        ((_LEFT - 6, _BOTTOM), True, words.amount(low, series.quantity), "text"),
+        ((_LEFT - 6, _TOP + 10), True, formatting.amount(high, series.quantity), "text"),
+        ((_LEFT - 6, _BOTTOM), True, formatting.amount(low, series.quantity), "text"),
         ((_RIGHT, _BOTTOM + 18), True, length, "text"),
         ((_LEFT, _BOTTOM + 18), False, "red: the fit" + ", grey: rendering off" * bool(twin), "text"),
     ]

@@ -1,5 +1,7 @@
 """The findings of a watched program, for a person: what went wrong, where, and the fix."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from pathlib import Path
 

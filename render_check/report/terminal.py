@@ -1,5 +1,7 @@
 """Printing: in colour on a terminal, and plain when piped."""
 
+from __future__ import annotations
+
 import contextlib
 import linecache
 import os
@@ -8,7 +10,7 @@ import sys
 import textwrap
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import TextIO
+from typing import TextIO, Tuple, Union
 
 from rich.console import Console
 from rich.text import Text
@@ -34,9 +36,10 @@ VERDICT_WORDS = {
 _VERDICT_STYLES = {Exit.SOUND: "bold green", Exit.FAULT: "bold red"}
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _WIDEST = 120
-_PIPED_PROGRESS_SECONDS = 5.0
+# A log gets a line of progress after this many seconds, and then ever more rarely.
+_FIRST_PROGRESS_GAP, _LONGEST_PROGRESS_GAP = 5.0, 60.0
 
-Piece = str | tuple[str, str]  # text, or text and its style
+Piece = Union[str, Tuple[str, str]]  # text, or text and its style
 
 
 class _Console(Console):
@@ -72,7 +75,7 @@ class Printer:
 
     def table(self, rows: Sequence[Sequence[str]]) -> None:
         """The first row is the heading."""
-        widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
+        widths = [max(map(len, column)) + 2 for column in zip(*rows)]
         for index, row in enumerate(rows):
             self.line(("".join(map(str.ljust, row, widths)).rstrip(), "" if index else "bold"))
 
@@ -89,10 +92,17 @@ class Printer:
         for index, line in enumerate(lines):
             self.line(" " * indent, (f"{'' if index else label:<7} ", "dim"), line)
 
+    def item(self, text: str) -> None:
+        """One entry of a list, wrapped on a terminal."""
+        width = min(self._console.width, _WIDEST) if self._console.is_terminal else sys.maxsize
+        self.line(textwrap.fill(text, width, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False))
+
     def finding(self, found: Finding, indent: int = 0) -> None:
         style = "bold red" if found.severity == "error" else STYLES["warning"]
         self.line(" " * indent, (f"{found.severity} [{found.code}]", style), f" {found.message}{self.times(found)}")
         self._sites(found, indent + 2)
+        if found.step is not None and found.time is not None:
+            self.field("when", f"first at frame {found.step}, after {found.time:.1f} s", indent + 2)
         for label, text in (("limits", found.expected), ("cause", found.cause), ("fix", found.fix)):
             if text:
                 # Several lines are a traceback, or commands to paste.
@@ -123,12 +133,12 @@ def show_progress() -> Iterator[Callable[[int, int, str], None]]:
             task = bar.add_task("starting", total=None)
             yield lambda done, total, text: bar.update(task, completed=done, total=total, description=text)
         return
-    printer, due = Printer(sys.stderr), 0.0
+    printer, due, gap = Printer(sys.stderr), 0.0, _FIRST_PROGRESS_GAP
 
     def update(done: int, total: int, text: str) -> None:
-        nonlocal due
+        nonlocal due, gap
         if time.monotonic() >= due:
-            due = time.monotonic() + _PIPED_PROGRESS_SECONDS
+            due, gap = time.monotonic() + gap, min(2 * gap, _LONGEST_PROGRESS_GAP)
             printer.line(f"[{done}/{total}] {text}")
 
     yield update

@@ -7,7 +7,7 @@ import os
 import sys
 
 _HERE = os.path.dirname(os.path.abspath(__file__))
-_OLDEST_PYTHON = (3, 10)
+_OLDEST_PYTHON = (3, 8)
 sys.path[:] = [path for path in sys.path if os.path.abspath(path) != _HERE]
 
 

@@ -1,5 +1,7 @@
 """What the adapters share."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ FLAG = "render_fault"
 
 def flagged(guard: Guard, info: Any, index: int | None = None) -> Any:
     """Under on_fault="flag", a copy of `info` that says whether this frame is bad. It is there at every step."""
-    return {**info, FLAG: is_bad(guard.flagged, index)} if guard.flags else info
+    return {**info, FLAG: is_bad(guard.flagged, index)} if guard.sets_flag else info
 
 
 def is_bad(errors: list[Finding], index: int | None) -> bool:

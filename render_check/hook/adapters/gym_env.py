@@ -4,13 +4,10 @@ from typing import Any
 
 import gymnasium
 
+from render_check.envs.families.gym_envs import renders_arrays
 from render_check.hook.adapters.common import envs_to_reset, flagged, holds_final_observation
 from render_check.hook.core import Guard
 from render_check.hook.options import GuardOptions
-
-
-def renders_arrays(env: Any) -> bool:
-    return getattr(env, "render_mode", None) not in (None, "human", "ansi")
 
 
 class GuardedEnv(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):

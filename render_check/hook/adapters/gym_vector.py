@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from gymnasium import vector
 
+from render_check.envs.families.gym_envs import renders_arrays
 from render_check.hook.adapters.common import FLAG, Restorable, envs_to_reset, holds_final_observation, is_bad
-from render_check.hook.adapters.gym_env import renders_arrays
 from render_check.hook.core import Guard
 from render_check.hook.options import GuardOptions
 
@@ -62,9 +62,9 @@ class GuardedVectorEnv(Restorable, _Wrapper):  # type: ignore[misc]
         return same_step or not hasattr(vector, "VectorWrapper") or holds_final_observation(info)
 
     def _flagged(self, info: Any) -> Any:
-        if not self.render_guard.flags:
+        if not self.render_guard.sets_flag:
             return info
         bad = [is_bad(self.render_guard.flagged, index) for index in range(self.env.num_envs)]
         if isinstance(info, list):  # after DictInfoToList
-            return [{**each, FLAG: flag} for each, flag in zip(info, bad, strict=True)]
+            return [{**each, FLAG: flag} for each, flag in zip(info, bad)]
         return {**info, FLAG: np.array(bad), f"_{FLAG}": np.ones(len(bad), bool)}

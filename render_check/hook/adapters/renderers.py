@@ -1,5 +1,7 @@
 """mujoco.Renderer and dm_control's Physics. They have no wrapper class, so these are proxies that pass for them."""
 
+from __future__ import annotations
+
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
@@ -59,7 +61,7 @@ class GuardedRenderer(_Proxy):
     def render(self, *args: Any, **kwargs: Any) -> Any:
         return self._render(vars(self).get("_camera", -1), *args, **kwargs)
 
-    def __enter__(self) -> "GuardedRenderer":
+    def __enter__(self) -> GuardedRenderer:
         self.env.__enter__()
         return self
 

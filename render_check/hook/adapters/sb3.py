@@ -1,11 +1,13 @@
 """Stable-Baselines3's VecEnv."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
+from render_check.envs.families.gym_envs import renders_arrays
 from render_check.hook.adapters.common import Restorable, flagged
-from render_check.hook.adapters.gym_env import renders_arrays
 from render_check.hook.core import Guard
 from render_check.hook.options import GuardOptions
 
@@ -30,7 +32,7 @@ class GuardedVecEnv(Restorable, VecEnvWrapper):  # type: ignore[misc]
             observation,
             rewards,
             dones,
-            [flagged(guard, info, index) for index, info in enumerate(infos)] if guard.flags else infos,
+            [flagged(guard, info, index) for index, info in enumerate(infos)] if guard.sets_flag else infos,
         )
 
     def get_images(self) -> Any:

@@ -43,14 +43,14 @@ class GuardTransform(Transform):  # type: ignore[misc]
         return self._flagged(tensordict)
 
     def _flagged(self, tensordict: Any) -> Any:
-        if self.render_guard.flags:
+        if self.render_guard.sets_flag:
             batch, errors = tuple(tensordict.batch_size), self.render_guard.flagged
             bad = torch.tensor([is_bad(errors, index) for index in range(batch[0])] if batch else [bool(errors)])
             tensordict.set(FLAG, bad.reshape(-1, *[1] * len(batch)).expand(*batch, 1).clone())
         return tensordict
 
     def transform_observation_spec(self, spec: Any) -> Any:
-        if self.render_guard.flags:
+        if self.render_guard.sets_flag:
             spec[FLAG] = Categorical(2, shape=(*spec.shape, 1), dtype=torch.bool, device=spec.device)
         return spec
 

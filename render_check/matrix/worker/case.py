@@ -2,26 +2,20 @@
 
 import gc
 from pathlib import Path
-from typing import Any
 
-from render_check.matrix.patterns import CONTROL, PATTERNS
-from render_check.matrix.scenes import Setup
-from render_check.matrix.subjects import Subject
-from render_check.matrix.worker.stage import Stage
-from render_check.matrix.worker.subject_plays import control
-from render_check.matrix.worker.subject_stage import SubjectStage
+from render_check.isolation import channel
+from render_check.isolation.events import Done
+from render_check.matrix.patterns import PATTERNS
+from render_check.matrix.plan import Case
+from render_check.matrix.worker.context import CaseContext
 
 
-def run(folder: Path, arguments: dict[str, Any]) -> None:
+def run(folder: Path, case: Case) -> None:
     # The collector runs where a pattern says so, and not at a moment that changes from run to run.
     gc.disable()
-    fields = {"setup": Setup(**arguments["setup"]), **arguments["stage"]}
-    if own := "subject" in fields:
-        fields["subject"] = Subject(**fields["subject"])
-    stage = (SubjectStage if own else Stage)(folder, **fields)
-    with stage.reporting_errors():
-        pattern = PATTERNS[arguments["pattern"]]
+    context, pattern = CaseContext(folder, case), PATTERNS[case.pattern]
+    with channel.reporting_errors(folder):
         if pattern.imports_first:
-            stage.import_api()
-        (control if own and arguments["pattern"] == CONTROL else pattern.play)(stage)
-    stage.emit("done")
+            context.import_library()
+        pattern.run(context)
+    context.emit(Done())

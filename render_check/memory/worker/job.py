@@ -1,5 +1,7 @@
 """What the measuring jobs share: their start, and how they end."""
 
+from __future__ import annotations
+
 import contextlib
 import importlib
 import os
@@ -8,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from render_check.isolation import channel
-from render_check.memory.worker.loads import CannotTurnOff
+from render_check.memory.events import AlwaysRenders
+from render_check.memory.worker.workloads import CannotTurnOff
 
 
 @contextlib.contextmanager
@@ -21,4 +24,4 @@ def reporting(folder: Path, arguments: dict[str, Any]) -> Iterator[None]:
         try:
             yield
         except CannotTurnOff:
-            channel.emit(folder, "always-renders")
+            channel.emit(folder, AlwaysRenders())

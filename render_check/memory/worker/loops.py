@@ -1,21 +1,23 @@
 """One loop of steps, resets or create-and-close cycles, with readings along the way."""
 
+from __future__ import annotations
+
 import gc
 import time
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from render_check.contexts.monitor import the_monitor
 from render_check.contexts.sites import Trace, to_site
 from render_check.isolation import channel
-from render_check.memory.readings import Reading, Readings
+from render_check.memory.events import ContextsAlive, Measured, MemoryFilling, Reading, When
+from render_check.memory.readings import Readings
 from render_check.memory.series import judged
-from render_check.memory.worker.gauge import Gauge
 from render_check.memory.worker.job import reporting
-from render_check.memory.worker.loads import Load, make_load
+from render_check.memory.worker.sampler import Sampler
+from render_check.memory.worker.workloads import Workload
 
 # Each reading comes this share of the loop so far after the last, so a loop of any speed gets enough, and few.
 _SPACING = 1 / 32
@@ -33,22 +35,28 @@ def run(folder: Path, arguments: dict[str, Any]) -> None:
     contexts: dict[int, Trace] = {}
     monitor.state.undestroyed = contexts
     monitor.hold("memory", protect=False)
-    gauge = Gauge()
+    sampler = Sampler()
     _rehearse_verdict()
-    channel.emit(folder, "before", **gauge.read())
+    channel.emit(folder, Measured("before", sampler.read()))
     with reporting(folder, arguments):
-        turn, stepped = _prepare(folder, arguments, gauge)
+        turn, stepped = _prepare(folder, arguments, sampler)
 
-        def read(kind: str, count: int, seconds: float) -> Reading:
+        def read(when: When, count: int, seconds: float) -> Reading:
             resets = stepped.episodes_ended if stepped else 0
-            reading = gauge.read() | {"contexts": len(contexts), "count": count, "seconds": seconds, "resets": resets}
-            channel.emit(folder, kind, **reading)
+            reading = {
+                **sampler.read(),
+                "contexts": len(contexts),
+                "count": count,
+                "seconds": seconds,
+                "resets": resets,
+            }
+            channel.emit(folder, Measured(when, reading))
             return reading
 
         last = _loop(folder, turn, read, arguments)
         for trace, count in Counter(contexts.values()).most_common(5):
             if site := to_site(f"{count} live GL context(s) made here", trace):
-                channel.emit(folder, "contexts", site=asdict(site))
+                channel.emit(folder, ContextsAlive(site))
         if stepped:
             # The loop may have been shorter than an episode, whose buffers go at its end.
             stepped.reset()
@@ -63,18 +71,18 @@ def _rehearse_verdict() -> None:
     judged("", "ram", "", ramp, ramp, least_bytes=1)
 
 
-def _prepare(folder: Path, arguments: dict[str, Any], gauge: Gauge) -> tuple[Callable[[], object], Load | None]:
+def _prepare(folder: Path, arguments: dict[str, Any], sampler: Sampler) -> tuple[Callable[[], object], Workload | None]:
     """One turn of the loop, and the env if it is being stepped."""
-    specs, size, rendering = arguments["loads"], tuple(arguments["size"]), arguments["rendering"]
-    first = make_load(specs[0], size, rendering)
-    channel.emit(folder, "alive", draws=first.reset(), **gauge.read())
+    specs, size, rendering = arguments["measured"], arguments["size"], arguments["rendering"]
+    first = specs[0].start(size, rendering=rendering)
+    channel.emit(folder, Measured("alive", {"draws": first.reset(), **sampler.read()}))
     if arguments["phase"] != "cycle":
         return getattr(first, arguments["phase"]), first if arguments["phase"] == "step" else None
     first.close()
 
     def cycle() -> None:
         for spec in specs:
-            load = make_load(spec, size, rendering)
+            load = spec.start(size, rendering=rendering)
             load.reset()
             load.step()
             load.close()
@@ -83,7 +91,7 @@ def _prepare(folder: Path, arguments: dict[str, Any], gauge: Gauge) -> tuple[Cal
 
 
 def _loop(
-    folder: Path, turn: Callable[[], object], read: Callable[[str, int, float], Reading], arguments: dict[str, Any]
+    folder: Path, turn: Callable[[], object], read: Callable[[When, int, float], Reading], arguments: dict[str, Any]
 ) -> Reading:
     """`turns` is set for the twin without rendering, which goes as far as the loop that it is set beside."""
     started, count, readings = time.monotonic(), 0, []
@@ -93,10 +101,10 @@ def _loop(
             turn()
             count += 1
         elapsed = time.monotonic() - started
-        readings.append(read("reading", count, elapsed))
+        readings.append(read("along", count, elapsed))
         plenty = len(readings) >= _WANTED_READINGS and (arguments["phase"] != "step" or count >= _WANTED_STEPS)
         if _filling(readings[0], readings[-1]):
-            channel.emit(folder, "filling")
+            channel.emit(folder, MemoryFilling())
             break
         if len(readings) >= _WANTED_READINGS and (_has_grown_enough(readings[0], readings[-1]) or 0 < turns <= count):
             break
@@ -116,7 +124,7 @@ def _has_grown_enough(first: Reading, last: Reading) -> bool:
 def _filling(first: Reading, last: Reading) -> bool:
     """Whether half of what was free has gone."""
     pairs = [(first["free_ram"], last["free_ram"])] if last["ram"] - first["ram"] > first["free_ram"] / 4 else []
-    pairs += [(before["free"], now["free"]) for before, now in zip(first["devices"], last["devices"], strict=False)]
+    pairs += [(before["free"], now["free"]) for before, now in zip(first["devices"], last["devices"])]
     if limit := last["descriptor_limit"]:
         pairs.append((limit - first["descriptors"], limit - last["descriptors"]))
     return any(now < before / 2 for before, now in pairs)

@@ -1,0 +1,19 @@
+"""The headless backends, and how a device of one is named."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+BACKENDS = ("egl", "osmesa")
+_SOFTWARE = re.compile(r"llvmpipe|softpipe|swrast|swiftshader|\bswr\b|software|basic render", re.IGNORECASE)
+
+
+def is_hardware(renderer: str) -> bool:
+    return not _SOFTWARE.search(renderer)
+
+
+def place_of(record: Mapping[str, Any]) -> str:
+    """As "egl:0" or "osmesa", for anything that has a `backend` and a `device`. Stored baselines hold these."""
+    return str(record["backend"]) if record["device"] is None else f"{record['backend']}:{record['device']}"

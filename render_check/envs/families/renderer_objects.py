@@ -1,0 +1,8 @@
+"""Objects that render and are no envs. Only `guard` takes them."""
+
+from render_check.envs.family import EnvFamily
+
+ROWS = (
+    EnvFamily("Physics", classes=("dm_control.mujoco:Physics",)),
+    EnvFamily("mujoco.Renderer", classes=("mujoco:Renderer",)),
+)

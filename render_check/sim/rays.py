@@ -1,0 +1,63 @@
+"""What the camera should see, according to the simulator alone."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from typing import Any
+
+import numpy as np
+
+from render_check.frames.pixels import Array
+from render_check.sim.cameras import Camera, Size
+from render_check.sim.geometry import Rays
+
+# Enough to see any object of the scenes, and few enough for versions that cast one ray a call.
+_MAX_RAYS = 80 * 60
+# mj_multiRay misses parts of meshes in MuJoCo 3.0.1 and 3.1.0, so some of its rays are cast again singly.
+_SPOT_CHECK_STEP = 7
+
+
+def cast_rays(
+    model: Any, data: Any, camera: Camera, size: Size, *, groups: Array | None = None, most: int = _MAX_RAYS
+) -> Rays:
+    """Top row first. `groups` says which geom groups are drawn; MuJoCo's default if left out."""
+    width, height = size
+    stride = math.ceil(math.sqrt(width * height / most))
+    density = int(math.sqrt(most / (width * height))) | 1  # odd, so that one ray is at the pixel's centre
+    rows, columns = (np.mgrid[: height * density : stride, : width * density : stride] + 0.5) / density
+    focal = height / 2 / camera.half_height
+    local = np.stack([(columns - width / 2) / focal, (height / 2 - rows) / focal, -np.ones_like(rows)], axis=-1)
+    lengths = np.linalg.norm(local, axis=-1)
+    directions = (local / lengths[..., None]).reshape(-1, 3) @ camera.rotation.T
+    distance, geom = (a.reshape(rows.shape) for a in _cast(model, data, camera.position, directions, groups))
+    alpha = model.geom_rgba[:, 3].copy()
+    has_material = model.geom_matid >= 0
+    alpha[has_material] *= model.mat_rgba[model.geom_matid[has_material], 3]
+    return Rays(distance / lengths, geom, (geom < 0) | (alpha[geom] >= 1), stride, density)
+
+
+def _cast(model: Any, data: Any, origin: Array, directions: Array, groups: Array | None) -> tuple[Array, Array]:
+    import mujoco
+
+    count = len(directions)
+    distance, geom = np.empty(count), np.empty(count, np.int32)
+    groups = np.array(mujoco.MjvOption().geomgroup if groups is None else groups, np.uint8)
+    arguments = (model, data, origin, directions.ravel(), groups, 1, -1, geom, distance)
+
+    def cast_singly(step: int) -> None:
+        for index in range(0, count, step):
+            distance[index] = mujoco.mj_ray(
+                model, data, origin, directions[index], groups, 1, -1, geom[index : index + 1]
+            )
+
+    # Newer versions take an array for normals. The oldest lack the function, or cannot pass arrays to it.
+    for normals in ((None,), ()):
+        with contextlib.suppress(AttributeError, TypeError):
+            mujoco.mj_multiRay(*arguments, *normals, count, mujoco.mjMAXVAL)
+            together = geom.copy()
+            cast_singly(_SPOT_CHECK_STEP)
+            if np.array_equal(together, geom):
+                return distance, geom
+    cast_singly(1)
+    return distance, geom
