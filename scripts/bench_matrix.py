@@ -5,6 +5,7 @@ With --env SPEC, it times a run on that env against twice the default run plus t
 """
 
 import argparse
+import compileall
 import json
 import os
 import resource
@@ -14,6 +15,8 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+
+import render_check
 
 MAX_RATIO = 30
 MAX_DOCTOR_RATIO = 8
@@ -76,6 +79,8 @@ def main() -> int:
     parser.add_argument("--doctor", action="store_true", help="time the doctor in place of the matrix")
     options = parser.parse_args()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.cores])
+    # As pip does when it installs a package, and has done for the bare process's libraries.
+    compileall.compile_dir(Path(render_check.__file__).parent, quiet=1)
     seconds_of(options.backend, "-c", BARE)  # fills the file and shader caches
     if options.doctor:
         return 0 if doctor_cost(options.backend, options.rounds) else 1

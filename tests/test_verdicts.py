@@ -45,6 +45,7 @@ class ScriptedLauncher:
         folder, scene = Path(tempfile.mkdtemp(dir=self.folder)), case.drawn.of(0)
         self.calls.append(case.pattern)
         facts = {"pattern": case.pattern, "api": case.api, "backend": environment["MUJOCO_GL"]}
+        facts["quick"] = "GALLIVM_PERF" in environment
         shots = self.script(list(pictures(scene).items()), self.calls, facts)
         if shots is None:
             return Outcome(folder, [], None, "no progress for 30 s", {}, "", 0, 0)
@@ -122,6 +123,21 @@ def test_a_hazard_decides_only_when_named_or_strict(matrix, options, code):
         return [(pose, frame * 0) for pose, frame in shots] if case["pattern"] == "copy" else shots
 
     assert matrix(black, **options)[0].exit_code == code
+
+
+def test_quick_shaders_are_only_for_patterns_on_llvmpipe_and_never_make_one_fail(matrix):
+    seen = []
+
+    def wrong_if_quick(shots, _, case):
+        seen.append((case["pattern"], case["quick"]))
+        return darker(shots) if case["quick"] else shots
+
+    _, results, _ = matrix(wrong_if_quick, MESA, patterns=("threads", "copy"))
+    assert {result.status for result in results.values()} == {"ok"}
+    assert {pattern for pattern, quick in seen if quick} == {"threads", "copy"}
+    seen.clear()
+    matrix(wrong_if_quick, GPU, patterns=("threads",))
+    assert seen and not any(quick for _, quick in seen)
 
 
 def test_a_control_that_does_not_repeat_is_the_drivers_fault(matrix):

@@ -6,7 +6,6 @@ import importlib.util
 from dataclasses import dataclass
 
 from render_check.apis import adapters
-from render_check.environment import package_versions
 
 
 @dataclass(frozen=True)
@@ -22,6 +21,8 @@ class Api:
     @property
     def install(self) -> str:
         """A command that keeps the installed MuJoCo, which the newest dm-control would otherwise replace."""
+        from render_check.environment import package_versions  # slow to import, and every spawned worker loads this
+
         kept = package_versions().get("mujoco")
         return f"pip install {self.package}" + f" mujoco=={kept}" * bool(kept)
 
@@ -33,14 +34,18 @@ APIS = {
     "mujoco": Api("mujoco.Renderer", adapters.MujocoAdapter, "mujoco", "mujoco"),
     "raw": Api("GLContext with MjrContext, made current once", adapters.RawAdapter, "mujoco", "mujoco"),
     "dm_control": Api(
-        "dm_control's Physics.render", adapters.DmControlAdapter, "dm_control.mujoco", "dm-control", ("absl.logging",)
+        "dm_control's Physics.render",
+        adapters.DmControlAdapter,
+        "dm_control.mujoco",
+        "dm-control",
+        ("absl.logging", "dm_env", "numpy.ctypeslib"),
     ),
     "gymnasium": Api(
         "A gymnasium MujocoEnv",
         adapters.GymnasiumAdapter,
         "gymnasium.envs.mujoco.mujoco_rendering",
         "'gymnasium[mujoco]'",
-        ("gymnasium", "imageio", "glfw", "packaging.version"),
+        ("gymnasium", "imageio", "glfw", "packaging.version", "numpy.ma"),
     ),
 }
 DEFAULT_APIS = ("mujoco", "dm_control", "gymnasium")

@@ -30,13 +30,14 @@ class Monitor:
     _holders: dict[str, bool] = field(default_factory=dict)
     _patches: Patches | None = None
 
-    def hold(self, holder: str, *, protect: bool) -> None:
+    def hold(self, holder: str, *, protect: bool, adopt: bool = True) -> None:
+        """Without `adopt`, the slow search for renderers that exist already is left out."""
         with self.lock:
             self._holders[holder] = protect
             self.state.protecting = True in self._holders.values()
             if self._patches is None:
                 with collector_paused():
-                    self._start()
+                    self._start(adopt)
 
     def release(self, holder: str) -> None:
         with self.lock:
@@ -53,7 +54,7 @@ class Monitor:
     def holds(self, holder: str) -> bool:
         return holder in self._holders
 
-    def _start(self) -> None:
+    def _start(self, adopt: bool) -> None:
         state, patches = self.state, Patches()
         self._patches = patches
         gc.callbacks.append(sites.note_collection)
@@ -65,7 +66,7 @@ class Monitor:
         }
         patches.apply({name: state.own_work(f"the watch on {name}")(hook) for name, hook in hooks.items()})
         with state.own_work("the search for renderers that exist already"):
-            self.adopted, self.unknown = adopt_existing(state)
+            self.adopted, self.unknown = adopt_existing(state) if adopt else (0, 0)
 
 
 class Hold:

@@ -19,8 +19,9 @@ def _namespaces() -> Iterator[dict[str, Any]]:
 
 
 def _swap(changes: Sequence[tuple[str, object, object]]) -> None:
+    names = {name for name, _, _ in changes}
     for namespace in _namespaces():
-        for name, old, new in changes:
+        for name, old, new in () if namespace.keys().isdisjoint(names) else changes:
             if namespace.get(name) is old:
                 namespace[name] = new
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,6 +31,7 @@ class BackendStarted(Event):
     mujoco: str
     has_renderer: bool
     mujoco_device: str | None
+    compiler: str
 
 
 def run(folder: Path, arguments: tuple[str, int | None]) -> None:
@@ -58,6 +60,7 @@ def _start(folder: Path, backend: str, device: int | None) -> BackendStarted:
         mujoco=mujoco.__version__,
         has_renderer=hasattr(mujoco, "Renderer"),
         mujoco_device=os.environ.get("MUJOCO_EGL_DEVICE_ID"),
+        compiler=next(iter(re.findall(r"/.*/libLLVM.*", Path("/proc/self/maps").read_text(errors="replace"))), ""),
         **gl_strings(),
     )
     context.free()

@@ -32,6 +32,8 @@ class Target:
     has_renderer: bool = True
     # The MUJOCO_EGL_DEVICE_ID that sends the mujoco package to this device; None if it goes there unasked.
     mujoco_device: str | None = None
+    # The file of the LLVM with which a software driver compiles its shaders.
+    compiler: str = ""
     # Every EGL device of the machine.
     siblings: list[EglDevice] = field(default_factory=list, compare=False)
 

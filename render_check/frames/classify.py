@@ -118,12 +118,12 @@ def _partly_written(pair: _Pair) -> Name | None:
 
 
 def _dead(pair: _Pair) -> Name | None:
-    from scipy import ndimage
-
     stuck = pixels.stuck_mask(pair.observed)
     dead = dead_mask(pair.observed, pair.difference)
     if not dead.any() or (pair.wrong & ~stuck).sum() > max(0.1 * dead.sum(), 0.001 * dead.size):
         return None
+    from scipy import ndimage  # slow to import
+
     blocks = ndimage.binary_opening(dead, np.ones((3, 3)))
     if blocks.sum() > dead.sum() / 2:
         return "dead-blocks", f"{dead.sum()} pixels are blank in {ndimage.label(blocks)[1]} block(s), {where(dead)}"

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from render_check.findings import Finding, InputError, finding
-from render_check.frames.classify import CandidateFrame, name_fault
+from render_check.frames.classify import name_fault
 from render_check.frames.convert import all_channels_last, to_rgb_pair
 from render_check.frames.images import Picture, read_image
 from render_check.frames.kinds import KINDS, Kind
@@ -85,17 +85,16 @@ def judge(
     observed: Rgb,
     *,
     exact: bool = False,
-    candidates: Iterable[CandidateFrame] = (),
     notes: Iterable[Finding] = (),
 ) -> Comparison:
-    """`compare` for two RGB frames of one size. `candidates` lets a stale frame be named as one."""
+    """`compare` for two RGB frames of one size."""
     measures = measure(reference, observed)
     exceeded = "; ".join(measures.exceeded)
     if exact:
         exceeded = "" if nearly_equal(reference, observed) else f"every pixel within {EXACT_LEVELS} levels"
     findings = list(notes)
     if exceeded:
-        findings.insert(0, finding(*name_fault(reference, observed, candidates), expected=exceeded))
+        findings.insert(0, finding(*name_fault(reference, observed), expected=exceeded))
     ok = all(found.severity != "error" for found in findings)
     return Comparison(
         ok, measures.ssim, measures.worst_region_ssim, measures.differing_pixels, findings, reference, observed

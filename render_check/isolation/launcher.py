@@ -112,6 +112,11 @@ class Launcher:
             self._server.wait()
         shutil.rmtree(self._scratch, ignore_errors=True)
 
+    def share_library(self, path: str) -> None:
+        """Have later jobs start with this shared library loaded. It must not bring GL with it."""
+        with contextlib.suppress(OSError):  # the next job reports a server that has died
+            self._control.send(os.fsencode(path))
+
     def run(
         self,
         entry: str,

@@ -9,6 +9,7 @@ multiprocessing's own fork server will not do: jobs would inherit it, and one pa
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import gc
 import importlib
 import json
@@ -65,7 +66,12 @@ def serve(descriptor: int, scratch: str, preload: list[str]) -> None:
     gc.freeze()
     with contextlib.suppress(ConnectionError):
         while (received := control.recvmsg(4096, socket.CMSG_LEN(_DESCRIPTOR.size)))[0]:
-            _start_supervisor(control, Path(os.fsdecode(received[0])), *_DESCRIPTOR.unpack(received[1][0][2]))
+            path = Path(os.fsdecode(received[0]))
+            if received[1]:
+                _start_supervisor(control, path, *_DESCRIPTOR.unpack(received[1][0][2]))
+            else:
+                with contextlib.suppress(OSError):
+                    ctypes.CDLL(str(path))
     _reap(block=True)
     shutil.rmtree(scratch, ignore_errors=True)
     os._exit(0)

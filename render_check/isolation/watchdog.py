@@ -83,6 +83,9 @@ class Watchdog:
         """None while any thread runs, waits for a core or waits for a disk: a busy machine is no deadlock."""
         total = 0.0
         try:
+            # Nearly always the answer, and far cheaper than finding its children.
+            if psutil.Process(self._pid).status() == psutil.STATUS_RUNNING:
+                return None
             for process in self._processes():
                 for thread in process.threads():
                     if psutil.Process(thread.id).status() not in (psutil.STATUS_SLEEPING, psutil.STATUS_ZOMBIE):

@@ -27,6 +27,7 @@ _SHARED_IMPORTS = (
     "importlib.metadata",
     "concurrent.futures.thread",
     "logging",
+    "importlib.resources",
     "render_check.isolation.preload_mujoco:load_without_gl",
 )
 
@@ -47,6 +48,8 @@ class CaseRunner:
 
     def run(self, target: Target, case: Case, deadlock: float = _DEADLOCK_SECONDS) -> Outcome:
         before, after = target.environment(case.drawn.spec.kind if isinstance(case.drawn, UserEnv) else case.api)
+        if case.quick_shaders:
+            before["GALLIVM_PERF"] = "nopt"
         # A busy GPU puts its clients to sleep, and a required pattern decides the verdict: both get the full wait.
         quick = not target.hardware and not PATTERNS[case.pattern].required
         timeouts = Timeouts(self.timeout, deadlock if quick else None)

@@ -67,5 +67,7 @@ class Case:
     # For the control: the poses that the patterns will be compared with.
     control_poses: tuple[int, ...] = ()
     monitor: Monitoring = "off"
+    # Whether llvmpipe compiles its shaders without optimising them, which draws the same and takes a third less time.
+    quick_shaders: bool = False
     # Set once the library is imported, for dm_control and mujoco count EGL devices differently.
     later_environment: dict[str, str] = field(default_factory=dict)

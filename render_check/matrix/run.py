@@ -57,7 +57,11 @@ def run_matrix(
         cases = CaseRunner(launcher, options.job_count, options.timeout)
         collector = ResultCollector(report, options, evidence, on_change)
         runs: list[TargetRun] = []
-        for target in _targets(report, options, launcher):
+        targets = _targets(report, options, launcher)
+        # Loading it is a tenth of a short case. A user's env may bring another LLVM, and then the order matters.
+        if not options.env and len({target.compiler for target in targets}) == 1 and targets[0].compiler:
+            launcher.share_library(targets[0].compiler)
+        for target in targets:
             if isinstance(goldens, Goldens):
                 runs.append(SceneRun(target, options, cases, goldens, collector))
             elif options.env:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import replace
 from functools import cached_property
 
@@ -18,7 +19,7 @@ from render_check.matrix.options import Options
 from render_check.matrix.patterns import CONTROL
 from render_check.matrix.plan import Case, Scenes
 from render_check.matrix.target_run import TargetRun
-from render_check.matrix.verdicts import Verdict, judge_ending, judge_pattern, skipped
+from render_check.matrix.verdicts import Verdict, causes, judge_ending, judge_pattern, skipped
 from render_check.sim.cameras import Size
 
 
@@ -49,6 +50,16 @@ class SceneRun(TargetRun):
             for pose in plan.poses(index)
         }
         return tuple(sorted(poses))
+
+    def _pattern(self, case: Case) -> tuple[Verdict, Outcome]:
+        """Patterns are about contexts, not about the shader compiler, which the control has tested as it is set up."""
+        if "llvmpipe" in self._target.renderer and "GALLIVM_PERF" not in os.environ and not self._options.full:
+            verdict, outcome = super()._pattern(replace(case, quick_shaders=True))
+            # A failure stands only if that setting cannot be its cause.
+            is_explained = bool(causes(outcome)) or verdict.status == "error"
+            if verdict.status == "ok" or (is_explained and not self._results[case.api, case.pattern].decides):
+                return verdict, outcome
+        return super()._pattern(case)
 
     def _judge(self, case: Case, outcome: Outcome) -> Verdict:
         return judge_pattern(outcome, self._references[case.api, case.plan.size])

@@ -7,9 +7,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Dict, Tuple
 
 from render_check.findings import Finding, Status, finding
-from render_check.frames.classify import CandidateFrame
+from render_check.frames.classify import CandidateFrame, name_fault
 from render_check.frames.convert import to_rgb_pair
-from render_check.frames.judge import judge
 from render_check.frames.measure import nearly_equal
 from render_check.frames.pixels import Array, Rgb
 from render_check.isolation.channel import StoredArray
@@ -121,7 +120,7 @@ def judge_pattern(outcome: Outcome, references: References) -> Verdict:
     for index in wrong[:_MAX_NAMED_FRAMES]:
         frame = frames[index]
         if pair := references[frame.key].rgb_beside(frame):
-            found = judge(*pair, exact=True, candidates=_candidates(frames, index, references)).findings[0]
+            found = finding(*name_fault(*pair, _candidates(frames, index, references)))
             evidence = evidence or pair
         else:
             found = finding("wrong-shape", f"the frame is {frame.pixels.dtype} {list(frame.pixels.shape)}")

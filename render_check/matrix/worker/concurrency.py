@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from multiprocessing.connection import Connection, wait
 from typing import Any, Callable
 
+from render_check.apis.table import APIS
 from render_check.isolation import channel
 from render_check.isolation.events import ChildDied
 from render_check.matrix.worker.context import CaseContext
@@ -42,6 +43,10 @@ def run_threads(
 def run_processes(context: CaseContext, task: Task, indexes: Sequence[int], method: str) -> None:
     """The barrier is made of pipes: a semaphore would outlive a killed case, and wait for ever on a dead worker."""
     starter: Any = multiprocessing.get_context(method)
+    if method == "forkserver":
+        # A user's fork server has their main module's imports too. MuJoCo's is left to each worker.
+        api = APIS.get(context.case.api)
+        starter.set_forkserver_preload([__name__, *(api.preload if api else ())])
     context.phase(f"waiting for its {method} workers", may_wait=method != "fork")
     workers = {}
     for index in indexes:

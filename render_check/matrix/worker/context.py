@@ -65,7 +65,7 @@ class CaseContext:
         os.environ.update(case.later_environment)
         if case.monitor != "off" and not the_monitor().holds("matrix"):
             the_monitor().state.journal.listeners.append(self._report_cause)
-            the_monitor().hold("matrix", protect=case.monitor == "protect")
+            the_monitor().hold("matrix", protect=case.monitor == "protect", adopt=isinstance(drawn, UserEnv))
 
     def _report_cause(self, entry: Entry, first: bool) -> None:
         if first:
