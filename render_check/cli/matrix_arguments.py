@@ -49,7 +49,7 @@ def _parser() -> kinds.Parser:
         "--workers", type=kinds.whole_number(64), metavar="N", help=f"threads or processes (default: {DEFAULT_WORKERS})"
     )
     add("--repeat", type=kinds.whole_number(1000), metavar="N", help="runs of each case (default: 1)")
-    add("--jobs", type=kinds.whole_number(64), metavar="N", help="cases at once, at most one a GPU (default: cores)")
+    add("--jobs", type=kinds.whole_number(64), metavar="N", help="cases at once, at most one a GPU (default: by cores)")
     add(
         "--timeout",
         type=kinds.seconds,

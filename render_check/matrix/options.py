@@ -53,7 +53,9 @@ class Options:
 
     @property
     def job_count(self) -> int:
-        return self.jobs or min(len(os.sched_getaffinity(0)), _MAX_DEFAULT_JOBS)
+        # One more than the cores, since a case leaves its core idle as it starts and ends.
+        spare = 0 if self.env else 1
+        return self.jobs or min(len(os.sched_getaffinity(0)) + spare, _MAX_DEFAULT_JOBS)
 
     @property
     def repeat_count(self) -> int:

@@ -25,6 +25,8 @@ from render_check.sim.cameras import Size
 
 # Threads beyond the jobs, for cases that have hung and for judging.
 _SPARE_THREADS = 8
+# In software no one else is harmed meanwhile, and hangs come in groups, for which one control can answer.
+_SOFTWARE_RECHECK_DELAY = 2.0
 
 
 class TargetRun(abc.ABC):
@@ -166,6 +168,8 @@ class TargetRun(abc.ABC):
 
     def _recheck_device(self, case: Case) -> None:
         ended = time.monotonic()
+        if not self._target.hardware:
+            self._cases.launcher.cancelled.wait(_SOFTWARE_RECHECK_DELAY)
         with self._recheck_lock:
             # A control that began after this case ended has answered for it too.
             if self._stopped or self._last_sound > ended:

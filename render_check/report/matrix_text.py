@@ -11,7 +11,7 @@ from render_check.grouping import grouped
 from render_check.matrix.patterns import CONTROL, GOLDEN, PATTERNS
 from render_check.matrix.results import MatrixReport, Result
 from render_check.report.baseline_text import print_difference
-from render_check.report.hazard_advice import print_hazard_advice
+from render_check.report.hazard_advice import print_hazard_advice, protect_cures
 from render_check.report.terminal import STYLES, Printer
 
 _STACK_LINES = 3
@@ -111,6 +111,8 @@ def _print_failure(result: Result, out: Printer) -> None:
         out.field("cause", first.cause, 6)
     if result.protection:
         out.field("protect", _PROTECTION[result.protection].format(result.protected_status), 6)
+    elif protect_cures(result):
+        out.field("protect", _PROTECTION["cured"], 6)
     for site in next((found.sites for found in result.findings if found.sites and result.api == "env"), ()):
         out.field("", str(site), 6, wrap=False)
     if result.status in ("hang", "crash") and result.stacks:
