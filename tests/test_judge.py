@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 import render_check
-from render_check.frames.classify import CandidateFrame
+from render_check.frames.classify import CandidateFrame, name_fault
 from render_check.frames.judge import judge
 from render_check.goldens.reference import open_goldens
 from render_check.goldens.scenes import DEFAULT_SIZE, SIZES, shipped_folder
@@ -61,8 +61,8 @@ def test_each_planted_fault_fails_and_is_named(look, size, pose):
         result = render_check.compare(golden, observed)
         assert (result.ok, [found.code for found in result.findings]) == (False, [code])
     earlier = frames[1 - pose]
-    stale = judge(golden, earlier, candidates=[CandidateFrame("stale", "an earlier one", earlier)])
-    assert [found.code for found in stale.findings] == ["stale"]
+    assert not judge(golden, earlier).ok
+    assert name_fault(golden, earlier, [CandidateFrame("stale", "an earlier one", earlier)])[0] == "stale"
     for other in GOLDENS.looks:
         if other.scene != look.scene:
             result = render_check.compare(golden, GOLDENS.frames(other, size)[pose])
