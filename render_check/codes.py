@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-_REBIND = "Make the renderer's own GL context current before it renders, and before it is freed."
+_FIND_CAUSE = (
+    "Pixels alone do not show the cause. Run the program under `render-check run`, or guard the env in the process "
+    "that renders it."
+)
 _PROTECT = (
     "Call render_check.protect() at start-up, or make the renderer's own context current before each frame "
     "(in gymnasium: env.unwrapped.mujoco_renderer.viewer.make_context_current())."
@@ -16,19 +19,19 @@ _VERSIONS = "Check that both pictures show the same model and state, and come fr
 
 # code: (meaning, usual fix). Codes are stable: scripts match on them.
 CODES: dict[str, tuple[str, str]] = {
-    "black": ("The frame is black", _REBIND),
-    "white": ("The frame is white", _REBIND),
-    "flat": ("The frame is one colour", _REBIND),
-    "noise": ("The frame is noise or uninitialised memory", _REBIND),
-    "stale": ("The frame repeats an earlier one", _REBIND),
+    "black": ("The frame is black", _FIND_CAUSE),
+    "white": ("The frame is white", _FIND_CAUSE),
+    "flat": ("The frame is one colour", _FIND_CAUSE),
+    "noise": ("The frame is noise or uninitialised memory", _FIND_CAUSE),
+    "stale": ("The frame repeats an earlier one", _FIND_CAUSE),
     "flipped": ("The frame is upside down or mirrored", "Flip the read-back once: OpenGL's first row is the lowest."),
     "channels-swapped": ("The colour channels are in another order", "Look for a BGR conversion, as in OpenCV."),
     "partly-written": ("Only part of the frame was drawn", "Make <global offwidth offheight> cover the image size."),
     "objects-missing": ("Objects or their textures are missing", "Call mj_forward first, and raise max_geom."),
-    "wrong-scene": ("The frame shows another scene, or its textures and meshes", _REBIND),
+    "wrong-scene": ("The frame shows another scene, or its textures and meshes", _FIND_CAUSE),
     "dead-pixels": ("Single pixels are stuck at black or white", _DRIVER),
     "dead-blocks": ("Rectangles of the frame are blank", _DRIVER),
-    "not-finite": ("The frame holds NaN or infinity", _REBIND),
+    "not-finite": ("The frame holds NaN or infinity", _FIND_CAUSE),
     "differs": ("The frame differs in some other way", _VERSIONS),
     "wrong-shape": ("The frame has the wrong size or type", "Check the width and height given to the renderer."),
     "unreadable": ("A pair of images cannot be read, or their sizes differ", "Save both again, at one size."),
@@ -79,6 +82,47 @@ CODES: dict[str, tuple[str, str]] = {
     "not-covered": (
         "Some renderers cannot be fully watched or protected",
         "Use EGL or OSMesa, and call render_check.protect() before any renderer is made.",
+    ),
+    "scene-not-updated": (
+        "The state changed after the scene was updated, so the frame shows an earlier one",
+        "Update the scene just before each render.",
+    ),
+    "poses-not-updated": (
+        "The poses drawn are not those of the state",
+        "Call mujoco.mj_forward(model, data) before the scene is updated.",
+    ),
+    "state-not-finite": (
+        "The state that was drawn holds NaN or infinity",
+        "Find where that value comes from: a stored state, an action, or a simulation that has become unstable.",
+    ),
+    "asset-not-uploaded": (
+        "A texture, height field or mesh was changed in the model and never uploaded",
+        "Call mujoco.mjr_uploadTexture, mjr_uploadHField or mjr_uploadMesh after the change.",
+    ),
+    "camera-not-found": ("A camera's name was not found, so the free camera drew", "Use one of the model's cameras."),
+    "near-plane": ("An object is cut away by the camera's near plane", "Lower model.vis.map.znear."),
+    "lagging": ("An observed image is a step or more behind the state", "Render after the physics has been stepped."),
+    "previous-episode": (
+        "An observed image comes from the previous episode",
+        "Render in reset(), after the state has been set, and return that frame.",
+    ),
+    "wrong-camera": (
+        "An observed image is from another camera than its key names",
+        "Pass that camera to the render, and check the order in which cameras and keys are paired.",
+    ),
+    "reused-buffer": (
+        "One array is reused for every frame, so a stack or a list holds one frame many times",
+        "Keep a copy of each frame, with frame.copy().",
+    ),
+    "badly-scaled": (
+        "An observed image was scaled twice, or cast to zero",
+        "Scale it once, and then keep it as floats.",
+    ),
+    "reshaped": ("An observed image was reshaped in place of transposed", "Use transpose or permute."),
+    "depth-converted-twice": ("Depth that was in metres already was converted again", "Take out the conversion."),
+    "convention-changed": (
+        "An observed image's orientation, channel order or scale changed in mid-run",
+        "Treat every frame alike, in reset() as in step().",
     ),
     "check-failed": (
         "One of render_check's own checks failed, so it was not done",

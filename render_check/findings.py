@@ -116,6 +116,12 @@ class RenderFault(RuntimeError):
             vars(self).update(vars(message))
 
 
+def check_codes(codes: Iterable[str]) -> None:
+    for code in codes:
+        if code not in CODES:
+            raise InputError(f"there is no finding code {code!r} to ignore; `render-check list` shows them")
+
+
 def check_failed(check: str, error: BaseException) -> Finding:
     """For an exception in render_check's own checking, which must never reach the user's program."""
     cause = "".join(traceback.format_exception_only(type(error), error)).strip()

@@ -30,7 +30,11 @@ class Evidence:
 
     code: str
 
-    # For a finding of the monitor or a canary: whether it is proven, and whether protection has prevented it.
+    # Whether the user has silenced its code.
+    silenced: bool = False
+
+    # For a finding of the monitor, the state checks, the tracing or a canary: whether it is proven, and whether
+    # protection has prevented it.
     from_renderer: bool = False
     proven: bool = False
     repaired: bool = False
@@ -61,6 +65,10 @@ class Evidence:
     renderer_at_fault: bool = False
     renderer_ran: bool = False
     drawn_so: bool = False
+    # Whether the renderer drew the same frame again, of a state that was checked; and whether tracing has found why
+    # this image looks wrong.
+    nothing_moved_in_view: bool = False
+    explained: bool = False
 
 
 class Case(NamedTuple):
@@ -76,12 +84,13 @@ def _opens_as_usual(seen: Evidence) -> bool:
 
 
 CASES = (
+    Case("ignore", "Its code is in `ignore=`", lambda seen: seen.silenced),
     Case("ignore", "Protection has prevented the fault", lambda seen: seen.repaired),
-    Case("error", "The monitor or a canary has proven a fault", lambda seen: seen.proven),
+    Case("error", "The monitor, a canary, a redrawn state or the tracing has proven a fault", lambda seen: seen.proven),
     Case(
         "ignore", "A context was mishandled, and no frame is wrong yet", lambda seen: seen.code in _NO_WRONG_FRAME_YET
     ),
-    Case("warning", "The monitor or a canary suspects a fault", lambda seen: seen.from_renderer),
+    Case("warning", "One of those suspects a fault", lambda seen: seen.from_renderer),
     Case("ignore", "The image is an older frame of a stack", lambda seen: seen.judged_before),
     Case("ignore", "The image is the zeros that fill a stack after a reset", lambda seen: seen.padding),
     Case(
@@ -93,6 +102,11 @@ CASES = (
         "ignore",
         "A goal image is blank or stands still",
         lambda seen: seen.role == "goal" and (seen.blank or seen.code == "stale"),
+    ),
+    Case(
+        "ignore",
+        "The frame stands still because what moves is out of view",
+        lambda seen: seen.code == "stale" and seen.nothing_moved_in_view,
     ),
     Case("error", "The pixels look wrong, and the renderer is at fault", lambda seen: seen.renderer_at_fault),
     Case("warning", "The array may not be a picture", lambda seen: seen.role == "unknown"),
@@ -114,6 +128,7 @@ CASES = (
         "Strong noise begins within an episode, where it cannot be a new texture",
         lambda seen: seen.strong_noise and not seen.opening_frame,
     ),
+    Case("ignore", "The pixels look odd, and the tracing has already said why", lambda seen: seen.explained),
     Case("warning", "The pixels look wrong in any other way", lambda seen: True),
 )
 

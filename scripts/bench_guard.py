@@ -1,26 +1,31 @@
 """What FrameChecker and guard() cost, each beside its yardstick in the same run.
 
-Usage: MUJOCO_GL=egl python scripts/bench_guard.py [--frames 1000000]
+Usage: MUJOCO_GL=egl python scripts/bench_guard.py [--frames 1000000] [--step guard|run]
 The target for the whole guard is for a GPU; a step in software is so slow that it is met trivially.
 """
 
 from __future__ import annotations
 
 import argparse
+import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import psutil
 
 import render_check
+from render_check.contexts.children import start_from_environment, watched_environment
+from render_check.contexts.journal import read_journals
 
-GUARD_TURNS = 350
+TURNS = 350
 
 
 def walker(width: int, height: int) -> Any:
@@ -66,31 +71,53 @@ def checker_cost(width: int, height: int, limit: float) -> bool:
     return report(f"FrameChecker / half-black rule, {width}x{height}", ratio, limit, f"of {rule / 20 * 1e6:.0f} us")
 
 
-def guard_cost() -> bool:
-    """One env takes the same 20 steps guarded and plain in turn: a machine's speed, and a pose's, vary by over 3%.
+def step_cost(how: str) -> bool:
+    """One env takes the same 20 steps watched and plain in turn: a machine's speed, and a pose's, vary by over 3%.
 
-    For a plain step MuJoCo's own functions are put back. The means include the canary and every other rare cost.
+    `how` is "guard" or "run". For a plain step the libraries' own functions are put back. The means include the canary
+    and every other rare cost.
     """
     import mujoco
+    from dm_control.mujoco import engine
+    from OpenGL import EGL
 
-    names = [name for name in vars(mujoco) if name.startswith(("mjr_", "mjv_"))]
-    functions = [{name: getattr(mujoco, name) for name in names}]
-    plain = walker(84, 84)
-    envs, random = [plain, render_check.guard(plain)], np.random.default_rng(0)
-    functions.append({name: getattr(mujoco, name) for name in names})
-    envs[1].reset()
-    times: list[list[float]] = [[], []]
-    for _ in range(GUARD_TURNS):
-        start, actions = plain.physics.get_state(), random.uniform(-1, 1, (20, 6))
-        for guarded in random.permutation(2):
-            plain.physics.set_state(start)
-            plain.physics.forward()
-            vars(mujoco).update(functions[guarded])
-            times[guarded].append(statistics.mean(seconds(partial(envs[guarded].step, each)) for each in actions))
-    vars(mujoco).update(functions[1])
+    def functions() -> list[tuple[Any, str, Any]]:
+        places = [(mujoco, name) for name in vars(mujoco) if name.startswith(("mjr_", "mjv_", "mj_name2id"))]
+        places += [(EGL, "eglMakeCurrent"), (engine.Camera, "render")]
+        return [(owner, name, getattr(owner, name)) for owner, name in places]
+
+    def use(chosen: list[tuple[Any, str, Any]]) -> None:
+        for owner, name, function in chosen:
+            setattr(owner, name, function)
+
+    versions, plain, random = [functions()], walker(84, 84), np.random.default_rng(0)
+    with tempfile.TemporaryDirectory() as folder:
+        if how == "run":
+            os.environ.update(watched_environment(os.environ, Path(folder), fix=False))
+            start_from_environment()
+        envs = [plain, render_check.guard(plain) if how == "guard" else plain]
+        versions.append(functions())
+        envs[1].reset()
+        times: list[list[float]] = [[], []]
+        for _ in range(TURNS):
+            start, actions = plain.physics.get_state(), random.uniform(-1, 1, (20, 6))
+            for watched in random.permutation(2):
+                plain.physics.set_state(start)
+                plain.physics.forward()
+                use(versions[watched])
+                times[watched].append(statistics.mean(seconds(partial(envs[watched].step, each)) for each in actions))
+        use(versions[1])
+        checked = (
+            read_journals(Path(folder)).checks["state"]
+            if how == "run"
+            else envs[1].render_guard.counters["state_checks"]
+        )
+    assert checked >= 20 * TURNS, "the state was not checked at every step"
     base, ours = map(statistics.mean, times)
-    error = statistics.stdev(b - a for a, b in zip(*times)) / GUARD_TURNS**0.5 / base
-    return report("guarded / plain walker step, 84x84", ours / base, 1.03, f"+-{error:.3f}, of {base * 1e3:.2f} ms")
+    error = statistics.stdev(b - a for a, b in zip(*times)) / TURNS**0.5 / base
+    return report(
+        f"walker step under {how} / plain, 84x84", ours / base, 1.03, f"+-{error:.3f}, of {base * 1e3:.2f} ms"
+    )
 
 
 def memory_growth(count: int) -> bool:
@@ -120,9 +147,13 @@ def import_cost() -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, default=1_000_000)
-    frames = parser.parse_args().frames
-    # The imports come first, so that no process with GL in it has to start another.
-    met = [import_cost(), checker_cost(84, 84, 3), checker_cost(640, 480, 1), guard_cost(), memory_growth(frames)]
+    parser.add_argument("--step", choices=["guard", "run"], help="time only a step, under this")
+    options = parser.parse_args()
+    if options.step:
+        return 0 if step_cost(options.step) else 1
+    # Other processes come first, so that none with GL in it has to start another. Each step needs one of its own.
+    met = [import_cost(), *(not subprocess.call([sys.executable, __file__, "--step", how]) for how in ("guard", "run"))]
+    met += [checker_cost(84, 84, 3), checker_cost(640, 480, 1), memory_growth(options.frames)]
     return 0 if all(met) else 1
 
 

@@ -1,7 +1,7 @@
 """Run guard() over many live healthy frames, and count what it and the half-black rule say of them.
 
-Usage: MUJOCO_GL=egl python scripts/soak_guard.py [--frames 1000] [--only dm_control,gymnasium,classic,robosuite]
-A group whose library is not installed is left out. It exits 1 if any frame raised.
+Usage: MUJOCO_GL=egl python scripts/soak_guard.py [--frames 1000] [--only GROUP,...] [--match REGEX] [--shard I/N]
+A group whose library is not installed is left out. It exits 1 if any frame raised, or a check failed.
 """
 
 from __future__ import annotations
@@ -9,6 +9,7 @@ from __future__ import annotations
 import argparse
 import gc
 import importlib.util
+import re
 import sys
 import warnings
 from collections import Counter
@@ -95,12 +96,53 @@ def robosuite_rollout(task: str, *, randomised: bool) -> Iterator[tuple[Any, Any
         plain.close()
 
 
+def third_party_rollout(library: str, name: str, **options: Any) -> Iterator[tuple[Any, Any]]:
+    """A gymnasium env of another package, as it comes. Without pixels in its observations, render() is called."""
+    import gymnasium
+
+    importlib.import_module(library)
+    env: Any = guard(gymnasium.make(name, **options))
+    env.action_space.seed(0)
+    if "render_mode" in options:
+        env.unwrapped.model.vis.quality.shadowsize = 1024
+    try:
+        for episode in range(sys.maxsize):
+            observation, ended = env.reset(seed=episode)[0], False
+            for _ in range(EPISODE):
+                yield env, env.render() if "render_mode" in options else observation
+                if ended:
+                    break
+                observation, _, terminated, truncated, _ = env.step(env.action_space.sample())
+                ended = terminated or truncated
+    finally:
+        env.close()
+
+
 def rollouts(group: str) -> dict[str, Rollout]:
+    rendered: dict[str, Any] = {"render_mode": "rgb_array", "width": 64, "height": 64}
+    if group == "metaworld":
+        tasks = ["reach", "push", "pick-place", "door-open", "drawer-close", "hammer", "button-press", "window-open"]
+        cameras = ["corner", "gripperPOV", "topview", "behindGripper"] * 2
+        return {
+            f"{task} {camera}": partial(
+                third_party_rollout, group, "Meta-World/MT1", env_name=f"{task}-v3", camera_name=camera, **rendered
+            )
+            for task, camera in zip(tasks, cameras)
+        }
+    if group == "gymnasium_robotics":
+        names = "FetchReach-v4 FetchPickAndPlace-v4 HandReach-v3 HandManipulateBlock-v1 AdroitHandDoor-v1"
+        names += " AdroitHandHammer-v1 AdroitHandPen-v1 AdroitHandRelocate-v1 PointMaze_UMaze-v3 AntMaze_UMaze-v5"
+        return {name: partial(third_party_rollout, group, name, **rendered) for name in names.split()}
+    if group == "gym_aloha":
+        return {
+            task: partial(third_party_rollout, group, f"gym_aloha/Aloha{task}-v0", obs_type="pixels")
+            for task in ("Insertion", "TransferCube")
+        }
     if group == "dm_control":
         from dm_control import suite
 
-        tasks = {**dict(suite.ALL_TASKS), "quadruped": "walk"}
-        cases: list[tuple[Any, ...]] = [(d, t, 0, (32, 64, 84)[i % 3]) for i, (d, t) in enumerate(tasks.items())]
+        domains = {**dict(suite.ALL_TASKS), "quadruped": "walk"}
+        cases: list[tuple[Any, ...]] = [(d, t, 0, (32, 64, 84)[i % 3]) for i, (d, t) in enumerate(domains.items())]
         cases += [("humanoid", "run", "egocentric", 64), ("quadruped", "escape", "egocentric", 64)]
         cases += [("swimmer", "swimmer6", "eyes", 32), ("fish", "swim", "eye", 64)]
         cases += [("walker", "walk", 0, 64, "depth"), ("cheetah", "run", 0, 64, "segmentation")]
@@ -126,13 +168,18 @@ def soak(name: str, rollout: Rollout, frames: int) -> Counter[str]:
     gc.collect()  # or the last env, though closed, would be freed under this one's context: a real fault
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
+        env = None
         try:
-            for _, (_, observation) in zip(range(frames), rollout()):
+            for _, (env, observation) in zip(range(frames), rollout()):  # noqa: B007 - its counters are read below
                 totals.update(steps=1, half_black=half_black(observation))
         except render_check.RenderFault as fault:
             totals["exceptions"] += 1
             print(name, fault)
-    suspicions = [str(each.message).split("\n")[0] for each in caught if each.category is render_check.RenderWarning]
+    suspicions = [
+        str(each.message).split("\n  fix")[0] for each in caught if each.category is render_check.RenderWarning
+    ]
+    counters = env.render_guard.counters if env else {}
+    totals.update({name: counters.get(name, 0) for name in ("state_checks", "traced_frames", "failed_checks")})
     for suspicion in suspicions:
         print(name, suspicion)
     totals["streams_warned"] = bool(suspicions)
@@ -142,13 +189,19 @@ def soak(name: str, rollout: Rollout, frames: int) -> Counter[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, default=1000)
-    parser.add_argument("--only", default="dm_control,gymnasium,classic,robosuite")
+    parser.add_argument(
+        "--only", default="dm_control,gymnasium,classic,robosuite,metaworld,gymnasium_robotics,gym_aloha"
+    )
+    parser.add_argument("--match", default="", help="only the streams whose names this is found in")
+    parser.add_argument("--shard", default="0/1", help="every Nth stream, from the Ith")
     options, exceptions = parser.parse_args(), 0
     for group in options.only.split(","):
         if importlib.util.find_spec("pygame" if group == "classic" else group):
-            totals: Counter[str] = sum((soak(*case, options.frames) for case in rollouts(group).items()), Counter())
+            first, every = map(int, options.shard.split("/"))
+            cases = [case for case in rollouts(group).items() if re.search(options.match, case[0])]
+            totals: Counter[str] = sum((soak(*case, options.frames) for case in cases[first::every]), Counter())
             print(f"== {group}: {dict(totals)}", flush=True)
-            exceptions += totals["exceptions"]
+            exceptions += totals["exceptions"] + totals["failed_checks"]
     return 1 if exceptions else 0
 
 

@@ -5,6 +5,7 @@ from render_check.policy import CASES, Evidence, decide
 BLACK = {"code": "black", "blank": True, "steady": True}
 # One for each case, in the table's order.
 EXAMPLES = [
+    ("ignore", Evidence("canary", from_renderer=True, proven=True, silenced=True)),
     ("ignore", Evidence("no-context", from_renderer=True, proven=True, repaired=True)),
     ("error", Evidence("freed-under-other", from_renderer=True, proven=True)),
     ("ignore", Evidence("borrowed-context", from_renderer=True)),
@@ -13,6 +14,7 @@ EXAMPLES = [
     ("ignore", Evidence(**BLACK, padding=True, over_limit=True, renderer_at_fault=True)),
     ("ignore", Evidence(**BLACK, opening_frame=2, declared_delay=2)),
     ("ignore", Evidence(**BLACK, role="goal")),
+    ("ignore", Evidence("stale", nothing_moved_in_view=True)),
     ("error", Evidence("flat", renderer_at_fault=True, ends_episode=True)),
     ("warning", Evidence(**BLACK, role="unknown")),
     ("warning", Evidence(**BLACK, ends_episode=True)),
@@ -23,6 +25,7 @@ EXAMPLES = [
     ("error", Evidence(**BLACK, opening_frame=1, usual_opening_blanks=1)),
     ("error", Evidence("black", blank=True, blank_run=16, faded=False)),
     ("error", Evidence("noise", strong_noise=True, ends_episode=True)),
+    ("ignore", Evidence("noise", explained=True)),
     ("warning", Evidence("noise", strong_noise=True, opening_frame=3)),
 ]
 

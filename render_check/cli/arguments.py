@@ -56,7 +56,7 @@ def own_options(command: str, arguments: list[str]) -> int:
     while end < len(arguments) and arguments[end] != "--":
         if command == "run" and not (arguments[end].startswith("--") or arguments[end] == "-h"):
             break
-        end += 2 if command == "run" and arguments[end] in REPORT_FLAGS else 1
+        end += 2 if command == "run" and arguments[end] in (*REPORT_FLAGS, "--ignore") else 1
     return min(end, len(arguments))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -44,5 +45,10 @@ def start_from_environment() -> None:
     def patch(subprocess: ModuleType) -> None:
         patches.replace_method(subprocess.Popen, "__init__", keep_watching)
 
+    def check_state(_mujoco: ModuleType) -> None:
+        # By name, and only now, because it needs numpy.
+        with monitor.state.own_work("the start of the state checks"):
+            importlib.import_module("render_check.sim.watch").watch_state(everywhere=True)
+
     patches = Patches()
-    patches.apply({"subprocess": patch})
+    patches.apply({"subprocess": patch, "mujoco": check_state})

@@ -11,7 +11,7 @@ import time
 from collections.abc import Hashable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Callable, Optional, Tuple
+from typing import Any, Callable, Optional, Tuple
 
 from render_check.codes import CODES
 from render_check.contexts.sites import Trace, to_site
@@ -19,10 +19,13 @@ from render_check.findings import Finding, Severity, finding
 
 Sites = Tuple[Tuple[str, Optional[Trace]], ...]
 
-# Counter 0 is the frames. Past _MOST_DISTINCT findings, a new one is counted with the first of its code and severity,
+# What is counted beside the findings: frames rendered, frames whose state was checked, and the frames that guards gave
+# to the pixel rules and traced to a render.
+CHECKS = {"contexts": 0, "state": -1, "pixels": -2, "tracing": -3}
+# Past _MOST_DISTINCT findings, a new one is counted with the first of its code and severity,
 # so the rest of the counters are room for one of each.
 _MOST_DISTINCT = 1024
-_COUNTERS = 1 + _MOST_DISTINCT + 4 * len(CODES)
+_COUNTERS = len(CHECKS) + _MOST_DISTINCT + 4 * len(CODES)
 _COUNTER_BYTES = 8
 
 
@@ -56,6 +59,16 @@ class Journal:
     def count_frame(self) -> None:
         (self._counts or self._open())[0] += 1
 
+    def count(self, check: str, frames: int = 1) -> None:
+        (self._counts or self._open())[CHECKS[check]] += frames
+
+    def keep_pictures(self, code: str, expected: Any, drawn: Any) -> None:
+        """The first two that prove a finding of this code. They are raw, since no imaging library may be installed."""
+        if self.folder and not any(self.folder.glob(f"{code}.*.pictures")):
+            with contextlib.suppress(OSError):
+                name = "{}.{}x{}.pictures".format(code, *drawn.shape)
+                (self.folder / name).write_bytes(expected.tobytes() + drawn.tobytes())
+
     def record(self, code: str, severity: Severity, message: str, sites: Sites, *, repaired: bool = False) -> Finding:
         key = code, severity, message, sites, repaired
         if entry := self._entries.get(key):
@@ -64,9 +77,10 @@ class Journal:
         return self._enter(key, replace(finding(code, message, severity=severity), sites=places), repaired)
 
     def add(self, found: Finding) -> Finding:
-        """A finding that has no places. Those with one message are counted as one."""
-        entry = self._entries.get(found.message)
-        return self._count(entry, first=False) if entry else self._enter(found.message, found, False)
+        """A finding that is complete. Those with the same words and places are counted as one."""
+        key = found.code, found.severity, found.key or found.message, found.sites
+        entry = self._entries.get(key)
+        return self._count(replace(entry, finding=found), first=False) if entry else self._enter(key, found, False)
 
     def _enter(self, key: Hashable, found: Finding, repaired: bool) -> Finding:
         kind = found.code, found.severity, repaired
@@ -124,23 +138,28 @@ class Tally:
     processes: int
     findings: list[Finding]
     repairs: list[Finding]
+    # By kind of check, the number of frames that got it.
+    checks: dict[str, int]
 
 
 def read_journals(folder: Path) -> Tally:
-    frames = []
+    frames, checks = [], dict.fromkeys(CHECKS, 0)
     totals: dict[tuple[bool, Finding], int] = {}
     for file in sorted(folder.glob("*.counts")):
         counts = memoryview(file.read_bytes().ljust(_COUNTERS * _COUNTER_BYTES, b"\0")).cast("Q")
         frames.append(counts[0])
+        checks = {check: total + counts[CHECKS[check]] for check, total in checks.items()}
         entries = read_entries(file.with_suffix(".jsonl"))
-        if lost := sum(counts[1:]) - sum(counts[counter] for counter in {entry.counter for entry in entries}):
+        if lost := sum(counts[1 : min(CHECKS.values())]) - sum(
+            counts[counter] for counter in {entry.counter for entry in entries}
+        ):
             message = "some findings could not be saved, as on a full disk, and they may be errors"
             totals[False, finding("check-failed", message, severity="warning")] = lost
         for entry in entries:
             key = entry.repaired, entry.finding
             totals[key] = totals.get(key, 0) + _with_count(entry, counts).finding.count
     found, repairs = ([replace(f, count=n) for (r, f), n in totals.items() if r == kind] for kind in (False, True))
-    return Tally(sum(frames), sum(map(bool, frames)), found, repairs)
+    return Tally(sum(frames), sum(map(bool, frames)), found, repairs, checks)
 
 
 def read_entries(file: Path) -> list[Entry]:

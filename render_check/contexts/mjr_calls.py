@@ -175,7 +175,10 @@ class MjrCalls:
             if not failed:
                 owner.drawn_by = thread.identity
             thread.unread = owner, thread.current, failed
-            if state.observers and (observer := state.observers.get(sites.acting_thread())):
+            observer = state.observers.get(sites.acting_thread()) if state.observers else None
+            if state.watch and not failed:
+                state.watch.rendered(owner, viewport, scn, self._render_unobserved, observer)
+            if observer:
                 observer.rendered(owner, viewport, scn, failed, self._render_unobserved)
 
         return render
@@ -210,8 +213,11 @@ class MjrCalls:
                 unwritten = sentinel.unwritten_ends(marks)
             if failed:
                 return
-            if state.observers and rgb is not None and (observer := state.observers.get(sites.acting_thread())):
-                observer.read(rgb, width, height)
+            observer = state.observers.get(sites.acting_thread()) if state.observers else None
+            if observer:
+                observer.read(rgb, depth, width, height, owner)
+            if depth is not None and state.watch and owner and not unwritten:
+                state.watch.depth_read(owner, depth, viewport, observer)
             buffer = owner if gl or not owner else self._buffer_of(owner)
             if owner and owner.gl and buffer and buffer.buffer_drawn_by not in (None, id(owner)):
                 state.report(*diagnosis.another_picture(owner, owner.gl))
@@ -267,6 +273,8 @@ class MjrCalls:
         def update_scene(m: Any, d: Any, opt: Any, pert: Any, cam: Any, catmask: Any, scn: Any) -> None:
             original(m, d, opt, pert, cam, catmask, scn)
             self._state.last_model = weakref.ref(m)
+            if watch := self._state.watch:
+                watch.scene_updated(m, d, opt, cam, catmask, scn)
             # A buffer that is exactly full has lost nothing, so MuJoCo's own record of an overflow decides.
             if scn.ngeom >= scn.maxgeom and (
                 scn.status if full_warning is None else d.warning[int(full_warning)].number

@@ -29,6 +29,7 @@ class Monitor:
     lock: Any = field(default_factory=threading.RLock)
     _holders: dict[str, bool] = field(default_factory=dict)
     _patches: Patches | None = None
+    _more_patches: list[Patches] = field(default_factory=list)
 
     def hold(self, holder: str, *, protect: bool, adopt: bool = True) -> None:
         """Without `adopt`, the slow search for renderers that exist already is left out."""
@@ -45,11 +46,18 @@ class Monitor:
             self.state.protecting = True in self._holders.values()
             if self._patches and not self._holders:
                 patches, self._patches = self._patches, None
+                while self._more_patches:
+                    self._more_patches.pop().undo()
                 patches.undo()
                 gc.callbacks.remove(sites.note_collection)
                 sites.note_collection("stop", None)
                 # What happens from now on goes unseen, so nothing known can be trusted at the next start.
                 self.state.forget()
+
+    def more_patches(self) -> Patches:
+        """For others' patches, which are undone when the monitor stops."""
+        self._more_patches.append(Patches())
+        return self._more_patches[-1]
 
     def holds(self, holder: str) -> bool:
         return holder in self._holders

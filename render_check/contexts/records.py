@@ -61,6 +61,9 @@ class MjrContextRecord:
     revision: int = 0
     # guard() keeps its saved scene here, so that the two end together.
     canary: Any = None
+    # The state checks keep theirs here likewise, and what the scene that it drew last was updated from.
+    state_checks: Any = None
+    scene_update: Any = None
     model: weakref.ref[Any] | None = None
     # Keep the monitor running until this is freed: one that protects, and one that only watches.
     holds: dict[bool, object] = field(default_factory=dict)
@@ -92,7 +95,26 @@ class Observer(Protocol):
 
     def rendered(self, owner: MjrContextRecord, viewport: Any, scene: Any, failed: bool, draw: Draw) -> None: ...
 
-    def read(self, rgb: Any, width: int, height: int) -> None: ...
+    def read(self, rgb: Any, depth: Any, width: int, height: int, owner: MjrContextRecord | None) -> None: ...
+
+    def ignores(self, code: str) -> bool: ...
+
+    def state_checked(self) -> None: ...
+
+    def saw(self, expected: Any, drawn: Any) -> None:
+        """The two pictures that prove the finding which follows."""
+
+
+class SceneWatcher(Protocol):
+    """Told of all rendering. `sim.watch` is one, which is not imported here because it needs numpy."""
+
+    def scene_updated(self, model: Any, data: Any, option: Any, camera: Any, categories: int, scene: Any) -> None: ...
+
+    def rendered(
+        self, record: MjrContextRecord, viewport: Any, scene: Any, draw: Draw, observer: Observer | None
+    ) -> None: ...
+
+    def depth_read(self, record: MjrContextRecord, depth: Any, viewport: Any, observer: Observer | None) -> None: ...
 
 
 NOTHING_UNREAD = None, None, False

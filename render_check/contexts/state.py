@@ -14,7 +14,7 @@ from render_check.contexts import sites
 from render_check.contexts.assets import fog_checksum, gl_names, model_assets
 from render_check.contexts.journal import Entry, Journal, Sites
 from render_check.contexts.native import Driver
-from render_check.contexts.records import GlContext, MjrContextRecord, Observer, ThreadState
+from render_check.contexts.records import GlContext, MjrContextRecord, Observer, SceneWatcher, ThreadState
 from render_check.contexts.sites import Trace
 from render_check.findings import RenderFault, Severity, check_failed
 
@@ -27,6 +27,7 @@ class State:
         self.journal = Journal()
         self.journal.listeners.append(self._tell_observer)
         self.observers: dict[int, Observer] = {}
+        self.watch: SceneWatcher | None = None
         self.thread = ThreadState()
         # By the id of the MjrContext.
         self.owners: dict[int, MjrContextRecord] = {}
@@ -54,6 +55,7 @@ class State:
             observer.found(entry)
 
     def forget(self) -> None:
+        self.watch = None
         self.owners.clear()
         self.contexts.clear()
         self.thread = ThreadState()
@@ -149,7 +151,7 @@ class State:
         if not self.exiting():
             with self.own_work("the watch on a renderer's end"):
                 self._judge_free(owner)
-            owner.canary = None
+            owner.canary = owner.state_checks = owner.scene_update = None
             owner.holds.clear()
 
     def _judge_free(self, owner: MjrContextRecord) -> None:

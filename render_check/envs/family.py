@@ -68,6 +68,8 @@ class EnvFamily:
     second_model_api: Callable[[Any], str | None] = lambda env: None
     # Whether an env of no known class can be driven as one of these.
     resembles: Callable[[Any], bool] = lambda env: False
+    # Whether its images have OpenGL's order, with the lowest row first.
+    upside_down: bool = False
     catalogue: Catalogue | None = None
 
     def holds(self, env: Any) -> bool:

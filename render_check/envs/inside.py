@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from render_check.envs.families import all_families
+
 # The attributes by which wrappers, vector envs and the libraries lead inwards.
 _INWARD = ("env", "_env", "venv", "_physics", "sim", "data", "_data", "mujoco_renderer", "viewer", "con")
 _MAX_DEPTH = 40
@@ -42,6 +44,12 @@ def index_of(env: Any, context: Any) -> int | None:
     return next(
         (index for index, member in enumerate(members) if any(each is context for each in _inside(member))), None
     )
+
+
+def renders_upside_down(env: Any) -> bool:
+    """Whether that is the convention of its library, or of one that it wraps."""
+    inner = [each for member in (env, *_members(env)[:1]) for each in _inside(member)]
+    return any(family.holds(each) for family in all_families() if family.upside_down for each in inner)
 
 
 def declared_delay(env: Any) -> int:

@@ -125,6 +125,33 @@ class StreamChecker:
             "stack": stack and {"frames": stack.frames, "newest": "last" if stack.newest_last else "first"},
         }
 
+    def newest_of_first_env(self) -> list[Any]:
+        """Its pictures, each height x width x channels. Of a stack, only those of the newest frame."""
+        if self.view.ndim == 3 and self._whole:
+            return [self.view]
+        *position, _, _ = self.newest_place(0)
+        view, stack = self.view[tuple(position)], self._stack
+        frame = stack.newest if stack and stack.axis == CHANNELS else slice(0, view.shape[-1])
+        if frame.stop - frame.start == 3:
+            return [view[..., frame]]  # whole, even if a scrambled picture has passed for three grey ones
+        return [view[..., part.channels] for part in self._parts if frame.start <= part.channels.start < frame.stop]
+
+    def older_of_first_env(self) -> Any:
+        """The picture before the newest in its stack, or None if the stream is no stack."""
+        stack, place = self._stack, list(self.newest_place(0))
+        if stack is None or not stack.confirmed:
+            return None
+        back = -stack.width if stack.newest_last else stack.width
+        own = place[stack.axis]
+        place[stack.axis] = slice(own.start + back, own.stop + back) if stack.axis == CHANNELS else own + back
+        return self.view[tuple(place)]
+
+    def frames_of_first_env(self) -> list[Any]:
+        """All that may be the frames of a stack."""
+        view = self.view[tuple(0 if axis == "N" else slice(None) for axis in self._axes.leading)]
+        images = view.reshape(-1, *view.shape[-3:])
+        return [image[..., part.channels] for image in images for part in self._parts]
+
     def newest_place(self, env: int) -> tuple[Any, ...]:
         """Where to find one picture of this env in the arranged array."""
         position, stack, channels = [0] * (self.view.ndim - 3), self._stack, self._parts[0].channels

@@ -14,7 +14,7 @@ import numpy as np
 from render_check.contexts.records import Draw, MjrContextRecord
 from render_check.findings import Finding, finding
 from render_check.frames.pixels import Rgb
-from render_check.hook.scene_copy import copy_scene
+from render_check.sim.scene_copy import copy_scene
 
 # Saving costs two renders, so a model that is randomised at every step is left alone for this many frames.
 _RENEWAL_WAIT = 50

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import time
 import warnings
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Callable, TypeVar
 
 from render_check.envs import inside
@@ -15,12 +13,20 @@ from render_check.frames.finder import proprioception
 from render_check.frames.stream import Suspect, verdicts
 from render_check.hook.observer import RenderObserver
 from render_check.hook.options import GuardOptions
-from render_check.hook.streams import Checked, Stream, Streams, check_keys
-from render_check.policy import Evidence
+from render_check.hook.reporter import Reporter, callers_level
+from render_check.hook.streams import Checked, Streams, check_keys
+from render_check.observations.tracer import Tracer
 
 Result = TypeVar("Result")
 # After a canary has cleared a suspicion, the same suspicion does not run it again for this many calls.
 _CANARY_WAIT = 50
+# Findings of the tracing after which the pixel rules have nothing to add.
+_EXPLAINS_PIXELS = ("badly-scaled", "reshaped", "lagging", "depth-converted-twice")
+# For a pixel finding, where the rendering was watched.
+_FIX_AT_FAULT = "Mend the renderer's fault, which is reported with this."
+_FIX_SOUND = (
+    "The GL context was sound. Look at the scene's lights and camera, and at what the wrappers do to the frame."
+)
 
 
 class Guard:
@@ -31,17 +37,17 @@ class Guard:
 
     def __init__(self, options: GuardOptions, env: Any, *, batch_axes: int = 0, renders: bool = False) -> None:
         self._options, self._env, self._batch_axes, self._renders = options, env, batch_axes, renders
-        self._observer = RenderObserver(options.canary_every, repair=options.on_fault == "repair")
-        self._streams = Streams(options)
-        self._reported: set[tuple[str, str, str]] = set()
-        self._calls = self._next_canary = self._frames = self._faults = self._suspicions = self._failed_checks = 0
-        self._last_verified: int | None = None
+        self._ignored = options.ignored_codes()
+        self._tracer = Tracer(upside_down=inside.renders_upside_down(env), delay=inside.declared_delay(env))
+        repair = options.on_fault == "repair"
+        self._observer = RenderObserver(self._tracer.reads, options.canary_every, self._ignored, repair=repair)
+        self._streams = Streams(options, self._tracer)
+        self._explained: set[str] = set()
+        self._reporter = Reporter(options, self._observer)
+        self._calls = self._next_canary = self._frames = 0
         self._keys_checked = False
         # While a step is inspected: the envs for which it is an episode's last.
         self._ended: Any = None
-        self.steps, self._started = 0, time.monotonic()
-        # The confirmed faults of the latest call.
-        self.flagged: list[Finding] = []
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy starts afresh: it has another context, perhaps in another process."""
@@ -51,20 +57,31 @@ class Guard:
     def counters(self) -> dict[str, int]:
         """For a logger. `last_verified_step` is -1 until a frame has passed."""
         return {
-            "steps": self.steps,
+            "steps": self._reporter.steps,
             "frames": self._frames,
-            "faults": self._faults,
-            "suspicions": self._suspicions,
+            "faults": self._reporter.faults,
+            "suspicions": self._reporter.suspicions,
             "canaries": self._observer.canaries,
             "repairs": self._observer.repairs,
-            "failed_checks": self._failed_checks,
-            "last_verified_step": -1 if self._last_verified is None else self._last_verified,
+            "context_checks": self._observer.context_checks,
+            "state_checks": self._observer.state_checks,
+            "traced_frames": self._tracer.traced,
+            "failed_checks": self._reporter.failed_checks,
+            "last_verified_step": -1 if self._reporter.last_verified is None else self._reporter.last_verified,
         }
 
     @property
     def streams(self) -> dict[str, dict[str, Any]]:
         """By key, what was decided about each array that has an image's shape, and whether it is checked."""
         return self._streams.describe()
+
+    @property
+    def flagged(self) -> list[Finding]:
+        """The confirmed faults of the latest call."""
+        return self._reporter.flagged
+
+    def count_step(self) -> None:
+        self._reporter.steps += 1
 
     @property
     def sets_flag(self) -> bool:
@@ -81,9 +98,7 @@ class Guard:
         except RenderFault as refusal:
             if refusal.step is not None:
                 raise  # from a guard further in
-            self._faults += 1
-            refused = [Suspect(self._stamped(found), Evidence(found.code, proven=True)) for found in refusal.findings]
-            raise self._fault(refused, [], save=True) from refusal
+            raise self._reporter.refused(refusal) from refusal
         finally:
             self._observer.end()
 
@@ -124,14 +139,14 @@ class Guard:
 
     def inspect(self, value: Any, source: str = "", *, batch_axes: int | None = None) -> None:
         """Judge what the watched call returned: an observation, or the result of the method named by `source`."""
-        observer, checked, found = self._observer, Checked(), []
+        observer, checked, found, traced = self._observer, Checked(), [], self._tracer.traced
         observer.end()
         self._calls += 1
-        self.flagged = []
+        self._reporter.flagged = []
         try:
             checked = self._check(value, source, self._batch_axes if batch_axes is None else batch_axes)
-            if checked.suspects or observer.suspects:
-                found = self._judge(checked.suspects)
+            if checked.suspects or checked.traced or observer.suspects:
+                found = self._judge(checked.suspects, checked.traced)
             if not found:
                 for stream in checked.streams:
                     stream.keep_as_good()
@@ -143,14 +158,22 @@ class Guard:
             found = verdicts(observer.suspects)
         self._frames += len(checked.streams)
         try:
+            if self._reporter.journal.folder:
+                self._reporter.tell_run(
+                    len(checked.streams),
+                    self._tracer.traced - traced,
+                    [each.finding for each in found],
+                    checked.failures,
+                )
             if observer.failures or checked.failures:
-                self._report_failures(observer.failures + checked.failures)
+                self._reporter.report_failures(observer.failures + checked.failures)
             elif checked.streams and not found:
-                self._last_verified = self.steps
+                self._reporter.last_verified = self._reporter.steps
             if found:
-                self._act(found, checked.streams)
+                self._reporter.act(found, checked.streams)
         finally:
             observer.clear()
+            self._tracer.end_call(observed=not source)
 
     def _check(self, value: Any, source: str, batch_axes: int) -> Checked:
         def state() -> Any:
@@ -163,24 +186,38 @@ class Guard:
             self._keys_checked = True
             if not checked.streams and not checked.failures and not self._renders:
                 message = f"render_check.guard found no image in the observation, whose arrays are {present}"
-                warnings.warn(f"{message}. Name it with keys=, or guard what renders.", RenderWarning, stacklevel=4)
+                warnings.warn(
+                    f"{message}. Name it with keys=, or guard what renders.", RenderWarning, stacklevel=callers_level()
+                )
         return checked
 
-    def _judge(self, pixels: list[Suspect]) -> list[Suspect]:
+    def _judge(self, pixels: list[Suspect], traced: list[Suspect]) -> list[Suspect]:
         """Add what the guard knows to the evidence, and ask the policy. What is costly is got only if it matters."""
         observer = self._observer
 
-        def at_fault() -> bool:
-            return any(each.finding.severity == "error" for each in verdicts(observer.suspects))
+        def judged(suspects: list[Suspect]) -> list[Suspect]:
+            return verdicts(_with(each, silenced=each.finding.code in self._ignored) for each in suspects)
 
+        def at_fault() -> bool:
+            return any(each.finding.severity == "error" for each in judged(observer.suspects))
+
+        self._explained.update(each.finding.key for each in traced if each.finding.code in _EXPLAINS_PIXELS)
+        still = (
+            observer.was_state_checked
+            and any(each.finding.code == "stale" for each in pixels)
+            and self._tracer.reads.repeated()
+        )
+        pixels = [
+            _with(each, explained=each.finding.key in self._explained, nothing_moved_in_view=still) for each in pixels
+        ]
         if any(each.evidence.blank for each in pixels):
             delay = inside.declared_delay(self._env)
             pixels = [
                 _with(each, declared_delay=delay, ends_episode=_has_ended(self._ended, each.finding.index))
                 for each in pixels
             ]
-        seen = verdicts(pixels)
-        is_new = any(("warning", each.finding.key, each.finding.code) not in self._reported for each in seen)
+        seen = judged(pixels)
+        is_new = not all(self._reporter.has_warned_of(each.finding) for each in seen)
         if seen and not at_fault() and (is_new or self._calls >= self._next_canary):
             self._next_canary = self._calls + _CANARY_WAIT
             observer.run_canaries_now()
@@ -191,74 +228,12 @@ class Guard:
             pixels = [_with(each, drawn_so=each.finding.code in drawn, renderer_ran="" in drawn) for each in pixels]
         index = inside.index_of(self._env, observer.culprits[0].reference()) if observer.culprits else None
         causes = [replace(each, finding=replace(each.finding, index=index)) for each in observer.suspects]
-        return verdicts(causes + pixels)
-
-    def _report_failures(self, failures: list[Finding]) -> None:
-        self._failed_checks += len(failures)
-        for found in failures:
-            if self._first_time(replace(found, key=found.message)):
-                warnings.warn(f"render_check: {found.explain()}", RenderWarning, stacklevel=4)
-
-    def _act(self, suspects: list[Suspect], streams: list[Stream]) -> None:
-        suspects = [replace(each, finding=self._stamped(each.finding)) for each in suspects]
-        errors = [each for each in suspects if each.finding.severity == "error"]
-        self.flagged = [each.finding for each in errors]
-        if not errors:
-            self._suspicions += 1
-            for found in filter(self._first_time, (each.finding for each in suspects)):
-                where = _place(self.steps, found.index, found.key)
-                warnings.warn(
-                    f"render_check suspects the frame {where}: {found.explain()}", RenderWarning, stacklevel=4
-                )
-            return
-        self._faults += 1
-        first = any([self._first_time(found) for found in self.flagged])  # noqa: C419 - each must be noted
-        action = self._options.on_fault
-        fault = self._fault(errors, streams, save=first)
-        if callable(action):
-            action(fault)
-        elif action == "warn" and first:
-            warnings.warn(str(fault), RenderWarning, stacklevel=4)
-        elif action in ("raise", "repair"):
-            raise fault
-
-    def _stamped(self, found: Finding) -> Finding:
-        return replace(found, step=self.steps, time=round(time.monotonic() - self._started, 3))
-
-    def _first_time(self, found: Finding) -> bool:
-        kind = found.severity, found.key, found.code
-        first = kind not in self._reported
-        self._reported.add(kind)
-        return first
-
-    def _fault(self, suspects: list[Suspect], streams: list[Stream], *, save: bool) -> RenderFault:
-        errors = [each.finding for each in suspects]
-        key = next((found.key for found in errors if found.key), streams[0].key if streams else "")
-        index = next((found.index for found in errors if found.index is not None), None)
-        verified = "none" if self._last_verified is None else self._last_verified
-        lines = [f"bad frame {_place(self.steps, index, key)}; last verified step: {verified}", errors[0].explain()]
-        lines += [f"also [{found.code}] {found.message}" for found in errors[1:4]]
-        evidence = None
-        if save and self._options.evidence_dir is not None:
-            try:
-                evidence = self._save(suspects, next((each for each in streams if each.key == key), None), index)
-            except Exception as error:
-                lines.append(f"no evidence was saved: {error!r}")
-        fault = RenderFault("\n".join(lines + [f"evidence: {evidence}"] * bool(evidence)), errors)
-        vars(fault).update(
-            step=self.steps, env_index=index, key=key, last_verified_step=self._last_verified, evidence=evidence
-        )
-        return fault
-
-    def _save(self, suspects: list[Suspect], stream: Stream | None, index: int | None) -> Path | None:
-        from render_check.hook.evidence import save_fault
-
-        good, bad = self._observer.evidence or (None, None)
-        if bad is None and stream:
-            place = next((each.place for each in suspects if each.place), None)
-            good, bad = stream.pictures(place or stream.checker.newest_place(index or 0))
-        folder, errors = Path(self._options.evidence_dir or ""), [each.finding for each in suspects]
-        return save_fault(folder, self._options.max_evidence_mb, self.steps, errors, bad, good)
+        if self._tracer.reads.now or observer.suspects:
+            pixels = [
+                replace(each, finding=replace(each.finding, fix=_FIX_AT_FAULT if at_fault() else _FIX_SOUND))
+                for each in pixels
+            ]
+        return judged(causes + traced + pixels)
 
 
 def _rebuild(options: GuardOptions, env: Any, batch_axes: int, renders: bool) -> Guard:
@@ -277,7 +252,3 @@ def _any_of(flags: tuple[Any, ...]) -> Any:
 
 def _has_ended(ended: Any, index: int | None) -> bool:
     return ended is not None and bool((ended[index] if ended.ndim and index is not None else ended).any())
-
-
-def _place(step: int, index: int | None, key: str) -> str:
-    return f"at step {step}" + (f", env {index}" if index is not None else "") + (f", key {key!r}" if key else "")

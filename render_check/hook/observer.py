@@ -5,8 +5,6 @@ from __future__ import annotations
 import threading
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from render_check.contexts.journal import Entry
 from render_check.contexts.monitor import Hold, the_monitor
 from render_check.contexts.records import Draw, MjrContextRecord
@@ -16,9 +14,10 @@ from render_check.frames.rules import find_symptom
 from render_check.frames.stats import measure_stats
 from render_check.frames.stream import Suspect
 from render_check.hook.canary import Canary
+from render_check.observations.reads import Reads
 from render_check.policy import Evidence
+from render_check.sim.watch import watch_state
 
-_MOST_READS_KEPT = 64
 # A frame with no level above this is all black once a wrapper has made it grey or smaller.
 _NEARLY_BLACK = 8
 
@@ -31,11 +30,12 @@ class _Render(NamedTuple):
 
 
 class RenderObserver:
-    def __init__(self, canary_every: int | None, *, repair: bool) -> None:
+    def __init__(self, reads: Reads, canary_every: int | None, ignored: frozenset[str], *, repair: bool) -> None:
+        self._reads, self._ignored = reads, ignored
         self._state, self._canary_every, self._repair = the_monitor().state, canary_every, repair
         self._outer: Any = None
         self._thread: int | None = None
-        self.canaries = self.repairs = 0
+        self.canaries = self.repairs = self.context_checks = self.state_checks = 0
         self.clear()
         self._hold: Hold | None = None
         # Observed from here on, so that a failure to start the monitor is told at the first call.
@@ -48,8 +48,7 @@ class RenderObserver:
         self.suspects: list[Suspect] = []
         # Our own checks that failed.
         self.failures: list[Finding] = []
-        # The colour buffers that were read back, before any wrapper changed them.
-        self._reads: list[tuple[Any, int, int]] = []
+        self.was_state_checked = False
         # The renderers that drew wrongly, and the latest frame of each that drew without fault.
         self.culprits: list[MjrContextRecord] = []
         self._sound: dict[MjrContextRecord, _Render] = {}
@@ -59,11 +58,14 @@ class RenderObserver:
         if self._unjudged:  # the last call ended in an exception
             self.end()
             self.clear()
+            self._reads.end_call()
         self._unjudged = True
         thread = self._thread = threading.get_ident()
         observers = self._state.observers
         self._outer, observers[thread] = observers.get(thread), self
-        self._hold = self._hold or Hold(protect=self._repair)
+        if self._hold is None:
+            self._hold = Hold(protect=self._repair)
+            watch_state()
 
     def end(self) -> None:
         if self._thread is not None:
@@ -81,15 +83,25 @@ class RenderObserver:
         self.repairs += entry.repaired
         self._add(entry.finding, repaired=entry.repaired)
 
-    def read(self, rgb: Any, width: int, height: int) -> None:
-        if len(self._reads) < _MOST_READS_KEPT:
-            self._reads.append((rgb, width, height))
+    def read(self, rgb: Any, depth: Any, width: int, height: int, owner: MjrContextRecord | None) -> None:
+        self._reads.add(rgb, depth, width, height, owner)
+
+    def ignores(self, code: str) -> bool:
+        return code in self._ignored
+
+    def state_checked(self) -> None:
+        self.state_checks += 1
+        self.was_state_checked = True
+
+    def saw(self, expected: Rgb, drawn: Rgb) -> None:
+        self.evidence = self.evidence or (expected, drawn)
 
     def rendered(self, owner: MjrContextRecord, viewport: Any, scene: Any, failed: bool, draw: Draw) -> None:
+        self.context_checks += 1
         # The renderer can outlive the guard, and do harm when it is freed at last.
         if not owner.freed:
             owner.holds[self._repair] = self._hold
-        if failed:
+        if failed or (self.evidence and not self.culprits):
             self.culprits.append(owner)
         elif self._canary_every is not None:
             render = self._sound[owner] = _Render(viewport, scene, draw, threading.get_ident())
@@ -110,9 +122,8 @@ class RenderObserver:
     def drawn(self) -> set[str]:
         """What the read-backs look like by themselves: the pixel rules' codes, and "" for a picture."""
         codes = set()
-        for rgb, width, height in self._reads:
-            if min(width, height) > 1:
-                image = np.ravel(rgb)[: 3 * width * height].reshape(height, width, 3)
+        for image in (read.pixels for read in self._reads.now if not read.projection):
+            if min(image.shape[:2]) > 1:
                 symptom = find_symptom(measure_stats(image, "colour", (0, 1))[0], "colour", None, channels=3)
                 codes.add("black" if image.max() <= _NEARLY_BLACK else symptom.code if symptom else "")
         return codes

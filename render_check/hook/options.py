@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Callable, Union
 
-from render_check.findings import InputError, RenderFault
+from render_check.findings import InputError, RenderFault, check_codes
 from render_check.frames.kinds import Kind
 from render_check.frames.stream import check_options
 
@@ -25,6 +25,7 @@ class GuardOptions:
     evidence_dir: str | os.PathLike[str] | None = "render-check-out/guard"
     max_evidence_mb: float = 50
     kind: Kind | Mapping[str, Kind] | None = None
+    ignore: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if not callable(self.on_fault) and self.on_fault not in ACTIONS:
@@ -33,10 +34,14 @@ class GuardOptions:
             check_options(layout, None, self.max_blank)
         for kind in self.kind.values() if isinstance(self.kind, Mapping) else [self.kind]:
             check_options(None, kind, self.max_blank)
+        check_codes(self.ignored_codes())
         if self.canary_every is not None and self.canary_every < 1:
             raise InputError(f"canary_every is {self.canary_every!r}; give a number of frames, or None for no canary")
         if not self.max_evidence_mb >= 0:
             raise InputError(f"max_evidence_mb is {self.max_evidence_mb!r}; give 0 or more")
+
+    def ignored_codes(self) -> frozenset[str]:
+        return frozenset([self.ignore] if isinstance(self.ignore, str) else self.ignore)
 
     def layout_of(self, key: str) -> str | None:
         return self.layout.get(key) if isinstance(self.layout, Mapping) else self.layout

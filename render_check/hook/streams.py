@@ -7,12 +7,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Callable, Tuple
 
 from render_check.findings import Finding, InputError, check_failed
-from render_check.frames.arrays import copy_of
+from render_check.frames.arrays import copy_of, on_host
 from render_check.frames.finder import BARE, leaves, looks_like_image
+from render_check.frames.roles import role_of
 from render_check.frames.stream import StreamChecker, Suspect
 from render_check.hook.options import GuardOptions
-from render_check.hook.roles import role_of
-from render_check.policy import Role
+from render_check.observations.tracer import Tracer
+from render_check.policy import Evidence, Role
 
 # Keeping the last good frame may copy this many values a step, on average; larger ones are kept less often.
 _COPY_BUDGET = 100_000
@@ -54,13 +55,15 @@ class Checked:
     """The result of checking what one call returned."""
 
     streams: list[Stream] = field(default_factory=list)
+    # From the pixel rules, and from the tracing.
     suspects: list[Suspect] = field(default_factory=list)
+    traced: list[Suspect] = field(default_factory=list)
     failures: list[Finding] = field(default_factory=list)
 
 
 class Streams:
-    def __init__(self, options: GuardOptions) -> None:
-        self._options = options
+    def __init__(self, options: GuardOptions, tracer: Tracer) -> None:
+        self._options, self._tracer = options, tracer
         self._keys = [options.keys] if isinstance(options.keys, str) else options.keys
         # A string says why an array of an image's shape is not checked.
         self._table: dict[_Signature, Stream | str] = {}
@@ -68,6 +71,8 @@ class Streams:
 
     def begin_episode(self, envs: Any) -> None:
         self._new_episode = True
+        if on_host(envs).flat[0]:
+            self._tracer.begin_episode()
         for stream in self._table.values():
             if isinstance(stream, Stream):
                 stream.checker.begin_episode(envs)
@@ -94,8 +99,20 @@ class Streams:
             for each in suspects:
                 found, evidence = replace(each.finding, key=stream.key), replace(each.evidence, role=stream.role)
                 checked.suspects.append(Suspect(found, evidence, each.place))
+            if stream.role == "camera":
+                self._trace(stream, array, value, checked, observed=not source)
         self._new_episode = False
         return checked
+
+    def _trace(self, stream: Stream, array: Any, value: Any, checked: Checked, *, observed: bool) -> None:
+        try:
+            findings = self._tracer.check(stream.key, stream.checker, array, value, observed=observed)
+        except Exception as error:
+            checked.failures.append(check_failed(f"the tracing of {stream.key!r}", error))
+            return
+        for found in findings:
+            evidence = Evidence(found.code, from_renderer=True, proven=found.severity == "error")
+            checked.traced.append(Suspect(replace(found, key=stream.key), evidence))
 
     def describe(self) -> dict[str, dict[str, Any]]:
         described: dict[str, dict[str, Any]] = {}
@@ -103,6 +120,7 @@ class Streams:
             facts = {"shape": tuple(shape), "dtype": str(dtype), "checked": False, "frames": 0}
             if isinstance(stream, Stream) and stream.frames:
                 facts.update(checked=True, frames=stream.frames, role=stream.role, **stream.checker.describe())
+                facts["traced"] = self._tracer.describe(key)
             elif stream:
                 facts["reason"] = stream if isinstance(stream, str) else "the check failed"
             else:

@@ -60,6 +60,23 @@ class MonitorFound(Event):
 
 
 @dataclass(frozen=True)
+class StateRedrawn(Event):
+    """The pictures that prove a fault of the state."""
+
+    expected: StoredArray
+    drawn: StoredArray
+
+
+@dataclass(frozen=True)
+class ChecksDone(Event):
+    """Numbers of frames, for the result's `checks`."""
+
+    state_frames: int
+    observed_images: int
+    traced_images: int
+
+
+@dataclass(frozen=True)
 class NotTested(Event):
     """The pattern could not do what it stands for."""
 

@@ -51,6 +51,8 @@ class UserEnvRun(TargetRun):
     ) -> None:
         self._spec, self._goldens = spec, goldens
         self._repeatability, self._longest_control = Repeatability(), 0.0
+        # The control's warnings, from all its runs.
+        self._suspicions: dict[tuple[str, str], Finding] = {}
         self._lock = threading.Lock()
         super().__init__(target, options, cases, collector)
 
@@ -58,7 +60,7 @@ class UserEnvRun(TargetRun):
         super().run()
         control = self._results[self._spec.api, CONTROL]
         if control.status == "ok":
-            control.findings = self._repeatability.remark()
+            control.findings = [*self._suspicions.values(), *self._repeatability.remark()]
         if not self._repeatability.comparable:
             self._collector.add_finding(replace(self._repeatability.remark()[0], severity="error"))
 
@@ -87,7 +89,10 @@ class UserEnvRun(TargetRun):
             else:
                 references.update({frame.key: frame for frame in frames})
             self._longest_control = max(self._longest_control, outcome.seconds)
-        return judge_env_control(outcome), outcome
+        verdict = judge_env_control(outcome)
+        for found in verdict.findings if verdict.status == "ok" else ():
+            self._suspicions.setdefault((found.code, found.key), found)
+        return verdict, outcome
 
     def _judge(self, case: Case, outcome: Outcome) -> Verdict:
         return judge_env_pattern(outcome, self._references[case.api, case.plan.size], self._repeatability)

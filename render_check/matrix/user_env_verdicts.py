@@ -11,6 +11,7 @@ from render_check.frames.checker import FrameChecker
 from render_check.frames.judge import judge
 from render_check.frames.pixels import difference
 from render_check.isolation.launcher import Outcome
+from render_check.matrix.events import ChecksDone, MonitorFound, StateRedrawn
 from render_check.matrix.verdicts import (
     Frame,
     References,
@@ -27,6 +28,8 @@ from render_check.matrix.verdicts import (
 _MOST_NOISE = 12.0
 # Two runs only sample the noise, so a frame gets several times what they showed.
 _NOISE_FACTOR, _NOISE_FLOOR = 3.0, 0.5
+# What the monitor says of contexts while every frame is still right. The hazards are there to test those.
+_CONTEXT_REMARKS = ("borrowed-context", "freed-under-other", "not-covered", "context-after-fork", "wrong-thread")
 _GARBAGE = ("black", "white", "flat", "noise")
 
 
@@ -66,7 +69,17 @@ def judge_env_control(outcome: Outcome) -> Verdict:
     seen = causes(outcome)
     if not seen and all(np.ptp(frame.load()) == 0 for frame in frames):
         seen = [replace(found, severity="error") for found in FrameChecker(layout="HWC").check(frames[0].load())]
-    return replace(verdict, status="corrupt", findings=seen) if seen else verdict
+    suspected = {(each.finding.code, each.finding.key): each.finding for each in reversed(outcome.of(MonitorFound))}
+    warnings = [
+        found for found in suspected.values() if found.severity == "warning" and found.code not in _CONTEXT_REMARKS
+    ]
+    return replace(
+        verdict,
+        status="corrupt" if seen else "ok",
+        findings=seen + warnings[::-1],
+        evidence=next(((each.expected.load(), each.drawn.load()) for each in outcome.of(StateRedrawn)), None),
+        checks=next((vars(done) for done in outcome.of(ChecksDone)), {}),
+    )
 
 
 def judge_env_pattern(outcome: Outcome, references: References, repeatability: Repeatability) -> Verdict:

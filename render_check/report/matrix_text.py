@@ -107,13 +107,13 @@ def _print_failure(result: Result, out: Printer) -> None:
     for found in others:
         if result.pattern in (CONTROL, GOLDEN) or found.code in ("exception", "crash", "hang"):
             out.field("and", f"[{found.code}] {found.message}", 6)
-    if first.cause not in ("", PATTERNS[result.pattern].summary) and result.pattern != CONTROL:
+    if first.cause not in ("", PATTERNS[result.pattern].summary) and (result.pattern != CONTROL or first.sites):
         out.field("cause", first.cause, 6)
     if result.protection:
         out.field("protect", _PROTECTION[result.protection].format(result.protected_status), 6)
     elif protect_cures(result):
         out.field("protect", _PROTECTION["cured"], 6)
-    for site in next((found.sites for found in result.findings if found.sites and result.api == "env"), ()):
+    for site in next((found.sites for found in result.findings if found.sites and result.api in ("env", "model")), ()):
         out.field("", str(site), 6, wrap=False)
     if result.status in ("hang", "crash") and result.stacks:
         out.field("stack", _stack_summary(result.stacks), 6, wrap=False)
@@ -135,7 +135,8 @@ def _stack_summary(stacks: str) -> str:
 
 def _print_remarks(results: list[Result], out: Printer, *, verbose: bool) -> None:
     """Why cases were skipped, or passed with a doubt. Each reason is given once."""
-    remarks = grouped((r for r in results if not r.failed and r.findings), lambda result: result.findings[0])
+    passed = [(found, result) for result in results if not result.failed for found in result.findings]
+    remarks = {found: [result for _, result in pairs] for found, pairs in grouped(passed, lambda pair: pair[0]).items()}
     if remarks:
         out.line()
     for found, group in remarks.items():
@@ -174,4 +175,16 @@ def matrix_headline(report: MatrixReport) -> str:
         if "subject" in report.environment
         else "this machine renders correctly"
     )
-    return f"{what}{tally}.{hazards}"
+    return f"{what}{tally}.{_checks_made(ran) if 'subject' in report.environment else ''}{hazards}"
+
+
+def _checks_made(results: list[Result]) -> str:
+    """So that an env whose renderer could not be watched does not read like one that passed everything."""
+    controls = [result.checks for result in results if result.pattern == CONTROL]
+    state, observed, traced = (
+        sum(each.get(name, 0) for each in controls) for name in ("state_frames", "observed_images", "traced_images")
+    )
+    if not state:
+        return " Only pixels were compared: the picture was not checked against the simulator's state."
+    tracing = f", and {traced} of {observed} observed images were traced to their render" * bool(observed)
+    return f" {state} frames were checked against the simulator's state{tracing}."

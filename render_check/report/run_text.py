@@ -16,8 +16,8 @@ _MOST_SHOWN = 10
 class LiveFindings:
     """Shows each error as it is found, because the program may run for days, or hang."""
 
-    def __init__(self, folder: Path, out: Printer) -> None:
-        self._folder, self._out = folder, out
+    def __init__(self, folder: Path, out: Printer, ignored: list[str]) -> None:
+        self._folder, self._out, self._ignored = folder, out, ignored
         self._sizes: dict[Path, int] = {}
         self.shown: list[Finding] = []
 
@@ -26,7 +26,7 @@ class LiveFindings:
             size = file.stat().st_size
             if self._sizes.get(file) != size:
                 self._sizes[file] = size
-                for found in (entry.finding for entry in read_entries(file)):
+                for found in (entry.finding for entry in read_entries(file) if entry.finding.code not in self._ignored):
                     if found.severity == "error" and found not in self.shown and len(self.shown) < _MOST_SHOWN:
                         self.shown.append(found)
                         self._out.line(("render-check: ", "bold"), found.explain().partition("\n  fix:")[0])
@@ -41,10 +41,16 @@ def _by_line(findings: list[Finding]) -> list[Finding]:
     return list(merged.values())
 
 
-def print_run(tally: Tally, findings: list[Finding], headline: str, code: Exit, out: Printer) -> None:
+def print_run(
+    tally: Tally, findings: list[Finding], images: dict[str, dict[str, str]], headline: str, code: Exit, out: Printer
+) -> None:
     for found in sorted(findings, key=lambda found: found.severity)[:_MOST_SHOWN]:
         out.line()
         out.finding(found)
+        if found.code in images:
+            out.field(
+                "images", f"{Path(images[found.code]['diff']).parent}/{{golden,observed,diff}}.png", 2, wrap=False
+            )
     repairs = _by_line(tally.repairs)
     for found in repairs[:_MOST_SHOWN]:
         out.line()
@@ -61,4 +67,18 @@ def run_headline(tally: Tally, findings: list[Finding], ending: str, *, fix: boo
     errors = sum(found.severity == "error" for found in findings)
     counts = f"{errors} fault(s), {len(findings) - errors} warning(s)"
     counts += f", {sum(found.count for found in tally.repairs)} repair(s)" if fix else ""
-    return f"{counts} in {tally.frames} frame(s) from {tally.processes} process(es); the program {ending}"
+    return f"{counts} in {tally.frames} frame(s) from {tally.processes} process(es); the program {ending}{_checks_made(tally)}"
+
+
+def _checks_made(tally: Tally) -> str:
+    checks = tally.checks
+    if not tally.frames:
+        return ". Only pixels were checked, by the program's guards: no MuJoCo renderer was seen" * bool(
+            checks["pixels"]
+        )
+    made = f". Checked: GL contexts, and the picture against the state in {checks['state']} frame(s)"
+    if checks["pixels"]:
+        return (
+            f"{made}; guards checked the pixels of {checks['pixels']} observed frame(s), and traced {checks['tracing']}"
+        )
+    return f"{made}. Not checked: the observations, which only render_check.guard() sees"

@@ -38,6 +38,7 @@ ROWS = (
         reset=_reset,
         random_action=lambda env, seed: np.random.default_rng(seed).uniform(*env.action_spec),
         cameras=_cameras,
+        upside_down=True,
         resembles=lambda env: hasattr(env, "action_spec") and hasattr(env, "sim"),
         catalogue=Catalogue(
             ("robosuite",),

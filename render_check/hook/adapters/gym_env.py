@@ -30,7 +30,7 @@ class GuardedEnv(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
 
     def step(self, action: Any) -> Any:
         guard = self.render_guard
-        guard.steps += 1
+        guard.count_step()
         observation, reward, terminated, truncated, info = guard.watch(self.env.step, action)
         guard.inspect_step(observation, (terminated, truncated), lambda: self._batched or holds_final_observation(info))
         return observation, reward, terminated, truncated, flagged(guard, info)

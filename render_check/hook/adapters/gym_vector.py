@@ -50,7 +50,7 @@ class GuardedVectorEnv(Restorable, _Wrapper):  # type: ignore[misc]
         return observation, self._flagged(info)
 
     def _step(self, call: Any, *args: Any, **kwargs: Any) -> Any:
-        self.render_guard.steps += 1
+        self.render_guard.count_step()
         observation, reward, terminated, truncated, info = self.render_guard.watch(call, *args, **kwargs)
         self.render_guard.inspect_step(observation, (terminated, truncated), lambda: self._resets_at_once(info))
         return observation, reward, terminated, truncated, self._flagged(info)

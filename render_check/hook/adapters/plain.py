@@ -30,7 +30,7 @@ class GuardedCalls(Restorable):
 
     def step(self, *args: Any, **kwargs: Any) -> Any:
         guard = self.render_guard
-        guard.steps += 1
+        guard.count_step()
         result = guard.watch(self.env.step, *args, **kwargs)
         moment = self._row().read_step(result)
         if moment.is_first:

@@ -38,7 +38,7 @@ class _Proxy(Forwarding):
 
     def _render(self, camera: Any, *args: Any, **kwargs: Any) -> Any:
         guard = self.render_guard
-        guard.steps += 1
+        guard.count_step()
         frame = guard.watch(self.env.render, *args, **kwargs)
         # Each camera is a stream of its own.
         guard.inspect(

@@ -25,7 +25,7 @@ class GuardedVecEnv(Restorable, VecEnvWrapper):  # type: ignore[misc]
 
     def step_wait(self) -> Any:
         guard = self.render_guard
-        guard.steps += 1
+        guard.count_step()
         observation, rewards, dones, infos = guard.watch(self.venv.step_wait)
         guard.inspect_step(observation, (dones,), lambda: True)
         return (

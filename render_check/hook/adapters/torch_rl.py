@@ -26,7 +26,7 @@ class GuardTransform(Transform):  # type: ignore[misc]
         return tensordict
 
     def _step(self, tensordict: Any, next_tensordict: Any) -> Any:
-        self.render_guard.steps += 1
+        self.render_guard.count_step()
         return self._inspect(next_tensordict)
 
     def _reset(self, tensordict: Any, tensordict_reset: Any) -> Any:

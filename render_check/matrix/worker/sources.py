@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import abc
+import contextlib
 import copy
 import random
 import sys
 import threading
 from functools import partial
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, ContextManager, Iterator
 
 import numpy as np
 
@@ -86,6 +87,8 @@ class EnvSource(FrameSource):
     def __init__(self, spec: EnvSpec, size: Size, renderer_index: int) -> None:
         self._seed = (spec.seed + renderer_index) * POSES_PER_RENDERER
         self._step: int | None = None
+        # Entered for each reset or step, with the env and whether it is a reset.
+        self.around_calls: Callable[..., ContextManager[None]] = lambda env, resets: contextlib.nullcontext()
         self.env: running.Running = _seeded(self._seed, partial(running.start, spec, size, self._seed))
 
     @property
@@ -96,7 +99,8 @@ class EnvSource(FrameSource):
         """Step on if that gets there, and otherwise play the episode again from its reset."""
         wanted = pose % POSES_PER_RENDERER
         for step in range(wanted if self._step == wanted - 1 else 0, wanted + 1):
-            _seeded(self._seed + step, partial(self.env.step if step else self.env.reset, self._seed + step))
+            with self.around_calls(self.env, resets=not step):
+                _seeded(self._seed + step, partial(self.env.step if step else self.env.reset, self._seed + step))
         self._step = wanted
 
     def reset_before_next_pose(self) -> None:

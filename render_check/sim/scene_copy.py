@@ -31,9 +31,14 @@ def copy_scene(scene: Any, model: Any) -> Any:
         (scene.camera, twin.camera),
     ):
         for source, target in zip(sources, targets):
-            for name in _writable_fields(source.__class__):
-                setattr(target, name, getattr(source, name))
+            copy_fields(source, target)
     return twin
+
+
+def copy_fields(source: Any, target: Any) -> None:
+    """From one of MuJoCo's plain structs to another."""
+    for name in _writable_fields(source.__class__):
+        setattr(target, name, getattr(source, name))
 
 
 @functools.lru_cache(maxsize=None)

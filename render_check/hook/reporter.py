@@ -1,0 +1,127 @@
+"""What the guard does with a verdict: warning once, raising, saving the evidence, and telling `render-check run`."""
+
+from __future__ import annotations
+
+import sys
+import time
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+from render_check.contexts import sites
+from render_check.contexts.monitor import the_monitor
+from render_check.findings import Finding, RenderFault, RenderWarning
+from render_check.frames.stream import Suspect
+from render_check.hook.observer import RenderObserver
+from render_check.hook.options import GuardOptions
+from render_check.hook.streams import Stream
+from render_check.policy import Evidence
+
+
+class Reporter:
+    def __init__(self, options: GuardOptions, observer: RenderObserver) -> None:
+        self._options, self._observer = options, observer
+        self.journal = the_monitor().state.journal
+        self._started = time.monotonic()
+        self._reported: set[tuple[str, str, str]] = set()
+        self.steps = self.faults = self.suspicions = self.failed_checks = 0
+        self.last_verified: int | None = None
+        self.flagged: list[Finding] = []
+
+    def has_warned_of(self, found: Finding) -> bool:
+        return ("warning", found.key, found.code) in self._reported
+
+    def refused(self, refusal: RenderFault) -> RenderFault:
+        """The guard's own form of a fault that protection raised inside the env."""
+        self.faults += 1
+        refused = [Suspect(self._stamped(found), Evidence(found.code, proven=True)) for found in refusal.findings]
+        return self._fault(refused, [], save=True)
+
+    def tell_run(self, frames: int, traced: int, found: list[Finding], failures: list[Finding]) -> None:
+        """Under `render-check run`, which has the monitor's findings already. Those have no key."""
+        self.journal.count("pixels", frames)
+        self.journal.count("tracing", traced)
+        for each in [*(each for each in found if each.key or each.code in ("canary", "unstable")), *failures]:
+            place = sites.to_site("returned here", sites.capture())
+            self.journal.add(replace(each, sites=(place,) if place else ()))
+
+    def report_failures(self, failures: list[Finding]) -> None:
+        self.failed_checks += len(failures)
+        for found in failures:
+            if self._first_time(replace(found, key=found.message)):
+                warnings.warn(f"render_check: {found.explain()}", RenderWarning, stacklevel=callers_level())
+
+    def act(self, suspects: list[Suspect], streams: list[Stream]) -> None:
+        suspects = [replace(each, finding=self._stamped(each.finding)) for each in suspects]
+        errors = [each for each in suspects if each.finding.severity == "error"]
+        self.flagged = [each.finding for each in errors]
+        if not errors:
+            self.suspicions += 1
+            for found in filter(self._first_time, (each.finding for each in suspects)):
+                where = _place(self.steps, found.index, found.key)
+                warnings.warn(
+                    f"render_check suspects the frame {where}: {found.explain()}",
+                    RenderWarning,
+                    stacklevel=callers_level(),
+                )
+            return
+        self.faults += 1
+        first = any([self._first_time(found) for found in self.flagged])  # noqa: C419 - each must be noted
+        action = self._options.on_fault
+        fault = self._fault(errors, streams, save=first)
+        if callable(action):
+            action(fault)
+        elif action == "warn" and first:
+            warnings.warn(str(fault), RenderWarning, stacklevel=callers_level())
+        elif action in ("raise", "repair"):
+            raise fault
+
+    def _stamped(self, found: Finding) -> Finding:
+        return replace(found, step=self.steps, time=round(time.monotonic() - self._started, 3))
+
+    def _first_time(self, found: Finding) -> bool:
+        kind = found.severity, found.key, found.code
+        first = kind not in self._reported
+        self._reported.add(kind)
+        return first
+
+    def _fault(self, suspects: list[Suspect], streams: list[Stream], *, save: bool) -> RenderFault:
+        errors = [each.finding for each in suspects]
+        key = next((found.key for found in errors if found.key), streams[0].key if streams else "")
+        index = next((found.index for found in errors if found.index is not None), None)
+        verified = "none" if self.last_verified is None else self.last_verified
+        lines = [f"bad frame {_place(self.steps, index, key)}; last verified step: {verified}", errors[0].explain()]
+        lines += [f"also [{found.code}] {found.message}" for found in errors[1:4]]
+        evidence = None
+        if save and self._options.evidence_dir is not None:
+            try:
+                evidence = self._save(suspects, next((each for each in streams if each.key == key), None), index)
+            except Exception as error:
+                lines.append(f"no evidence was saved: {error!r}")
+        fault = RenderFault("\n".join(lines + [f"evidence: {evidence}"] * bool(evidence)), errors)
+        vars(fault).update(
+            step=self.steps, env_index=index, key=key, last_verified_step=self.last_verified, evidence=evidence
+        )
+        return fault
+
+    def _save(self, suspects: list[Suspect], stream: Stream | None, index: int | None) -> Path | None:
+        from render_check.hook.evidence import save_fault
+
+        good, bad = self._observer.evidence or (None, None)
+        if bad is None and stream:
+            place = next((each.place for each in suspects if each.place), None)
+            good, bad = stream.pictures(place or stream.checker.newest_place(index or 0))
+        folder, errors = Path(self._options.evidence_dir or ""), [each.finding for each in suspects]
+        return save_fault(folder, self._options.max_evidence_mb, self.steps, errors, bad, good)
+
+
+def callers_level() -> int:
+    """For warnings.warn: the first frame that is not ours, however many adapters lie between."""
+    frame, level = sys._getframe(1), 1
+    while frame.f_back and str(frame.f_globals.get("__name__")).startswith("render_check."):
+        frame, level = frame.f_back, level + 1
+    return level
+
+
+def _place(step: int, index: int | None, key: str) -> str:
+    return f"at step {step}" + (f", env {index}" if index is not None else "") + (f", key {key!r}" if key else "")

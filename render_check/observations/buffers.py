@@ -1,0 +1,54 @@
+"""Noticing one array that stands for many frames."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from render_check.findings import Finding
+from render_check.frames.stream import StreamChecker
+from render_check.observations import faults
+
+# One more reference is the caller's variable. This many more, each frame written over the last, is a list.
+_KEPT_REFERENCES = 2
+# A real stack has equal frames only while nothing moves. It is looked at on this many of a stream's first changes.
+_EQUAL_STACKS, _CHANGES_LOOKED_AT = 4, 12
+
+
+class BufferWatch:
+    def __init__(self) -> None:
+        self._memory: Any = None
+        self._container: int | None = None
+        self._fewest: tuple[int, int] | None = None
+        self._newest = b""
+        self._changes = self._equal_stacks = 0
+
+    def kept_by_caller(self, array: Any, container: Any) -> Finding | None:
+        """Reusing a buffer is fine, as vector envs do it. It is the references that pile up which give it away."""
+        memory = array
+        while isinstance(getattr(memory, "base", None), np.ndarray):
+            memory = memory.base
+        if memory is not self._memory:
+            self._memory, self._fewest = memory, None
+            return None
+        same_container, self._container = id(container) == self._container, id(container)
+        counts = sys.getrefcount(memory), sys.getrefcount(container)
+        fewest = self._fewest = (
+            (min(counts[0], self._fewest[0]), min(counts[1], self._fewest[1])) if self._fewest else counts
+        )
+        piled_up = max(counts[0] - fewest[0], (counts[1] - fewest[1]) * same_container)
+        return faults.kept_buffer() if piled_up >= _KEPT_REFERENCES else None
+
+    def stack_of_one_frame(self, checker: StreamChecker, *, opens_episode: bool) -> Finding | None:
+        if self._changes >= _CHANGES_LOOKED_AT:
+            return None
+        frames = [image.tobytes() for image in checker.frames_of_first_env()]
+        if len(frames) < 2:
+            self._changes = _CHANGES_LOOKED_AT
+        elif frames[-1] != self._newest and not opens_episode:
+            self._changes += 1
+            self._equal_stacks = (self._equal_stacks + 1) * (len(set(frames)) == 1)
+        self._newest = frames[-1]
+        return faults.stack_of_one_frame() if self._equal_stacks == _EQUAL_STACKS else None

@@ -1,0 +1,107 @@
+"""The findings of the state checks, in words: what is wrong, the user's lines, and the call that mends it."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import replace
+from typing import Any, SupportsInt
+
+import numpy as np
+
+from render_check.contexts import sites
+from render_check.findings import Finding, Site, finding
+from render_check.sim import source_lines
+from render_check.sim.poses import Stale
+from render_check.sim.redraw import Pictures
+
+_OWN_SPELLING = {
+    "dm_control": "physics.forward()",
+    "robosuite": "env.sim.forward()",
+    "gymnasium": "model and data are env.unwrapped's",
+}
+
+
+def at_this_render(found: Finding, changed_by: str = "", fix: str = "") -> Finding:
+    """With the user's lines. `{after}` in `fix` becomes the line that probably changed the things named."""
+    trace = sites.capture()
+    changed = source_lines.last_change(trace[0], changed_by) if changed_by else None
+    places = tuple(filter(None, (sites.to_site("rendered here", trace), changed)))
+    library = trace[1][0] if trace[1] else ""
+    spelling = next((f" (in {name}, {text})" for name, text in _OWN_SPELLING.items() if f"/{name}/" in library), "")
+    fix = fix.format(after=f"after line {changed.line}" if changed else "after the change", spelling=spelling)
+    return replace(found, sites=places + found.sites, fix=fix or found.fix)
+
+
+def name_of(model: Any, kind: str, index: SupportsInt) -> str:
+    mujoco = sys.modules["mujoco"]
+    name = mujoco.mj_id2name(model, getattr(mujoco.mjtObj, f"mjOBJ_{kind.upper()}"), int(index))
+    return f"{kind} {name!r}" if name else f"{kind} {index}"
+
+
+def _expected(pictures: Pictures) -> str:
+    return f"the picture of the present state, from which {pictures.differing_pixels} pixels differ"
+
+
+def scene_not_updated(pictures: Pictures) -> Finding:
+    message = "the frame shows an earlier state"
+    cause = "the state changed after the scene was last updated"
+    found = finding("scene-not-updated", message, expected=_expected(pictures), cause=cause)
+    fix = "Call renderer.update_scene(data), or mujoco.mjv_updateScene, {after} and before the render."
+    return at_this_render(found, f"{source_lines.STATE}|{source_lines.STEP}", fix)
+
+
+def scene_never_updated() -> Finding:
+    found = finding("scene-not-updated", "the frame shows an empty scene", cause="the scene was never updated")
+    return at_this_render(found, fix="Call renderer.update_scene(data), or mujoco.mjv_updateScene, before the render.")
+
+
+def poses_not_updated(model: Any, data: Any, stale: Stale, pictures: Pictures) -> Finding:
+    message, changed_by = "the poses drawn are not those of the state", source_lines.STATE
+    fix = "Call mujoco.mj_forward(model, data) {after}, before the scene is updated{spelling}."
+    if not data.xquat.any() and not data.geom_xmat.any():
+        message, cause = "the frame shows only the background", "the poses were never computed for this state"
+        changed_by += f"|{source_lines.NEW_DATA}"
+    elif stale.bodies.any():
+        # Bodies are in tree order, so the first is the one that the others hang from.
+        body = int(np.argmax(stale.bodies))
+        if model.body_mocapid[body] >= 0:
+            cause = f"the mocap {name_of(model, 'body', body)} was moved with no mj_forward"
+        elif model.body_jntnum[body]:
+            cause = f"the joints of {name_of(model, 'body', body)} were set with no mj_forward"
+        else:
+            cause = f"{name_of(model, 'body', body)} was moved in the model with no mj_forward"
+            changed_by = source_lines.MODEL
+    else:
+        kind, index = ("camera", stale.cameras.argmax()) if stale.cameras.any() else ("light", stale.lights.argmax())
+        if (data.cam_xmat if kind == "camera" else data.light_xdir)[index].any():
+            cause = f"{name_of(model, kind, index)} was moved, or its body was, with no mj_forward"
+            changed_by = f"{source_lines.MODEL}|mj_kinematics"
+        else:
+            cause = f"the pose of {name_of(model, kind, index)} was left out when the state was copied or computed"
+            changed_by = "geom_xpos|geom_xmat|xpos|mj_kinematics"
+    return at_this_render(
+        finding("poses-not-updated", message, expected=_expected(pictures), cause=cause), changed_by, fix
+    )
+
+
+def state_not_finite(model: Any, data: Any) -> Finding:
+    joint = int(np.searchsorted(model.jnt_qposadr, np.argmin(np.isfinite(data.qpos)), side="right")) - 1
+    cause = f"qpos is NaN or infinite at {name_of(model, 'joint', joint)}"
+    return at_this_render(finding("state-not-finite", "the state drawn is not finite", cause=cause), source_lines.STATE)
+
+
+def asset_not_uploaded(model: Any, kind: str, index: int) -> Finding:
+    """`kind` is as in the name of its mjr_upload function."""
+    message = f"{name_of(model, kind.lower(), index)} was changed in the model, and is still drawn as it was"
+    found = finding("asset-not-uploaded", message, severity="warning", cause="the GL context has its own copy of it")
+    fix = f"Call mujoco.mjr_upload{kind}(model, context, {index}) {{after}}, with the renderer's GL context current."
+    return at_this_render(
+        found, {"Texture": "tex_data|tex_rgb", "HField": "hfield_data", "Mesh": r"mesh_\w+"}[kind], fix
+    )
+
+
+def camera_not_found(name: str, known: list[str], looked_up: Site | None) -> Finding:
+    message = f"the model has no camera {name!r}, and the free camera drew this frame"
+    fix = f"Use one of the model's cameras: {', '.join(known)}." if known else "Add that camera to the model."
+    found = finding("camera-not-found", message, severity="warning", cause="mj_name2id returned -1", fix=fix)
+    return at_this_render(replace(found, sites=(looked_up,) if looked_up else ()))
