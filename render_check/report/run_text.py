@@ -67,15 +67,15 @@ def run_headline(tally: Tally, findings: list[Finding], ending: str, *, fix: boo
     errors = sum(found.severity == "error" for found in findings)
     counts = f"{errors} fault(s), {len(findings) - errors} warning(s)"
     counts += f", {sum(found.count for found in tally.repairs)} repair(s)" if fix else ""
-    return f"{counts} in {tally.frames} frame(s) from {tally.processes} process(es); the program {ending}{_checks_made(tally)}"
+    extent = f"{tally.frames} frame(s) from {tally.processes} process(es)"
+    return f"{counts} in {extent}; the program {ending}{_checks_made(tally)}"
 
 
 def _checks_made(tally: Tally) -> str:
     checks = tally.checks
     if not tally.frames:
-        return ". Only pixels were checked, by the program's guards: no MuJoCo renderer was seen" * bool(
-            checks["pixels"]
-        )
+        only_pixels = ". Only pixels were checked, by the program's guards: no MuJoCo renderer was seen"
+        return only_pixels if checks["pixels"] else ""
     made = f". Checked: GL contexts, and the picture against the state in {checks['state']} frame(s)"
     if checks["pixels"]:
         return (

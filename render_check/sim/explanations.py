@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from dataclasses import replace
 from typing import Any, SupportsInt
@@ -28,7 +29,10 @@ def at_this_render(found: Finding, changed_by: str = "", fix: str = "") -> Findi
     places = tuple(filter(None, (sites.to_site("rendered here", trace), changed)))
     library = trace[1][0] if trace[1] else ""
     spelling = next((f" (in {name}, {text})" for name, text in _OWN_SPELLING.items() if f"/{name}/" in library), "")
-    fix = fix.format(after=f"after line {changed.line}" if changed else "after the change", spelling=spelling)
+    after = f"after line {changed.line}" if changed else "after the change"
+    if changed and changed.file != places[0].file:
+        after += f" of {os.path.basename(changed.file)}"
+    fix = fix.format(after=after, spelling=spelling)
     return replace(found, sites=places + found.sites, fix=fix or found.fix)
 
 
@@ -39,7 +43,8 @@ def name_of(model: Any, kind: str, index: SupportsInt) -> str:
 
 
 def _expected(pictures: Pictures) -> str:
-    return f"the picture of the present state, from which {pictures.differing_pixels} pixels differ"
+    count, limit = pictures.differing_pixels, pictures.fewest_visible - 1
+    return f"{count} pixels differ from the picture of the present state, and at most {limit} may"
 
 
 def scene_not_updated(pictures: Pictures) -> Finding:

@@ -107,8 +107,8 @@ def converted_as_perspective(returned: Array, metres: Array, projection: Project
         "depth-mismatch",
         "the depth from an orthographic camera is not the distance to what it shows",
         severity="warning",
-        expected=f"{np.median(metres[hits]):.3g} m where it gives {np.median(returned[hits]):.3g} m",
-        cause="this version of the library converts it with the formula for a perspective camera",
+        cause="this version of the library converts it with the formula for a perspective camera, and so gives "
+        f"{np.median(returned[hits]):.3g} m for {np.median(metres[hits]):.3g} m",
         fix="Upgrade it, or convert the result with `far - near * (far / depth - 1)`, where near and far are "
         "model.vis.map.znear and zfar times model.stat.extent.",
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import inspect
+import math
 import sys
 from typing import Any, Callable, NamedTuple
 
@@ -31,8 +32,12 @@ class Pictures(NamedTuple):
         return int(np.count_nonzero(difference(self.expected, self.drawn) > _VISIBLE_LEVELS))
 
     @property
+    def fewest_visible(self) -> int:
+        return max(_VISIBLE_PIXELS, math.ceil(_VISIBLE_SHARE * self.drawn.size / 3))
+
+    @property
     def visibly_differ(self) -> bool:
-        return self.differing_pixels >= max(_VISIBLE_PIXELS, _VISIBLE_SHARE * self.drawn.size / 3)
+        return self.differing_pixels >= self.fewest_visible
 
 
 def with_right_poses(update: SceneUpdate, model: Any, data: Any, stale: Stale, scene: Any, render: Render) -> Pictures:

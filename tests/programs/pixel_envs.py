@@ -1,0 +1,96 @@
+"""A gymnasium env on the rigs' model, whose observation has one chosen mistake in it."""
+
+import collections
+
+import gymnasium
+import mujoco
+import numpy as np
+from rigs import SIDE, xml
+
+
+def to_metres_again(depth, model):
+    near, far = model.vis.map.znear * model.stat.extent, model.vis.map.zfar * model.stat.extent
+    return near / (1 - depth * (1 - near / far))
+
+
+# What a wrapper may do to a frame, given the frame and the env.
+CHANGES = {
+    "upside_down": lambda frame, env: frame[::-1],
+    "mirrored": lambda frame, env: frame[:, ::-1],
+    "bgr": lambda frame, env: frame[..., ::-1],
+    "bgr_floats": lambda frame, env: frame[..., ::-1].transpose(2, 0, 1) / np.float32(255),
+    "divided_twice": lambda frame, env: frame / np.float32(255) / np.float32(255),
+    "multiplied": lambda frame, env: frame * np.uint8(255),
+    "cast_to_zero": lambda frame, env: (frame / 255).astype(np.uint8),
+    "reshaped": lambda frame, env: frame.reshape(3, SIDE, SIDE),
+    "flips_later": lambda frame, env: frame[::-1] if env.calls > 20 else frame,
+    "bgr_later": lambda frame, env: frame[..., ::-1] if env.calls > 20 else frame,
+    "depth_twice": lambda frame, env: to_metres_again(frame, env.model),
+    "channels_first": lambda frame, env: frame.transpose(2, 0, 1),
+    "normalised": lambda frame, env: ((frame / 255 - [0.48, 0.46, 0.41]) / [0.23, 0.22, 0.22]).astype(np.float32),
+    "grey": lambda frame, env: (frame @ [0.2125, 0.7154, 0.0721]).astype(np.uint8),
+    "mirrored_at_random": lambda frame, env: frame[:, ::-1] if env.np_random.random() < 0.5 else frame,
+    "cropped": lambda frame, env: frame[4:-4, 4:-4],
+    "shifted": lambda frame, env: np.roll(frame, env.np_random.integers(1, 5, 2), (0, 1)),
+}
+
+
+class Swing(gymnasium.Env):
+    action_space = gymnasium.spaces.Box(-1, 1, (1,))
+    observation_space = gymnasium.spaces.Dict({"front_image": gymnasium.spaces.Box(0, 255, (SIDE, SIDE, 3), np.uint8)})
+
+    def __init__(self, mode="sound"):
+        self.mode, self.calls, self.kept = mode, 0, None
+        self.model = mujoco.MjModel.from_xml_string(xml())
+        self.data, self.renderer = mujoco.MjData(self.model), mujoco.Renderer(self.model, SIDE, SIDE)
+        self.buffer, self.stack = np.zeros((SIDE, SIDE, 3), np.uint8), collections.deque(maxlen=3)
+        self.key = "away_image" if mode == "out_of_view" else "front_image"
+        if "depth" in mode:
+            self.key = "front_depth"
+            self.renderer.enable_depth_rendering()
+
+    def draw(self):
+        camera = {"other_camera": "side", "out_of_view": "away"}.get(self.mode, "front")
+        self.renderer.update_scene(self.data, camera)
+        return self.renderer.render(out=self.buffer if self.mode.startswith("one_buffer") else None)
+
+    def observe(self, frame):
+        self.calls += 1
+        if self.mode == "lags":
+            frame, self.kept = frame if self.kept is None else self.kept, frame
+        if "stack" in self.mode:
+            self.stack.extend([frame] * (1 if self.stack else 3))
+            frame = np.stack(self.stack)
+        return {self.key: CHANGES[self.mode](frame, self).copy() if self.mode in CHANGES else frame}
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        early = self.draw() if self.mode == "drawn_before_reset" and self.calls else None
+        mujoco.mj_resetData(self.model, self.data)
+        self.data.qpos[0] = self.np_random.uniform(-1, 1)
+        if self.mode != "no_forward":
+            mujoco.mj_forward(self.model, self.data)
+        self.kept = None
+        if self.mode != "stack_never_cleared":
+            self.stack.clear()
+        return self.observe(self.draw() if early is None else early), {}
+
+    def step(self, action):
+        early = self.draw() if self.mode == "drawn_before_step" else None
+        self.data.ctrl[:] = action
+        mujoco.mj_step(self.model, self.data, nstep=5)
+        return self.observe(self.draw() if early is None else early), 0.0, False, False, {}
+
+    def close(self):
+        self.renderer.close()
+
+
+def play(env, steps=14, *, keep=True):
+    """Two episodes. Returns their observations."""
+    kept = []
+    for seed in range(2):
+        kept.append(env.reset(seed=seed)[0])
+        for _ in range(steps):
+            observation = env.step(np.ones(1))[0]
+            kept += [observation] * keep
+    return kept

@@ -1,0 +1,187 @@
+"""Between the render and the observation: `guard` and `--env` trace each image to the frame that was rendered."""
+
+import json
+
+import pytest
+from conftest import ROOT, run_program, run_python, stack_python
+
+ENV = f"{ROOT}/tests/programs/pixel_envs.py:Swing"
+# By mode of the env: the one warning, and words in it.
+WARNED = {
+    "lags": ("lagging", "1 call(s) ago"),
+    "drawn_before_step": ("lagging", "before this step's physics"),
+    "drawn_before_reset": ("previous-episode", "before the reset"),
+    "stack_never_cleared": ("previous-episode", "not cleared"),
+    "upside_down": ("flipped", "upside down"),
+    "mirrored": ("flipped", "mirrored"),
+    "bgr": ("channels-swapped", "red and blue"),
+    "bgr_floats": ("channels-swapped", "red and blue"),
+    "other_camera": ("wrong-camera", "'side'"),
+    "one_buffer": ("reused-buffer", "all one array"),
+    "one_buffer_stack": ("reused-buffer", "every frame of the stack"),
+    "divided_twice": ("badly-scaled", "twice"),
+    "multiplied": ("badly-scaled", "multiplied"),
+    "reshaped": ("reshaped", "transpose"),
+    "depth_twice": ("depth-converted-twice", "metres"),
+}
+TRACED = ["sound", "channels_first", "normalised", "grey", "depth", "stack", "mirrored_at_random", "one_buffer_dropped"]
+OTHERS = ["cropped", "shifted", "out_of_view", "flips_later", "bgr_later", "no_forward", "cast_to_zero"]
+in_one_process = pytest.mark.xdist_group("tracing")
+
+
+@pytest.fixture(scope="module")
+def guarded():
+    done = run_python(
+        f"""
+        import json, warnings
+        import pixel_envs, render_check
+        results = {{}}
+        for mode in {[*WARNED, *TRACED, *OTHERS]}:
+            faults = []
+            env = render_check.guard(pixel_envs.Swing(mode), on_fault=faults.append, evidence_dir=None)
+            with warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always")
+                pixel_envs.play(env, keep=mode != "one_buffer_dropped")
+            results[mode] = {{
+                **env.render_guard.counters,
+                "warnings": [str(each.message) for each in caught if each.category is render_check.RenderWarning],
+                "faults": [[each.step, each.findings[0].code, str(each)] for each in faults],
+                "traced": env.render_guard.streams[env.unwrapped.key]["traced"],
+            }}
+            env.close()
+        print(json.dumps(results))
+        """
+    )
+    return json.loads(done.stdout)
+
+
+@in_one_process
+@pytest.mark.parametrize("mode", WARNED)
+def test_a_mistake_on_the_way_is_warned_about_once_with_its_cause(guarded, mode):
+    code, words = WARNED[mode]
+    assert guarded[mode]["faults"] == []
+    (warning,) = guarded[mode]["warnings"]
+    assert f"[{code}]" in warning and words in warning and "context" not in warning
+
+
+@in_one_process
+@pytest.mark.parametrize("mode", TRACED)
+def test_ordinary_conversions_are_traced_and_quiet(guarded, mode):
+    result = guarded[mode]
+    assert result["warnings"] == result["faults"] == []
+    assert result["frames"] == result["context_checks"] == result["state_checks"] == result["traced_frames"] == 30
+
+
+@in_one_process
+@pytest.mark.parametrize("mode", ["cropped", "shifted"])
+def test_an_image_that_cannot_be_traced_is_no_fault_and_says_so(guarded, mode):
+    result = guarded[mode]
+    assert result["warnings"] == result["faults"] == []
+    assert (result["traced"], result["traced_frames"], result["state_checks"]) == ("not traced", 0, 30)
+
+
+@in_one_process
+def test_a_frame_is_not_stale_when_what_moves_is_out_of_view(guarded):
+    assert guarded["out_of_view"]["warnings"] == guarded["out_of_view"]["faults"] == []
+
+
+@in_one_process
+@pytest.mark.parametrize("mode", ["flips_later", "bgr_later"])
+def test_a_convention_that_changes_is_an_error_at_every_such_frame(guarded, mode):
+    assert [each[:2] for each in guarded[mode]["faults"]] == [[step, "convention-changed"] for step in range(19, 29)]
+
+
+@in_one_process
+def test_zeros_from_a_cast_are_not_blamed_on_the_renderer(guarded):
+    said = " ".join([*guarded["cast_to_zero"]["warnings"], *(each[2] for each in guarded["cast_to_zero"]["faults"])])
+    assert "[badly-scaled]" in said and "cast to integers" in said and "protect()" not in said
+
+
+@in_one_process
+def test_the_guard_raises_at_each_reset_that_forgets_mj_forward(guarded):
+    faults = guarded["no_forward"]["faults"]
+    assert [each[:2] for each in faults] == [[0, "poses-not-updated"], [14, "poses-not-updated"]]
+    assert "pixel_envs.py" in faults[0][2] and "mj_forward(model, data) after line" in faults[0][2]
+
+
+def test_a_guard_changes_no_frame_saves_both_pictures_and_obeys_ignore():
+    run_python(
+        """
+        import warnings
+        import numpy as np, pytest
+        from PIL import Image
+        from pixel_envs import Swing, play
+        from render_check import RenderFault, guard
+        warnings.simplefilter("error")
+
+        def history(env):
+            frames = [each["front_image"].tobytes() for each in play(env)]
+            env.close()
+            return frames, env.unwrapped.data.qpos.tobytes(), env.unwrapped.data.qacc_warmstart.tobytes()
+
+        for mode, options in {
+            "sound": {"canary_every": 3},
+            "no_forward": {"on_fault": "flag", "evidence_dir": None},
+            "bgr": {"ignore": ["channels-swapped"]},
+        }.items():
+            assert history(guard(Swing(mode), **options)) == history(Swing(mode))
+        env = guard(Swing("no_forward"))
+        with pytest.raises(RenderFault) as raised:
+            env.reset(seed=0)
+        env.close()
+        saved = {Image.open(path).convert("RGB").tobytes() for path in raised.value.evidence.glob("*.png")}
+        assert {history(Swing(mode))[0][0] for mode in ("sound", "no_forward")} < saved
+        with pytest.raises(ValueError, match="no-such-code"):
+            guard(env.unwrapped, ignore=["no-such-code"])
+        """
+    )
+
+
+def test_run_includes_what_a_guard_in_the_program_found(tmp_path):
+    (tmp_path / "train.py").write_text(
+        "import pixel_envs, render_check\n"
+        "env = render_check.guard(pixel_envs.Swing('flips_later'), on_fault='flag')\n"
+        "pixel_envs.play(env)\n"
+        "env.close()\n"
+    )
+    run = run_program(tmp_path, "train.py", MUJOCO_GL="egl", PYTHONPATH=ROOT / "tests/programs")
+    assert (run.code, run.codes()) == (1, ["convention-changed"])
+    assert run.report["checks"] == {"state": 30, "pixels": 30, "tracing": 20}
+
+
+@pytest.mark.parametrize(
+    ("mode", "exit_code", "codes"),
+    [("sound", 0, []), ("no_forward", 1, ["poses-not-updated"]), ("bgr", 0, ["channels-swapped"])],
+)
+def test_the_control_of_an_env_checks_the_state_and_traces(cli, mode, exit_code, codes):
+    arguments = "--env", ENV, "--env-arg", f"mode={mode}", "--backend", "egl", "--pattern", "single"
+    run = cli(*arguments, PYTHONPATH=ROOT / "tests/programs")
+    assert (run.code, run.codes("env", "single")) == (exit_code, codes), run.out + run.err
+    assert all(run.result("env", "single")["checks"].values())
+
+
+@pytest.mark.thorough
+def test_robosuite_is_upside_down_by_convention_and_a_wrapper_may_undo_that():
+    run_python(
+        """
+        import warnings
+        import numpy as np, robosuite
+        from render_check import RenderWarning, guard
+        warnings.simplefilter("error", RenderWarning)
+        plain = robosuite.make("Lift", robots="Panda", camera_heights=48, camera_widths=48, hard_reset=False)
+
+        def traced(env):
+            env = guard(env)
+            env.reset()
+            for _ in range(4):
+                env.step(np.ones(plain.action_dim))
+            return env.render_guard.streams["agentview_image"]["traced"]
+
+        assert traced(plain) == "upside down"
+        observe = plain._get_observations
+        plain._get_observations = lambda **options: {"agentview_image": observe(**options)["agentview_image"][::-1]}
+        assert traced(plain) == "as rendered"
+        plain.close()
+        """,
+        stack_python("robosuite"),
+    )
