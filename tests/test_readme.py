@@ -11,7 +11,7 @@ from conftest import ROOT, clean_environment, stack_python
 README = (ROOT / "README.md").read_text()
 # The set-up commands above this point install things.
 EXAMPLES = README[README.index("If rendering does not start") :]
-TRAIN, GUARDED = re.findall(r"```python\n(.*?)```", EXAMPLES, re.DOTALL)
+TRAIN, REPLAY, GUARDED = re.findall(r"```python\n(.*?)```", EXAMPLES, re.DOTALL)
 
 
 @pytest.fixture(params=["newest", "py38"])
@@ -21,6 +21,7 @@ def python(request):
 
 def run(folder, python, *command):
     (folder / "train.py").write_text(TRAIN)
+    (folder / "replay.py").write_text(REPLAY)
     path = f"{os.path.dirname(python)}:{os.environ['PATH']}"
     environment = clean_environment(MUJOCO_GL="egl", PATH=path)
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
@@ -31,7 +32,17 @@ def run(folder, python, *command):
 def test_each_command_exits_as_it_says(tmp_path, python, line):
     done = run(tmp_path, python, "bash", "-c", line)
     assert done.returncode == ("# exits 1" in line), done.stdout + done.stderr
-    assert all(f"train.py:{number} " in done.stderr for number in re.findall(r"line (\d+)", line))
+    assert all(f".py:{number} " in done.stderr for number in re.findall(r"line (\d+)", line))
+
+
+def test_the_fix_that_the_replay_gets_makes_it_sound(tmp_path, python):
+    found = run(tmp_path, python, "render-check", "run", "replay.py").stderr
+    fix = re.search(r"Call (mujoco.mj_forward.*) after line (\d+)", found)
+    assert fix[0] in README
+    lines = REPLAY.splitlines()
+    lines.insert(int(fix[2]), f"    {fix[1]}")
+    (tmp_path / "mended.py").write_text("\n".join(lines))
+    assert run(tmp_path, python, "render-check", "run", "mended.py").returncode == 0
 
 
 def test_the_guarded_loop_runs_without_a_word(tmp_path, python):

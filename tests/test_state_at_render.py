@@ -61,7 +61,8 @@ def by_case(run):
     found = {}
     for each in run.report["findings"]:
         site = each["sites"][0]
-        case = next(place["function"] for place in (site, *site["callers"]) if place["file"] == str(PROGRAM))
+        places = "{file}:{line} in {function}".format(**site), *site["callers"]
+        case = next(place.split()[-1] for place in places if place.startswith(str(PROGRAM)))
         found.setdefault(case, []).append(each)
     return found
 

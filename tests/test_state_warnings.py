@@ -46,7 +46,8 @@ def test_an_object_that_the_near_plane_cuts_away_comes_back_with_the_printed_zne
         renderer.close()
         renderer, model, data = renderer_of(text.replace("ZNEAR", re.search(r"extent, to ([\\d.]+\\d)", warning)[1]))
         assert said(lambda: draw(renderer, data)) == []
-        assert hidden[0] and not draw(renderer, data)[32, 32, 0]
+        shown = draw(renderer, data)[32, 32]
+        assert hidden[0] > hidden[1] / 2 and shown[0] < shown[1] / 2, (hidden, shown)
         renderer.close()
         """
     )
@@ -96,10 +97,10 @@ def test_depth_of_a_shape_that_was_never_uploaded_disagrees_with_the_rays():
 
 ORTHOGRAPHIC = """
 flag = 'projection="orthographic"' if hasattr(mujoco.MjModel, "cam_projection") else 'orthographic="true"'
-renderer, model, data = renderer_of(xml().replace("<site", f'<camera name="top" pos="3 3 2" fovy="1" {flag}/><site'))
+renderer, model, data = renderer_of(xml().replace("<site", f'<camera name="top" pos="0 0 2" fovy="2" {flag}/><site'))
 renderer.enable_depth_rendering()
 warned = said(lambda: draw(renderer, data, "top"))
-depth = draw(renderer, data, "top")[32, 32]
+depth = draw(renderer, data, "top")[-1, 0]
 renderer.close()
 """
 

@@ -24,8 +24,10 @@ WARNED = {
     "reshaped": ("reshaped", "transpose"),
     "depth_twice": ("depth-converted-twice", "metres"),
 }
-TRACED = ["sound", "channels_first", "normalised", "grey", "depth", "stack", "mirrored_at_random", "one_buffer_dropped"]
+TRACED = ["sound", "channels_first", "normalised", "grey", "depth", "stack", "channel_stack"]
+TRACED += ["mirrored_at_random", "one_buffer_dropped"]
 OTHERS = ["cropped", "shifted", "out_of_view", "flips_later", "bgr_later", "no_forward", "cast_to_zero"]
+OTHERS += ["previous_by_name"]
 in_one_process = pytest.mark.xdist_group("tracing")
 
 
@@ -81,8 +83,9 @@ def test_an_image_that_cannot_be_traced_is_no_fault_and_says_so(guarded, mode):
 
 
 @in_one_process
-def test_a_frame_is_not_stale_when_what_moves_is_out_of_view(guarded):
-    assert guarded["out_of_view"]["warnings"] == guarded["out_of_view"]["faults"] == []
+@pytest.mark.parametrize("mode", ["out_of_view", "previous_by_name"])
+def test_a_frame_may_stand_still_if_what_moves_is_out_of_view_and_lag_if_its_key_says_so(guarded, mode):
+    assert guarded[mode]["warnings"] == guarded[mode]["faults"] == []
 
 
 @in_one_process
@@ -146,7 +149,7 @@ def test_run_includes_what_a_guard_in_the_program_found(tmp_path):
     )
     run = run_program(tmp_path, "train.py", MUJOCO_GL="egl", PYTHONPATH=ROOT / "tests/programs")
     assert (run.code, run.codes()) == (1, ["convention-changed"])
-    assert run.report["checks"] == {"state": 30, "pixels": 30, "tracing": 20}
+    assert run.report["checks"] == {"contexts": 30, "state": 30, "pixels": 30, "tracing": 20}
 
 
 @pytest.mark.parametrize(

@@ -46,6 +46,13 @@ def index_of(env: Any, context: Any) -> int | None:
     )
 
 
+def named_camera(env: Any) -> tuple[Any, str] | None:
+    """The model and the camera's name, where the env was given one as gymnasium's are."""
+    holders = (getattr(each, "__dict__", {}) for member in (env, *_members(env)[:1]) for each in _inside(member))
+    named = (each for each in holders if "mujoco_renderer" in each and isinstance(each.get("camera_name"), str))
+    return next(((each["model"], each["camera_name"]) for each in named if "model" in each), None)
+
+
 def renders_upside_down(env: Any) -> bool:
     """Whether that is the convention of its library, or of one that it wraps."""
     inner = [each for member in (env, *_members(env)[:1]) for each in _inside(member)]

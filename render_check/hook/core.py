@@ -16,6 +16,7 @@ from render_check.hook.options import GuardOptions
 from render_check.hook.reporter import Reporter, callers_level
 from render_check.hook.streams import Checked, Streams, check_keys
 from render_check.observations.tracer import Tracer
+from render_check.sim.watch import look_up_camera
 
 Result = TypeVar("Result")
 # After a canary has cleared a suspicion, the same suspicion does not run it again for this many calls.
@@ -41,6 +42,8 @@ class Guard:
         self._tracer = Tracer(upside_down=inside.renders_upside_down(env), delay=inside.declared_delay(env))
         repair = options.on_fault == "repair"
         self._observer = RenderObserver(self._tracer.reads, options.canary_every, self._ignored, repair=repair)
+        if camera := inside.named_camera(env):
+            look_up_camera(*camera)
         self._streams = Streams(options, self._tracer)
         self._explained: set[str] = set()
         self._reporter = Reporter(options, self._observer)

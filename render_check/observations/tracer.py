@@ -30,6 +30,8 @@ _ZERO_FRAMES = 6
 _SEARCHES_AT_FIRST, _LONGEST_WAIT = 8, 256
 # Words that many cameras' names share.
 _VAGUE_WORDS = {"cam", "camera", "image", "rgb", "depth", "view", "pixels", "robot"}
+# A key with one of these holds an earlier frame on purpose.
+_PAST_WORDS = {"prev", "previous", "last", "past", "history", "delayed", "initial", "first", "start"}
 
 
 class _Trace:
@@ -81,7 +83,7 @@ class Tracer:
             for number, image in enumerate(checker.newest_of_first_env()):
                 trace = self._traces.get((key, number)) or self._traces.setdefault((key, number), _Trace())
                 before, self._has_depth = trace.traced, self._has_depth or image.shape[2] == 1
-                found += self._follow(trace, key, image, observed)
+                found += self._follow(trace, key, image, checker, observed)
                 traced |= trace.traced > before
             self.traced += traced
             if self._opens_episode and observed:
@@ -93,7 +95,9 @@ class Tracer:
         ways = [str(trace.possible[0].convention) if trace.possible else "not traced" for trace in traces]
         return ", ".join(dict.fromkeys(ways)) or "not traced"
 
-    def _follow(self, trace: _Trace, key: str, image: Any, observed: bool) -> list[Finding | None]:
+    def _follow(
+        self, trace: _Trace, key: str, image: Any, checker: StreamChecker, observed: bool
+    ) -> list[Finding | None]:
         trace.frames += 1
         if trace.wait:
             trace.wait -= 1
@@ -110,9 +114,15 @@ class Tracer:
             fitting = [(read, ways) for read in reversed(call) if (ways := matches(image, read))]
             if fitting:
                 read, ways = min(fitting, key=lambda each: sum(map(bool, each[1][0].convention)))
-                return self._found(trace, key, read, ways, age, observed)
+                is_history = bool(age) and self._holds_present_frame(checker, read)
+                return self._found(trace, key, read, ways, age, observed and not is_history)
         trace.returned_at = None
         return []
+
+    def _holds_present_frame(self, checker: StreamChecker, old: Read) -> bool:
+        """If so the array is a stack, whose newest end is not known until its frames have moved along it."""
+        present = [read for read in self.reads.now if read.camera_id == old.camera_id]
+        return any(matches(on_host(image), read) for read in present for image in checker.frames_of_first_env())
 
     def _found(
         self, trace: _Trace, key: str, read: Read, ways: list[Match], age: int, observed: bool
@@ -140,7 +150,8 @@ class Tracer:
         if convention != _AS_RENDERED:
             found += self._of_convention(trace, convention)
         if observed and read.update:
-            found.append(self._of_timing(trace, read, age))
+            if (late := self._of_timing(trace, read, age)) and _PAST_WORDS.isdisjoint(_words(key)):
+                found.append(late)
             if trace.camera != read.update.camera_id:
                 trace.camera = read.update.camera_id
                 found.append(_of_camera(key, read))

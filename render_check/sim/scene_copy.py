@@ -36,8 +36,8 @@ def copy_scene(scene: Any, model: Any) -> Any:
 
 
 def copy_fields(source: Any, target: Any) -> None:
-    """From one of MuJoCo's plain structs to another."""
-    for name in _writable_fields(source.__class__):
+    """Into one of MuJoCo's plain structs. The source may be of a subclass with more fields, as dm_control's are."""
+    for name in _writable_fields(target.__class__):
         setattr(target, name, getattr(source, name))
 
 

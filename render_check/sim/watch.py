@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import math
+import sys
 import threading
 import time
 import weakref
@@ -289,6 +290,12 @@ def _picture(record: MjrContextRecord, viewport: Any, draw: Draw, scene: Any) ->
     picture = np.zeros((viewport.height, viewport.width, 3), np.uint8)
     draw(record, viewport, scene, picture)
     return picture[::-1]
+
+
+def look_up_camera(model: Any, name: str) -> None:
+    """Repeat, where the watch can see it, a look-up that an env did before the watch began."""
+    with the_monitor().state.own_work("the look-up of the env's camera"):
+        sys.modules["mujoco"].mj_name2id(model, _CAMERA, name)
 
 
 def watch_state(*, everywhere: bool = False) -> None:

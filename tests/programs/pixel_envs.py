@@ -44,7 +44,7 @@ class Swing(gymnasium.Env):
         self.model = mujoco.MjModel.from_xml_string(xml())
         self.data, self.renderer = mujoco.MjData(self.model), mujoco.Renderer(self.model, SIDE, SIDE)
         self.buffer, self.stack = np.zeros((SIDE, SIDE, 3), np.uint8), collections.deque(maxlen=3)
-        self.key = "away_image" if mode == "out_of_view" else "front_image"
+        self.key = {"out_of_view": "away_image", "previous_by_name": "prev_image"}.get(mode, "front_image")
         if "depth" in mode:
             self.key = "front_depth"
             self.renderer.enable_depth_rendering()
@@ -56,11 +56,11 @@ class Swing(gymnasium.Env):
 
     def observe(self, frame):
         self.calls += 1
-        if self.mode == "lags":
+        if self.mode in ("lags", "previous_by_name"):
             frame, self.kept = frame if self.kept is None else self.kept, frame
         if "stack" in self.mode:
             self.stack.extend([frame] * (1 if self.stack else 3))
-            frame = np.stack(self.stack)
+            frame = np.concatenate(self.stack, -1) if self.mode == "channel_stack" else np.stack(self.stack)
         return {self.key: CHANGES[self.mode](frame, self).copy() if self.mode in CHANGES else frame}
 
     def reset(self, *, seed=None, options=None):
@@ -89,7 +89,7 @@ def play(env, steps=14, *, keep=True):
     """Two episodes. Returns their observations."""
     kept = []
     for seed in range(2):
-        kept.append(env.reset(seed=seed)[0])
+        kept += [env.reset(seed=seed)[0]] * keep
         for _ in range(steps):
             observation = env.step(np.ones(1))[0]
             kept += [observation] * keep

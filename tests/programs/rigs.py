@@ -1,5 +1,7 @@
 """One small model, behind each of the ways to render MuJoCo."""
 
+import inspect
+
 import mujoco
 import numpy as np
 
@@ -123,7 +125,7 @@ class Gymnasium(Rig):
         from gymnasium.envs.mujoco.mujoco_rendering import OffScreenViewer
 
         super().__init__(text)
-        sized = "width" in OffScreenViewer.__init__.__code__.co_varnames
+        sized = "width" in inspect.signature(OffScreenViewer).parameters
         self.viewer = OffScreenViewer(self.model, self.data, *(SIDE, SIDE) * sized)
 
     def frame(self):
