@@ -69,6 +69,9 @@ class Evidence:
     # this image looks wrong.
     nothing_moved_in_view: bool = False
     explained: bool = False
+    # Whether the image is the checked state's own picture, from a renderer that has passed a canary and drawn well
+    # before.
+    vouched_for: bool = False
 
 
 class Case(NamedTuple):
@@ -109,6 +112,11 @@ CASES = (
         lambda seen: seen.code == "stale" and seen.nothing_moved_in_view,
     ),
     Case("error", "The pixels look wrong, and the renderer is at fault", lambda seen: seen.renderer_at_fault),
+    Case(
+        "ignore",
+        "The view is empty or finely patterned, and the state, the tracing and a canary all vouch for it",
+        lambda seen: seen.vouched_for and seen.code in ("flat", "noise") and not seen.strong_noise,
+    ),
     Case("warning", "The array may not be a picture", lambda seen: seen.role == "unknown"),
     Case("warning", "An episode's last observation is blank", lambda seen: seen.blank and seen.ends_episode),
     Case("error", "The frame is past `max_blank`", lambda seen: seen.over_limit),

@@ -34,7 +34,7 @@ def merge(folder: Path, reports: list[str], count: int, page: Path) -> tuple[flo
     seconds, megabytes, size = time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e6, page.stat().st_size / 1e6
     print(f"{count} reports: {seconds:.1f} s, {megabytes:.0f} MB, a page of {size:.1f} MB")
     fits = seconds < MAX_SECONDS and megabytes < MAX_MEGABYTES and size < MAX_PAGE_MEGABYTES
-    return seconds, fits and os.waitstatus_to_exitcode(status) == 1
+    return seconds, fits and os.WEXITSTATUS(status) == 1
 
 
 def main() -> int:

@@ -85,8 +85,19 @@ def test_the_last_good_frame_is_kept_whether_or_not_the_env_reuses_its_buffer(ha
         return hand_over(buffer)
 
     with pytest.raises(RenderFault) as raised:
-        play(guard(Camera(nest=deliver)))
+        play(guard(Camera(nest=deliver), ignore=["reused-buffer"]))
     assert compare(raised.value.evidence / "last-good.png", moving(9), exact=True)
+
+
+def test_kept_views_of_a_ring_buffer_or_of_one_unchanging_picture_are_no_reused_buffer():
+    ring = np.zeros((20, *PICTURE.shape), np.uint8)
+
+    def deliver(frame, count):
+        ring[count] = frame
+        return {"wrist": ring[count], "wall": PICTURE[:]}
+
+    env = guard(Camera(from_step=99, nest=deliver))
+    assert len(play(env)) == 12 and env.render_guard.counters["suspicions"] == 0
 
 
 def test_warn_flag_and_a_function_let_training_go_on():
@@ -154,5 +165,5 @@ def test_a_vector_env_names_and_flags_the_env(mode):
         return gymnasium.vector.SyncVectorEnv([lambda: Camera(from_step=99), Camera], copy=False, autoreset_mode=mode)
 
     with pytest.raises(RenderFault, match="step 10, env 1"):
-        play(guard(make()))
-    assert play(guard(make(), on_fault="flag"))[-1][4]["render_fault"].tolist() == [False, True]
+        play(guard(make(), ignore="reused-buffer"))
+    assert play(guard(make(), on_fault="flag", ignore="reused-buffer"))[-1][4]["render_fault"].tolist() == [False, True]

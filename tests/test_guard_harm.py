@@ -83,7 +83,7 @@ def test_the_canary_leaves_other_cameras_tiles_alone():
                     mujoco.mjv_updateScene(model, data, mujoco.MjvOption(), None, camera, 7, self.scene)
                     mujoco.mjr_render(mujoco.MjrRect(left, 0, 48, 48), self.scene, self.context)
                 mujoco.mjr_readPixels(frame, None, mujoco.MjrRect(0, 0, 96, 48), self.context)
-                return frame, 0, False, False, {}
+                return frame[::-1], 0, False, False, {}
         plain = Tiles()
         env, heights = guard(plain, canary_every=3), np.linspace(0.2, 0.6, 9)
         assert np.array_equal([env.step(z)[0] for z in heights], [plain.step(z)[0] for z in heights])

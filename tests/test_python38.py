@@ -76,4 +76,6 @@ def test_the_other_commands_work(cli, python, tmp_path):
         ("compare", image, image): 0,
         ("merge", REPORTS / "matrix.json", REPORTS / "matrix-worse.json"): 1,
     }
+    watched = cli("memory", "--json", "report.json", "--", "sleep", "2", python=python, report=False)
+    assert (watched.code, "too-short" in watched.codes()) == (3, True), watched.err
     assert {command: cli(*command, python=python).code for command in commands} == commands

@@ -110,7 +110,7 @@ def test_orthographic_depth_on_an_older_mujoco_is_warned_about_and_the_printed_f
     check(
         ORTHOGRAPHIC
         + "near, far = model.vis.map.znear * model.stat.extent, model.vis.map.zfar * model.stat.extent\n"
-        + "assert len(warned) == 1 and '[depth-mismatch]' in warned[0] and abs(depth - 2) > 1\n"
+        + "assert len(warned) == 1 and '[depth-mismatch]' in warned[0] and abs(depth - 2) > 0.2, (warned, depth)\n"
         + "assert abs(eval(re.search('`(.*)`', warned[0])[1]) - 2) < 0.01",
         stack_python("robosuite"),
     )

@@ -9,6 +9,8 @@ ENV = f"{ROOT}/tests/programs/pixel_envs.py:Swing"
 # By mode of the env: the one warning, and words in it.
 WARNED = {
     "lags": ("lagging", "1 call(s) ago"),
+    "lags_later": ("lagging", "1 call(s) ago"),
+    "sky_only": ("flat", "only the background"),
     "drawn_before_step": ("lagging", "before this step's physics"),
     "drawn_before_reset": ("previous-episode", "before the reset"),
     "stack_never_cleared": ("previous-episode", "not cleared"),
@@ -27,7 +29,7 @@ WARNED = {
 TRACED = ["sound", "channels_first", "normalised", "grey", "depth", "stack", "channel_stack"]
 TRACED += ["mirrored_at_random", "one_buffer_dropped"]
 OTHERS = ["cropped", "shifted", "out_of_view", "flips_later", "bgr_later", "no_forward", "cast_to_zero"]
-OTHERS += ["previous_by_name"]
+OTHERS += ["previous_by_name", "looks_at_the_sky", "black_later"]
 in_one_process = pytest.mark.xdist_group("tracing")
 
 
@@ -63,7 +65,7 @@ def test_a_mistake_on_the_way_is_warned_about_once_with_its_cause(guarded, mode)
     code, words = WARNED[mode]
     assert guarded[mode]["faults"] == []
     (warning,) = guarded[mode]["warnings"]
-    assert f"[{code}]" in warning and words in warning and "context" not in warning
+    assert f"[{code}]" in warning and words in warning and "protect" not in warning
 
 
 @in_one_process
@@ -83,8 +85,8 @@ def test_an_image_that_cannot_be_traced_is_no_fault_and_says_so(guarded, mode):
 
 
 @in_one_process
-@pytest.mark.parametrize("mode", ["out_of_view", "previous_by_name"])
-def test_a_frame_may_stand_still_if_what_moves_is_out_of_view_and_lag_if_its_key_says_so(guarded, mode):
+@pytest.mark.parametrize("mode", ["out_of_view", "previous_by_name", "looks_at_the_sky"])
+def test_an_odd_picture_that_is_the_state_s_own_or_lags_by_its_key_is_no_fault(guarded, mode):
     assert guarded[mode]["warnings"] == guarded[mode]["faults"] == []
 
 
@@ -92,6 +94,11 @@ def test_a_frame_may_stand_still_if_what_moves_is_out_of_view_and_lag_if_its_key
 @pytest.mark.parametrize("mode", ["flips_later", "bgr_later"])
 def test_a_convention_that_changes_is_an_error_at_every_such_frame(guarded, mode):
     assert [each[:2] for each in guarded[mode]["faults"]] == [[step, "convention-changed"] for step in range(19, 29)]
+
+
+@in_one_process
+def test_one_black_frame_in_a_steady_stream_is_refused(guarded):
+    assert [each[:2] for each in guarded["black_later"]["faults"]] == [[22, "black"]]
 
 
 @in_one_process

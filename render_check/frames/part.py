@@ -52,10 +52,8 @@ class PartChecker:
         self, images: Any, rows: Any, state: Callable[[int], Array | None]
     ) -> list[tuple[int, Finding, Evidence]]:
         """What looks wrong, by number in the flattened batch. `rows` are a sample of `images`."""
-        usual, histories = self.usual, self.histories
-        if self._fast and self._fast.like_last_frame(rows.tobytes(), rows.shape[-1]):
-            histories[0].add_good(histories[0].good[-1])
-            usual.count_good_frame()
+        histories = self.histories
+        if self._fast and self.passes_quickly(rows.tobytes()):
             return []
         if not self.has_passed:
             self._guess(images)  # again and again, as a bad frame misleads
@@ -81,6 +79,18 @@ class PartChecker:
         elif not found and self._one_image and self.kind == "colour" and not read_all and fast_path.AVAILABLE:
             self._fast = fast_path.FastPath()
         return found
+
+    @property
+    def has_quick_test(self) -> bool:
+        return self._fast is not None
+
+    def passes_quickly(self, rows: bytes) -> bool:
+        if not (self._fast and self._fast.like_last_frame(rows, self.channels.stop - self.channels.start)):
+            return False
+        history = self.histories[0]
+        history.add_good(history.good[-1])
+        self.usual.count_good_frame()
+        return True
 
     def _guess(self, images: Any) -> None:
         self.kind = self._given or guess_kind(some_of(images), self._named)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any, Iterable
+from typing import Any, Callable, Iterable
 
 import numpy as np
 
@@ -109,6 +109,11 @@ class StreamChecker:
         self._before = copy_of(rows) if self._stack or self._changes_left else None
         self._new_episode, self._state = False, None
         return suspects
+
+    def quick_test(self) -> tuple[int, Callable[[bytes], bool]] | None:
+        """If the array is one plain picture: the step between its sampled rows, and a test that may replace `check`."""
+        is_plain = self._axes.letters == "HWC" and self._whole and not self._stack and not self._changes_left
+        return (self._row_step, self._parts[0].passes_quickly) if is_plain and self._parts[0].has_quick_test else None
 
     def describe(self) -> dict[str, Any]:
         """What was decided about the stream, as plain data."""

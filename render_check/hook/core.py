@@ -46,6 +46,8 @@ class Guard:
             look_up_camera(*camera)
         self._streams = Streams(options, self._tracer)
         self._explained: set[str] = set()
+        # The streams and codes for which a canary has been run.
+        self._suspected: set[tuple[str, str]] = set()
         self._reporter = Reporter(options, self._observer)
         self._calls = self._next_canary = self._frames = 0
         self._keys_checked = False
@@ -142,14 +144,37 @@ class Guard:
 
     def inspect(self, value: Any, source: str = "", *, batch_axes: int | None = None) -> None:
         """Judge what the watched call returned: an observation, or the result of the method named by `source`."""
-        observer, checked, found, traced = self._observer, Checked(), [], self._tracer.traced
+        observer = self._observer
         observer.end()
         self._calls += 1
         self._reporter.flagged = []
         try:
-            checked = self._check(value, source, self._batch_axes if batch_axes is None else batch_axes)
+            if source or observer.suspects or observer.failures or not self._passes_quickly(value):
+                self._inspect_fully(value, source, self._batch_axes if batch_axes is None else batch_axes)
+        finally:
+            observer.clear()
+            self._tracer.end_call(observed=not source)
+
+    def _passes_quickly(self, observation: Any) -> bool:
+        try:
+            frames = self._streams.pass_quickly(observation)
+        except Exception:
+            return False  # the long way meets the same trouble, and reports it
+        if frames:
+            self._frames += frames
+            self._reporter.last_verified = self._reporter.steps
+            if self._reporter.journal.folder:
+                self._reporter.tell_run(frames, frames, [], [])
+        return bool(frames)
+
+    def _inspect_fully(self, value: Any, source: str, batch_axes: int) -> None:
+        observer, checked, found, traced = self._observer, Checked(), [], self._tracer.traced
+        try:
+            checked = self._check(value, source, batch_axes)
             if checked.suspects or checked.traced or observer.suspects:
                 found = self._judge(checked.suspects, checked.traced)
+            elif not source and not checked.failures:
+                self._streams.note_passed(value, checked.streams)
             if not found:
                 for stream in checked.streams:
                     stream.keep_as_good()
@@ -160,23 +185,15 @@ class Guard:
             # What was found before the failure still stands.
             found = verdicts(observer.suspects)
         self._frames += len(checked.streams)
-        try:
-            if self._reporter.journal.folder:
-                self._reporter.tell_run(
-                    len(checked.streams),
-                    self._tracer.traced - traced,
-                    [each.finding for each in found],
-                    checked.failures,
-                )
-            if observer.failures or checked.failures:
-                self._reporter.report_failures(observer.failures + checked.failures)
-            elif checked.streams and not found:
-                self._reporter.last_verified = self._reporter.steps
-            if found:
-                self._reporter.act(found, checked.streams)
-        finally:
-            observer.clear()
-            self._tracer.end_call(observed=not source)
+        if self._reporter.journal.folder:
+            findings = [each.finding for each in found]
+            self._reporter.tell_run(len(checked.streams), self._tracer.traced - traced, findings, checked.failures)
+        if observer.failures or checked.failures:
+            self._reporter.report_failures(observer.failures + checked.failures)
+        elif checked.streams and not found:
+            self._reporter.last_verified = self._reporter.steps
+        if found:
+            self._reporter.act(found, checked.streams)
 
     def _check(self, value: Any, source: str, batch_axes: int) -> Checked:
         def state() -> Any:
@@ -205,6 +222,8 @@ class Guard:
             return any(each.finding.severity == "error" for each in judged(observer.suspects))
 
         self._explained.update(each.finding.key for each in traced if each.finding.code in _EXPLAINS_PIXELS)
+        if any(each.finding.code == "depth-mismatch" for each in observer.suspects):
+            self._explained.update(each.finding.key for each in pixels if each.finding.code == "flat")
         still = (
             observer.was_state_checked
             and any(each.finding.code == "stale" for each in pixels)
@@ -220,10 +239,13 @@ class Guard:
                 for each in pixels
             ]
         seen = judged(pixels)
-        is_new = not all(self._reporter.has_warned_of(each.finding) for each in seen)
-        if seen and not at_fault() and (is_new or self._calls >= self._next_canary):
+        kinds = {(each.finding.key, each.finding.code) for each in seen}
+        if seen and not at_fault() and (not kinds <= self._suspected or self._calls >= self._next_canary):
             self._next_canary = self._calls + _CANARY_WAIT
             observer.run_canaries_now()
+        self._suspected |= kinds
+        if observer.canaries and observer.was_state_checked and self._reporter.last_verified is not None:
+            pixels = [_with(each, vouched_for=self._is_own_picture(each.finding)) for each in pixels]
         if at_fault():
             pixels = [_with(each, renderer_at_fault=True) for each in pixels]
         elif any(each.finding.severity == "error" for each in seen):
@@ -237,6 +259,11 @@ class Guard:
                 for each in pixels
             ]
         return judged(causes + traced + pixels)
+
+    def _is_own_picture(self, found: Finding) -> bool:
+        """A frame of one colour cannot be traced, so it is enough that the renderer drew such a frame."""
+        is_traced = not found.index and self._tracer.was_traced(found.key)
+        return is_traced or (found.code == "flat" and "flat" in self._observer.drawn())
 
 
 def _rebuild(options: GuardOptions, env: Any, batch_axes: int, renders: bool) -> Guard:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import weakref
 from typing import Any, NamedTuple
 
 from render_check.contexts.journal import Entry
@@ -24,7 +25,8 @@ _NEARLY_BLACK = 8
 
 class _Render(NamedTuple):
     viewport: Any
-    scene: Any
+    # Not kept alive, since dm_control makes and frees a large one for every frame.
+    scene: weakref.ref[Any]
     draw: Draw
     thread: int
 
@@ -104,7 +106,7 @@ class RenderObserver:
         if failed or (self.evidence and not self.culprits):
             self.culprits.append(owner)
         elif self._canary_every is not None:
-            render = self._sound[owner] = _Render(viewport, scene, draw, threading.get_ident())
+            render = self._sound[owner] = _Render(viewport, weakref.ref(scene), draw, threading.get_ident())
             canary = owner.canary = owner.canary or Canary(self._canary_every)
             if canary.due(owner, viewport):
                 self._run_canary(owner, render)
@@ -129,7 +131,7 @@ class RenderObserver:
         return codes
 
     def _run_canary(self, owner: MjrContextRecord, render: _Render) -> None:
-        canary, (viewport, scene, draw, _) = owner.canary, render
+        canary, viewport, scene, draw = owner.canary, render.viewport, render.scene(), render.draw
         try:
             if canary.applies(owner, viewport):
                 found = canary.check(owner, viewport, draw)
@@ -140,7 +142,8 @@ class RenderObserver:
             self.failures.append(check_failed("the canary", error))
             return
         finally:
-            draw(owner, viewport, scene, None)  # puts the env's own picture back, for it to read
+            if scene is not None:
+                draw(owner, viewport, scene, None)  # puts the env's own picture back, for it to read
         self.canaries += 1
         if found:
             self._add(found)

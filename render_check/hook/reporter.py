@@ -28,9 +28,6 @@ class Reporter:
         self.last_verified: int | None = None
         self.flagged: list[Finding] = []
 
-    def has_warned_of(self, found: Finding) -> bool:
-        return ("warning", found.key, found.code) in self._reported
-
     def refused(self, refusal: RenderFault) -> RenderFault:
         """The guard's own form of a fault that protection raised inside the env."""
         self.faults += 1

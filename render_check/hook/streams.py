@@ -6,12 +6,15 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Any, Callable, Tuple
 
+import numpy as np
+
 from render_check.findings import Finding, InputError, check_failed
 from render_check.frames.arrays import copy_of, on_host
 from render_check.frames.finder import BARE, leaves, looks_like_image
 from render_check.frames.roles import role_of
 from render_check.frames.stream import StreamChecker, Suspect
 from render_check.hook.options import GuardOptions
+from render_check.hook.steady import SteadyImage, SteadyObservation
 from render_check.observations.tracer import Tracer
 from render_check.policy import Evidence, Role
 
@@ -68,18 +71,43 @@ class Streams:
         # A string says why an array of an image's shape is not checked.
         self._table: dict[_Signature, Stream | str] = {}
         self._new_episode = self._observed = False
+        self._steady: SteadyObservation | None = None
+        self._steady_streams: list[Stream] = []
 
     def begin_episode(self, envs: Any) -> None:
-        self._new_episode = True
+        self._new_episode, self._steady = True, None
         if on_host(envs).flat[0]:
             self._tracer.begin_episode()
         for stream in self._table.values():
             if isinstance(stream, Stream):
                 stream.checker.begin_episode(envs)
 
+    def pass_quickly(self, observation: Any) -> int:
+        """How many images have passed the short way. If none, the observation must be given to `check`."""
+        if self._steady is None or not self._steady.passes(observation):
+            return 0
+        for stream in self._steady_streams:
+            stream.frames += 1
+        self._tracer.traced += len(self._steady_streams)
+        return len(self._steady_streams)
+
+    def note_passed(self, observation: Any, streams: list[Stream]) -> None:
+        """Open the short way for the next observations, if every image of this one allows it."""
+        images = []
+        for stream in streams if isinstance(observation, (dict, np.ndarray)) else ():
+            pixels = stream.checker.quick_test()
+            traced = pixels and self._tracer.quick_test(stream.checker, pixels[0])
+            if not (pixels and traced and (isinstance(observation, np.ndarray) or stream.key in observation)):
+                return
+            images.append(SteadyImage(stream.key, stream.checker.view.shape, pixels[0], traced, pixels[1]))
+        if images:
+            self._steady, self._steady_streams = SteadyObservation(observation, images), streams
+
     def check(self, value: Any, source: str, batch_axes: int, state: Callable[[], Any]) -> Checked:
         """`source` is "" for an observation, and otherwise names the method that returned `value`."""
         checked = Checked()
+        if not source:
+            self._steady = None
         for key, array in leaves(value, source):
             stream, signature = None, (key or BARE, array.shape, array.dtype)
             try:
@@ -120,7 +148,7 @@ class Streams:
             facts = {"shape": tuple(shape), "dtype": str(dtype), "checked": False, "frames": 0}
             if isinstance(stream, Stream) and stream.frames:
                 facts.update(checked=True, frames=stream.frames, role=stream.role, **stream.checker.describe())
-                facts["traced"] = self._tracer.describe(key)
+                facts["traced"] = self._tracer.describe(stream.checker)
             elif stream:
                 facts["reason"] = stream if isinstance(stream, str) else "the check failed"
             else:

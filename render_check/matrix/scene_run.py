@@ -53,13 +53,17 @@ class SceneRun(TargetRun):
 
     def _pattern(self, case: Case) -> tuple[Verdict, Outcome]:
         """Patterns are about contexts, not about the shader compiler, which the control has tested as it is set up."""
-        if "llvmpipe" in self._target.renderer and "GALLIVM_PERF" not in os.environ and not self._options.full:
-            verdict, outcome = super()._pattern(replace(case, quick_shaders=True))
-            # A failure stands only if that setting cannot be its cause.
-            is_explained = bool(causes(outcome)) or verdict.status == "error"
-            if verdict.status == "ok" or (is_explained and not self._results[case.api, case.pattern].decides):
-                return verdict, outcome
-        return super()._pattern(case)
+        if "llvmpipe" not in self._target.renderer or "GALLIVM_PERF" in os.environ or self._options.full:
+            return super()._pattern(case)
+        quick = replace(case, quick_shaders=True)
+        verdict, outcome = super()._pattern(quick)
+        is_explained = bool(causes(outcome)) or verdict.status == "error"
+        if verdict.status == "ok" or (is_explained and not self._results[case.api, case.pattern].decides):
+            return verdict, outcome
+        # That setting is the cause only if the case passes without it and fails with it again. A rare failure stands.
+        plain = super()._pattern(case)
+        is_rare = plain[0].status == "ok" and super()._pattern(quick)[0].status == "ok"
+        return (verdict, outcome) if is_rare else plain
 
     def _judge(self, case: Case, outcome: Outcome) -> Verdict:
         return judge_pattern(outcome, self._references[case.api, case.plan.size])

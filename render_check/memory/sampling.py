@@ -61,7 +61,7 @@ def free_ram() -> int:
     own = ""
     with contextlib.suppress(OSError):
         own = Path("/proc/self/cgroup").read_text().partition("0::/")[2].strip()
-    for folder in (_CGROUPS / own, *((_CGROUPS / own).parents[: len(Path(own).parts)])):
+    for folder in (_CGROUPS / own, *list((_CGROUPS / own).parents)[: len(Path(own).parts)]):
         for limit, used in _CGROUP_FILES:
             with contextlib.suppress(OSError, ValueError):
                 left = int((folder / limit).read_text()) - int((folder / used).read_text())

@@ -89,7 +89,7 @@ class Watch:
                 watched.histories[quantity].add(self.seconds, value)
                 totals[quantity] += value
             # Ray names a worker only once it has a job. Each doubling of its age is often enough to notice.
-            if watched.readings.bit_count() == 1:
+            if not watched.readings & (watched.readings - 1):
                 watched.name = _describe(self._tree.processes[pid]) or watched.name
                 watched.descriptor_limit = self._tree.descriptor_limit(pid)
         for quantity, value in totals.items():

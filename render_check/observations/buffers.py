@@ -13,6 +13,7 @@ from render_check.observations import faults
 
 # One more reference is the caller's variable. This many more, each frame written over the last, is a list.
 _KEPT_REFERENCES = 2
+_SAMPLES = 1000
 # A real stack has equal frames only while nothing moves. It is looked at on this many of a stream's first changes.
 _EQUAL_STACKS, _CHANGES_LOOKED_AT = 4, 12
 
@@ -23,6 +24,8 @@ class BufferWatch:
         self._container: int | None = None
         self._fewest: tuple[int, int] | None = None
         self._newest = b""
+        # Where in that memory the last frame lay, and a sample of it.
+        self._last: tuple[int, bytes] = 0, b""
         self._changes = self._equal_stacks = 0
 
     def kept_by_caller(self, array: Any, container: Any) -> Finding | None:
@@ -33,13 +36,15 @@ class BufferWatch:
         if memory is not self._memory:
             self._memory, self._fewest = memory, None
             return None
+        before, self._last = self._last, (array.ctypes.data, array.flat[:: array.size // _SAMPLES | 1].tobytes())
+        is_overwritten = before[0] == self._last[0] and before[1] != self._last[1]
         same_container, self._container = id(container) == self._container, id(container)
         counts = sys.getrefcount(memory), sys.getrefcount(container)
         fewest = self._fewest = (
             (min(counts[0], self._fewest[0]), min(counts[1], self._fewest[1])) if self._fewest else counts
         )
         piled_up = max(counts[0] - fewest[0], (counts[1] - fewest[1]) * same_container)
-        return faults.kept_buffer() if piled_up >= _KEPT_REFERENCES else None
+        return faults.kept_buffer() if is_overwritten and piled_up >= _KEPT_REFERENCES else None
 
     def stack_of_one_frame(self, checker: StreamChecker, *, opens_episode: bool) -> Finding | None:
         if self._changes >= _CHANGES_LOOKED_AT:

@@ -29,7 +29,8 @@ class Read:
     @property
     def pixels(self) -> Array:
         """Height x width x channels, upright."""
-        return np.ndarray(self.shape, np.float32 if self.projection else np.uint8, self.content)[::-1]
+        pixels: Array = np.ndarray(self.shape, np.float32 if self.projection else np.uint8, self.content)
+        return pixels[::-1]
 
     @property
     def camera_id(self) -> int | None:

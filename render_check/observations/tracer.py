@@ -7,7 +7,10 @@ same way still fits. One that cannot be traced, as when it is resized, is no fau
 from __future__ import annotations
 
 import re
-from typing import Any
+import weakref
+from collections import defaultdict
+from operator import itemgetter
+from typing import Any, Callable
 
 import numpy as np
 
@@ -43,8 +46,15 @@ class _Trace:
         self.frames = self.traced = self.steady = self.searches = self.wait = self.zeros = 0
         self.mirror_varies = False
         self.camera: int | None = None
+        self.latest: Read | None = None
         # The simulator's time when the last observation was returned.
         self.returned_at: float | None = None
+
+
+class _Stream:
+    def __init__(self, key: str) -> None:
+        self.key, self.buffers = key, BufferWatch()
+        self.traces: dict[int, _Trace] = defaultdict(_Trace)
 
 
 class Tracer:
@@ -53,8 +63,8 @@ class Tracer:
     def __init__(self, *, upside_down: bool = False, delay: int = 0) -> None:
         self.reads = Reads()
         self._upside_down, self._delay = upside_down, delay
-        self._traces: dict[tuple[str, int], _Trace] = {}
-        self._buffers: dict[str, BufferWatch] = {}
+        # By checker, since one key may stand for colour and depth in turn.
+        self._streams: weakref.WeakKeyDictionary[StreamChecker, _Stream] = weakref.WeakKeyDictionary()
         self._opens_episode = self._has_depth = False
         self._calls = 0
         self.traced = 0
@@ -72,8 +82,9 @@ class Tracer:
     def check(self, key: str, checker: StreamChecker, array: Any, container: Any, *, observed: bool) -> list[Finding]:
         """`checker` has just checked `array`, which is part of `container`: an observation, or a method's result."""
         found: list[Finding | None] = []
+        stream = self._streams.get(checker) or self._streams.setdefault(checker, _Stream(key))
         if is_numpy(array):
-            buffers = self._buffers.get(key) or self._buffers.setdefault(key, BufferWatch())
+            buffers = stream.buffers
             found = [
                 buffers.kept_by_caller(array, container),
                 buffers.stack_of_one_frame(checker, opens_episode=self._opens_episode) if observed else None,
@@ -81,7 +92,7 @@ class Tracer:
         if self.reads.now or self.reads.earlier:
             traced = False
             for number, image in enumerate(checker.newest_of_first_env()):
-                trace = self._traces.get((key, number)) or self._traces.setdefault((key, number), _Trace())
+                trace = stream.traces[number]
                 before, self._has_depth = trace.traced, self._has_depth or image.shape[2] == 1
                 found += self._follow(trace, key, image, checker, observed)
                 traced |= trace.traced > before
@@ -90,8 +101,36 @@ class Tracer:
                 found.append(self._stack_keeps_last_episode(checker))
         return [each for each in found if each]
 
-    def describe(self, key: str) -> str:
-        traces = [trace for (name, _), trace in self._traces.items() if name == key]
+    def was_traced(self, key: str) -> bool:
+        """Whether the key's image is a read of this call."""
+        return any(each.key == key and each.traces[0].latest in self.reads.now for each in self._streams.values())
+
+    def quick_test(self, checker: StreamChecker, row_step: int) -> Callable[[bytes], bool] | None:
+        """If the stream's image was a read of this call, byte for byte: a test that its sampled rows are so again."""
+        stream, reads = self._streams.get(checker), self.reads
+        trace = stream and stream.traces[0]
+        if not trace or not trace.latest or trace.latest not in reads.now:
+            return None
+        (upside_down, mirrored, change), convert, _ = trace.possible[0]
+        if convert or mirrored or change or trace.mirror_varies:
+            return None
+        number, (height, width, _) = reads.now.index(trace.latest), trace.latest.shape
+        lines = (row if upside_down else height - 1 - row for row in range(0, height, row_step))
+        sample = itemgetter(*(slice(3 * width * line, 3 * width * (line + 1)) for line in lines))
+
+        def is_traced(rows: bytes) -> bool:
+            update = reads.now[number].update if number < len(reads.now) else None
+            data = update.data() if update else None
+            if not update or data is None or update.camera_id != trace.camera or update.time != data.time:
+                return False
+            trace.returned_at = update.time
+            trace.steady += 1
+            return b"".join(sample(reads.now[number].content)) == rows
+
+        return is_traced
+
+    def describe(self, checker: StreamChecker) -> str:
+        traces = self._streams[checker].traces.values() if checker in self._streams else ()
         ways = [str(trace.possible[0].convention) if trace.possible else "not traced" for trace in traces]
         return ", ".join(dict.fromkeys(ways)) or "not traced"
 
@@ -103,9 +142,9 @@ class Tracer:
             trace.wait -= 1
             return []
         image = image if type(image) is np.ndarray else on_host(image)
-        if trace.possible:
+        if trace.latest:
             for read in reversed(self.reads.now):
-                if trace.possible[0].fits(image, read):
+                if read.shape == trace.latest.shape and trace.possible[0].fits(image, read):
                     trace.searches = 0
                     return self._judge(trace, key, read, 0, observed)
         trace.searches += 1
@@ -146,6 +185,7 @@ class Tracer:
     def _judge(self, trace: _Trace, key: str, read: Read, age: int, observed: bool) -> list[Finding | None]:
         trace.traced += 1
         trace.steady += 1
+        trace.latest = read
         convention, found = trace.possible[0].convention, []
         if convention != _AS_RENDERED:
             found += self._of_convention(trace, convention)

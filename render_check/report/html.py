@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import hashlib
-from importlib import resources
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -80,7 +80,7 @@ def _shown(value: object) -> object:
 
 
 def to_html(document: Document) -> bytes:
-    folder = resources.files(__package__) / "page"
+    folder = Path(__file__).with_name("page")
     template, style, script = ((folder / name).read_text("utf-8") for name in ("page.html", "page.css", "page.js"))
     templates = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True, finalize=_shown)
     templates.filters["moment"] = moment

@@ -39,5 +39,6 @@ def to_junit(document: Document) -> bytes:
             failure.text = xml_text(check.details)
         elif check.outcome == "skipped":
             ElementTree.SubElement(case, "skipped", message=xml_text(check.message))
-    ElementTree.indent(root)
-    return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"
+    for element in root.iter():
+        element.tail = "\n"  # ElementTree.indent needs Python 3.9
+    return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True))

@@ -13,6 +13,11 @@ def to_metres_again(depth, model):
     return near / (1 - depth * (1 - near / far))
 
 
+def with_sky(text):
+    sky = '<asset><texture type="skybox" builtin="flat" rgb1=".4 .6 .9" rgb2=".4 .6 .9" width="8" height="8"/>'
+    return text.replace("<asset>", sky).replace("<site", '<camera name="sky" pos="0 0 4" euler="180 0 0"/><site')
+
+
 # What a wrapper may do to a frame, given the frame and the env.
 CHANGES = {
     "upside_down": lambda frame, env: frame[::-1],
@@ -25,6 +30,7 @@ CHANGES = {
     "reshaped": lambda frame, env: frame.reshape(3, SIDE, SIDE),
     "flips_later": lambda frame, env: frame[::-1] if env.calls > 20 else frame,
     "bgr_later": lambda frame, env: frame[..., ::-1] if env.calls > 20 else frame,
+    "black_later": lambda frame, env: frame * np.uint8(env.calls != 24),
     "depth_twice": lambda frame, env: to_metres_again(frame, env.model),
     "channels_first": lambda frame, env: frame.transpose(2, 0, 1),
     "normalised": lambda frame, env: ((frame / 255 - [0.48, 0.46, 0.41]) / [0.23, 0.22, 0.22]).astype(np.float32),
@@ -41,21 +47,26 @@ class Swing(gymnasium.Env):
 
     def __init__(self, mode="sound"):
         self.mode, self.calls, self.kept = mode, 0, None
-        self.model = mujoco.MjModel.from_xml_string(xml())
+        self.model = mujoco.MjModel.from_xml_string(with_sky(xml()) if "sky" in mode else xml())
         self.data, self.renderer = mujoco.MjData(self.model), mujoco.Renderer(self.model, SIDE, SIDE)
         self.buffer, self.stack = np.zeros((SIDE, SIDE, 3), np.uint8), collections.deque(maxlen=3)
         self.key = {"out_of_view": "away_image", "previous_by_name": "prev_image"}.get(mode, "front_image")
+        self.key = "pixels" if "sky" in mode else self.key
         if "depth" in mode:
             self.key = "front_depth"
             self.renderer.enable_depth_rendering()
 
     def draw(self):
         camera = {"other_camera": "side", "out_of_view": "away"}.get(self.mode, "front")
+        if self.mode == "sky_only" or (self.mode == "looks_at_the_sky" and 10 < self.calls < 20):
+            camera = "sky"
         self.renderer.update_scene(self.data, camera)
         return self.renderer.render(out=self.buffer if self.mode.startswith("one_buffer") else None)
 
     def observe(self, frame):
         self.calls += 1
+        if self.mode == "lags_later":
+            frame, self.kept = self.kept if self.calls > 22 else frame, frame
         if self.mode in ("lags", "previous_by_name"):
             frame, self.kept = frame if self.kept is None else self.kept, frame
         if "stack" in self.mode:
