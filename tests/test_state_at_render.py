@@ -119,6 +119,29 @@ def test_both_pictures_are_saved_and_the_verdict_says_what_was_checked(tmp_path)
     assert "against the state in 4 frame(s). Not checked: the observations" in run.report["headline"]
 
 
+def test_a_frame_that_an_envs_constructor_draws_too_early_is_only_warned_about(tmp_path):
+    (tmp_path / "train.py").write_text(
+        "import rigs\n"
+        "class Env(rigs.Renderer):\n"
+        "    reset = rigs.Rig.forward\n"
+        "    def __init__(self):\n"
+        "        super().__init__(rigs.xml())\n"
+        "        self.shape = self.frame().shape\n"
+        "Env().close()\n"
+    )
+    run = run_program(tmp_path, "train.py", MUJOCO_GL="egl", PYTHONPATH=PROGRAM.parent)
+    assert (run.code, run.codes()) == (0, ["poses-not-updated"]) and "while the env is being made" in run.err
+
+
+@thorough
+def test_the_frames_that_robosuite_draws_to_try_its_sensors_are_no_fault(tmp_path):
+    (tmp_path / "train.py").write_text(
+        "import robosuite\nrobosuite.make('Lift', robots='Panda', camera_heights=64, camera_widths=64).close()\n"
+    )
+    run = run_program(tmp_path, "train.py", python=python_of("robosuite"), MUJOCO_GL="egl")
+    assert (run.code, run.codes()) == (0, []) and run.report["frames"], run.err
+
+
 def test_ignore_silences_one_code_and_no_other(tmp_path):
     program = PROGRAM, "mujoco", "mistakes", "joint_set", "not_finite"
     run = run_program(tmp_path, "--ignore", "poses-not-updated", *program, MUJOCO_GL="egl")

@@ -29,7 +29,7 @@ WARNED = {
 TRACED = ["sound", "channels_first", "normalised", "grey", "depth", "stack", "channel_stack"]
 TRACED += ["mirrored_at_random", "one_buffer_dropped"]
 OTHERS = ["cropped", "shifted", "out_of_view", "flips_later", "bgr_later", "no_forward", "cast_to_zero"]
-OTHERS += ["previous_by_name", "looks_at_the_sky", "black_later"]
+OTHERS += ["previous_by_name", "looks_at_the_sky", "black_later", "slow_stack", "slow_brighter_of_two"]
 in_one_process = pytest.mark.xdist_group("tracing")
 
 
@@ -94,6 +94,12 @@ def test_an_odd_picture_that_is_the_state_s_own_or_lags_by_its_key_is_no_fault(g
 @pytest.mark.parametrize("mode", ["flips_later", "bgr_later"])
 def test_a_convention_that_changes_is_an_error_at_every_such_frame(guarded, mode):
     assert [each[:2] for each in guarded[mode]["faults"]] == [[step, "convention-changed"] for step in range(19, 29)]
+
+
+@in_one_process
+@pytest.mark.parametrize("mode", ["slow_stack", "slow_brighter_of_two"])
+def test_a_frame_that_is_nearly_the_rendered_one_is_not_taken_for_a_reshaped_one(guarded, mode):
+    assert guarded[mode]["warnings"] == guarded[mode]["faults"] == []
 
 
 @in_one_process

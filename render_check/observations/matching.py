@@ -5,6 +5,7 @@ A picture can fit several, as when it is symmetric or grey, so all that fit are 
 
 from __future__ import annotations
 
+import itertools
 from typing import Callable, Iterator, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ _ROUNDING, _GREY_ROUNDING = 0.6, 1.6
 # What the 255 levels may span in floats. Outside this they were divided, or multiplied, by 255 once too often.
 _LEAST_SPAN, _MOST_SPAN = 0.02, 10_000
 _SAMPLED_ROWS = 10
+_AXIS_ORDERS = (0, 1, 2), (2, 0, 1)
 _DEPTH_ROUNDING = 2e-3
 
 
@@ -156,8 +158,10 @@ def _is_reshaped(image: Array, pixels: Array) -> bool:
     """Whether its values are the frame's in the same order in memory, under other axes."""
     if image.size != pixels.size:
         return False
-    for observed in (image.reshape(-1), image.transpose(2, 0, 1).reshape(-1)):
-        for frame in (pixels, pixels[::-1], pixels.transpose(2, 0, 1), pixels[::-1].transpose(2, 0, 1)):
-            if np.corrcoef(observed[::7], frame.reshape(-1)[::7])[0, 1] > 0.9999:
-                return True
-    return False
+    pairs = itertools.product(_AXIS_ORDERS, _AXIS_ORDERS, (pixels, pixels[::-1]))
+    return any(
+        np.corrcoef(image.transpose(ours).reshape(-1)[::7], frame.transpose(its).reshape(-1)[::7])[0, 1] > 0.9999
+        for ours, its, frame in pairs
+        # Under the same axes, a close match is only a frame in which little has moved.
+        if ours != its or image.shape != pixels.shape
+    )

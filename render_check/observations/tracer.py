@@ -149,14 +149,24 @@ class Tracer:
                     return self._judge(trace, key, read, 0, observed)
         trace.searches += 1
         trace.wait = min(2 ** max(trace.searches - _SEARCHES_AT_FIRST, 0) - 1, _LONGEST_WAIT)
+        if not (source := self._search(image, {each.convention for each in trace.possible}, observed)):
+            trace.returned_at = None
+            return []
+        read, ways, age = source
+        is_history = bool(age) and self._holds_present_frame(checker, read)
+        return self._found(trace, key, read, ways, age, observed and not is_history)
+
+    def _search(self, image: Array, known: set[Convention], observed: bool) -> tuple[Read, list[Match], int] | None:
+        """The latest read that fits in a way which is known already, or else the latest that fits at all."""
+        fallback = None
         for age, call in enumerate([self.reads.now, *self.reads.earlier] if observed else [self.reads.now]):
-            fitting = [(read, ways) for read in reversed(call) if (ways := matches(image, read))]
-            if fitting:
-                read, ways = min(fitting, key=lambda each: sum(map(bool, each[1][0].convention)))
-                is_history = bool(age) and self._holds_present_frame(checker, read)
-                return self._found(trace, key, read, ways, age, observed and not is_history)
-        trace.returned_at = None
-        return []
+            fitting = [(read, ways, age) for read in reversed(call) if (ways := matches(image, read))]
+            for source in sorted(fitting, key=lambda each: sum(map(bool, each[1][0].convention))):
+                # Zeros fit any read.
+                if not known or any(each.convention in known for each in source[1]) or not image.any():
+                    return source
+                fallback = fallback or source
+        return fallback
 
     def _holds_present_frame(self, checker: StreamChecker, old: Read) -> bool:
         """If so the array is a stack, whose newest end is not known until its frames have moved along it."""

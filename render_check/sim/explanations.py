@@ -89,6 +89,11 @@ def poses_not_updated(model: Any, data: Any, stale: Stale, pictures: Pictures) -
     )
 
 
+def while_being_made(found: Finding) -> Finding:
+    message = f"{found.message}, while the env is being made; that is harmless if only the frame's shape is used"
+    return replace(found, severity="warning", message=message)
+
+
 def state_not_finite(model: Any, data: Any) -> Finding:
     joint = int(np.searchsorted(model.jnt_qposadr, np.argmin(np.isfinite(data.qpos)), side="right")) - 1
     cause = f"qpos is NaN or infinite at {name_of(model, 'joint', joint)}"

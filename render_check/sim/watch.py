@@ -24,7 +24,7 @@ from render_check.contexts.records import Draw, MjrContextRecord, Observer
 from render_check.contexts.state import State
 from render_check.findings import Finding, Site
 from render_check.frames.pixels import Rgb
-from render_check.sim import explanations, occasional, redraw
+from render_check.sim import explanations, occasional, redraw, trial_frames
 from render_check.sim.cameras import camera_names
 from render_check.sim.depth import Projection
 from render_check.sim.poses import Kinematics
@@ -123,6 +123,8 @@ class StateWatch:
                 return True
         elif state == update.state_before:
             return False  # another state was put in for this update, as for a goal image, and has been taken out again
+        if trial_frames.is_thrown_away():
+            return False
         if renderer.wait or self._stepped_by_another_thread is update.data:
             renderer.wait = max(renderer.wait - 1, 0)
             return False
@@ -219,6 +221,8 @@ class StateWatch:
     def _report(self, found: Finding, observer: Observer | None, pictures: redraw.Pictures | None = None) -> None:
         if observer and observer.ignores(found.code):
             return
+        if found.severity == "error" and trial_frames.is_in_env_constructor():
+            found = explanations.while_being_made(found)
         if pictures and observer:
             observer.saw(*pictures)
         if pictures:

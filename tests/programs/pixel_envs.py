@@ -65,6 +65,8 @@ class Swing(gymnasium.Env):
 
     def observe(self, frame):
         self.calls += 1
+        if self.mode == "slow_brighter_of_two":
+            frame, self.kept = np.maximum(frame, frame if self.kept is None else self.kept), frame
         if self.mode == "lags_later":
             frame, self.kept = self.kept if self.calls > 22 else frame, frame
         if self.mode in ("lags", "previous_by_name"):
@@ -89,6 +91,7 @@ class Swing(gymnasium.Env):
     def step(self, action):
         early = self.draw() if self.mode == "drawn_before_step" else None
         self.data.ctrl[:] = action
+        self.model.opt.timestep = 1e-3 if "slow" in self.mode else 0.01
         mujoco.mj_step(self.model, self.data, nstep=5)
         return self.observe(self.draw() if early is None else early), 0.0, False, False, {}
 
