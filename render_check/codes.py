@@ -6,13 +6,10 @@ _FIND_CAUSE = (
     "Pixels alone do not show the cause. Run the program under `render-check run`, or guard the env in the process "
     "that renders it."
 )
-_PROTECT = (
-    "Call render_check.protect() at start-up, or make the renderer's own context current before each frame "
-    "(in gymnasium: env.unwrapped.mujoco_renderer.viewer.make_context_current())."
-)
+_PROTECT = "Call render_check.protect() at start-up, or make the renderer's own context current before each frame."
 _NO_FORK = (
-    'Start workers with multiprocessing.get_context("spawn"), and make each renderer in its worker; '
-    'for AsyncVectorEnv, pass context="spawn".'
+    'Spawn the workers, and make each renderer in its worker: call multiprocessing.set_start_method("spawn") first, '
+    'and keep the script under `if __name__ == "__main__":`.'
 )
 _DRIVER = "Try --backend osmesa, or a job on another GPU or driver version, and report the fault to the driver's maker."
 _VERSIONS = "Check that both pictures show the same model and state, and come from the same MuJoCo version."
@@ -51,24 +48,24 @@ CODES: dict[str, tuple[str, str]] = {
     ),
     "freed-under-other": (
         "A renderer was freed under another's GL context, which deleted that one's buffers",
-        "Close and drop the old renderer or env, and call gc.collect(), before the new one is made; in robosuite, "
-        "pass hard_reset=False. Or call render_check.protect() at start-up.",
+        "Call render_check.protect() at start-up. Or close and drop the old renderer or env, and call gc.collect(), "
+        "before the new one is made.",
     ),
     "use-after-free": (
         "A renderer was used after it was closed",
-        "Keep the renderer and its GLContext alive and open while it is in use. Do not copy one: the copy shares its "
-        "context, and closes it when dropped.",
+        "Close a renderer or env only after its last frame, and not after each clip or episode; or make a new one. "
+        "Keep its GLContext alive, and do not copy it: the copy closes their shared context when dropped.",
     ),
     "inherited-context": ("A forked child used its parent's renderer", _NO_FORK),
     "context-after-fork": ("A forked child made a GL context after its parent had one", _NO_FORK),
     "unwritten": ("The read-back wrote nothing, so the frame is what its buffer held before", _PROTECT),
     "geom-overflow": (
         "The scene's geom buffer is full, so objects are left out",
-        "Raise max_geom (mujoco.Renderer, gymnasium, dm_control's Camera) or maxgeom (MjvScene).",
+        "Raise the renderer's max_geom, which is the maxgeom of its MjvScene.",
     ),
     "viewport-too-large": (
         "The image is larger than the offscreen buffer",
-        "Set <visual><global offwidth offheight> to the image size or more, before the renderer is made.",
+        "Set model.vis.global_.offwidth and offheight to the image's size or more, before the renderer is made.",
     ),
     "canary": (
         "A saved scene no longer renders as it did",
@@ -78,6 +75,15 @@ CODES: dict[str, tuple[str, str]] = {
         "The program rendered no frame that could be watched",
         "Check that it reaches its rendering code, and that it renders with the mujoco package. If GL does not start, "
         "run `render-check doctor SCRIPT`.",
+    ),
+    "not-watched": (
+        "A process of the program loaded MuJoCo, and could not be watched",
+        "Start it with Python 3.8 or later, without -I, -E or -S, and with the variables that it inherits. A script "
+        "that sets PYTHONPATH must keep what is there, as in export PYTHONPATH=$PYTHONPATH:DIR.",
+    ),
+    "open-at-exit": (
+        "A renderer was still open at exit, which printed a harmless traceback",
+        "No frame was harmed. To be rid of the traceback, close the renderer or env before the program ends.",
     ),
     "not-covered": (
         "Some renderers cannot be fully watched or protected",
@@ -170,6 +176,10 @@ CODES: dict[str, tuple[str, str]] = {
     "not-the-renderer": (
         "They grow with rendering off too",
         "Look in the env's own code, its wrappers and its physics: at lists, caches and open files.",
+    ),
+    "kept-frames": (
+        "A wrapper or recorder keeps every frame",
+        "Empty that list once its frames are written, or give it a limit. The renderer is not at fault.",
     ),
     "held-until-gc": (
         "Memory is held by garbage in reference cycles, until gc.collect() runs",

@@ -51,9 +51,15 @@ class Site:
     # "file:line in function" for the user's code further out, and for the library call that it led to.
     callers: tuple[str, ...] = ()
     library: str = ""
+    # The line itself, where `file` is a notebook's cell.
+    source: str = ""
 
     def __str__(self) -> str:
         return f"{self.role}: {self.file}:{self.line} in {self.function}"
+
+    def explain(self) -> str:
+        details = self.source, *(f"called from {caller}" for caller in self.callers)
+        return "\n      ".join([str(self), *filter(None, details)])
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Site:
@@ -86,7 +92,7 @@ class Finding:
 
     def explain(self) -> str:
         labelled = [f"{label}: {text}" for label, text in (("cause", self.cause), ("fix", self.fix)) if text]
-        return "\n  ".join([f"[{self.code}] {self.message}", *map(str, self.sites), *labelled])
+        return "\n  ".join([f"[{self.code}] {self.message}", *map(Site.explain, self.sites), *labelled])
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Finding:

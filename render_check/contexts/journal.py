@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Callable, Optional, Tuple
 
 from render_check.codes import CODES
+from render_check.contexts.advice import with_advice
 from render_check.contexts.sites import Trace, to_site
 from render_check.findings import Finding, Severity, finding
 
@@ -74,7 +75,7 @@ class Journal:
         if entry := self._entries.get(key):
             return self._count(entry, first=False)
         places = tuple(filter(None, (to_site(role, trace) for role, trace in sites if trace)))
-        return self._enter(key, replace(finding(code, message, severity=severity), sites=places), repaired)
+        return self._enter(key, with_advice(replace(finding(code, message, severity=severity), sites=places)), repaired)
 
     def add(self, found: Finding) -> Finding:
         """A finding that is complete. Those with the same words and places are counted as one."""

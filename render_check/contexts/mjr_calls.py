@@ -158,8 +158,11 @@ class MjrCalls:
         state = self._state
 
         def render(viewport: Any, scn: Any, con: Any) -> None:
-            state.journal.count_frame()
             owner = state.owners.get(id(con))
+            if state.guards_made and owner and (claimant := state.claimant_of(owner)):
+                claimant.render(render, viewport, scn, con)
+                return
+            state.journal.count_frame()
             if owner is None:
                 original(viewport, scn, con)
                 return
@@ -188,6 +191,9 @@ class MjrCalls:
 
         def read_pixels(rgb: Any, depth: Any, viewport: Any, con: Any) -> None:
             owner, thread = state.owners.get(id(con)), state.thread
+            if state.guards_made and owner and (claimant := state.claimant_of(owner)):
+                claimant.read(read_pixels, owner, rgb, depth, viewport)
+                return
             rendered, rendered_in, failed = thread.unread
             thread.unread = NOTHING_UNREAD
             follows_render = rendered is owner

@@ -65,6 +65,9 @@ class MjrContextRecord:
     state_checks: Any = None
     scene_update: Any = None
     model: weakref.ref[Any] | None = None
+    # The guard of the env that it belongs to, and how many guards there had been when that was last looked for.
+    claimant: weakref.ref[Claimant] | None = None
+    guards_asked: int = 0
     # Keep the monitor running until this is freed: one that protects, and one that only watches.
     holds: dict[bool, object] = field(default_factory=dict)
 
@@ -103,6 +106,20 @@ class Observer(Protocol):
 
     def saw(self, expected: Any, drawn: Any) -> None:
         """The two pictures that prove the finding which follows."""
+
+
+class Claimant(Protocol):
+    """Takes over the calls that a guarded env's renderer makes while no observer is watching."""
+
+    def owns(self, context: Any) -> bool: ...
+
+    def is_free(self) -> bool: ...
+
+    def render(self, call: Callable[..., None], viewport: Any, scene: Any, context: Any) -> None: ...
+
+    def read(
+        self, call: Callable[..., None], record: MjrContextRecord, rgb: Any, depth: Any, viewport: Any
+    ) -> None: ...
 
 
 class SceneWatcher(Protocol):

@@ -12,9 +12,10 @@ from typing import Any
 
 from render_check.contexts import sites
 from render_check.contexts.assets import fog_checksum, gl_names, model_assets
+from render_check.contexts.fault_log import log_fault
 from render_check.contexts.journal import Entry, Journal, Sites
 from render_check.contexts.native import Driver
-from render_check.contexts.records import GlContext, MjrContextRecord, Observer, SceneWatcher, ThreadState
+from render_check.contexts.records import Claimant, GlContext, MjrContextRecord, Observer, SceneWatcher, ThreadState
 from render_check.contexts.sites import Trace
 from render_check.findings import RenderFault, Severity, check_failed
 
@@ -27,6 +28,9 @@ class State:
         self.journal = Journal()
         self.journal.listeners.append(self._tell_observer)
         self.observers: dict[int, Observer] = {}
+        self._claimants: weakref.WeakSet[Claimant] = weakref.WeakSet()
+        self.guards_made = 0
+        self._refused: set[str] = set()
         self.watch: SceneWatcher | None = None
         self.thread = ThreadState()
         # By the id of the MjrContext.
@@ -54,6 +58,21 @@ class State:
         if self.observers and (observer := self.observers.get(sites.acting_thread())):
             observer.found(entry)
 
+    def add_claimant(self, claimant: Claimant) -> None:
+        self._claimants.add(claimant)
+        self.guards_made += 1
+
+    def claimant_of(self, owner: MjrContextRecord) -> Claimant | None:
+        """The guard that is to check this renderer's call, if none is doing so already."""
+        if sites.acting_thread() in self.observers:
+            return None
+        if owner.guards_asked != self.guards_made:
+            owner.guards_asked = self.guards_made
+            if found := next((each for each in list(self._claimants) if each.owns(owner.reference())), None):
+                owner.claimant = weakref.ref(found)
+        claimant = owner.claimant() if owner.claimant else None
+        return claimant if claimant and claimant.is_free() else None
+
     def forget(self) -> None:
         self.watch = None
         self.owners.clear()
@@ -64,7 +83,11 @@ class State:
         """Record a finding. Under protection an error is raised too, in place of a hang or a bad frame."""
         found = self.journal.record(code, severity, message, places)
         if self.protecting and severity == "error":
-            raise RenderFault(found.explain(), [found])
+            fault = RenderFault(found.explain(), [found])
+            if code not in self._refused:
+                self._refused.add(code)
+                log_fault(fault)
+            raise fault
 
     def failed(self, check: str, error: Exception) -> None:
         with contextlib.suppress(Exception):  # even this must not reach the program

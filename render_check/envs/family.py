@@ -7,22 +7,14 @@ from __future__ import annotations
 
 import sys
 from dataclasses import dataclass
-from typing import Any, Callable, Dict, NamedTuple
+from typing import Any, Callable, Dict
 
+from render_check.envs import results
+from render_check.envs.results import Moment as Moment
 from render_check.sim.cameras import Size
 
 # By name, a function that renders one picture.
 Cameras = Dict[str, Callable[[], Any]]
-
-
-class Moment(NamedTuple):
-    """What `reset` or `step` returned, in the same terms for every library."""
-
-    observation: Any
-    # Whether the caller must reset before the next step.
-    needs_reset: bool = False
-    # Whether the env has begun an episode by itself.
-    is_first: bool = False
 
 
 @dataclass(frozen=True)
@@ -32,7 +24,7 @@ class Catalogue:
     # The words before the colon. The first is the one that reports and goldens store.
     prefixes: tuple[str, ...]
     example: str
-    # Imported before any env is made, as its users do.
+    # Imported before any env is made, as its users do. Of several, separated by spaces, the first that is installed.
     module: str
     # From the name, the image size, the seed and the user's keywords.
     make: Callable[[str, Size, int, dict[str, Any]], Any]
@@ -49,27 +41,30 @@ def _close(env: Any) -> None:
 
 @dataclass(frozen=True)
 class EnvFamily:
-    """`guard` needs only `read_reset` and `read_step`. `--env` and `memory` also need `reset` and `random_action`."""
+    """`guard` needs only `read_reset` and `read_step`. `--env` and `memory` also need `reset`, and a way to step."""
 
     name: str
-    # As "module:Class". An env of one of these belongs to the family.
+    # As "module:Class". An env of one of these belongs to the family. The row with none takes any other env.
     classes: tuple[str, ...]
     # From what `env.reset()` returned to the observation, and from what `env.step()` returned.
-    read_reset: Callable[[Any], Any] = lambda result: result
-    read_step: Callable[[Any], Moment] | None = None
+    read_reset: Callable[[Any], Any] = results.read_reset
+    read_step: Callable[[Any], Moment] = results.read_step
     # Call `env.reset()` so that the episode follows from the seed, and return what it returned.
     reset: Callable[[Any, int], Any] | None = None
+    # From the env and a seed, an action for `env.step()`. Where stepping takes more, `step` is given the env, its last
+    # observation and a seed, and returns what `read_step` reads.
     random_action: Callable[[Any, int], Any] | None = None
+    step: Callable[[Any, Any, int], Any] | None = None
     # What the env renders when asked, beyond its observations; and each camera of its model, in its own GL context.
     render_methods: Callable[[Any], Cameras] = lambda env: {}
     cameras: Callable[[Any, Size], Cameras] = lambda env, size: {}
     close: Callable[[Any], None] = _close
     # The API in which the matrix makes a renderer of another model, to stand beside this env.
     second_model_api: Callable[[Any], str | None] = lambda env: None
-    # Whether an env of no known class can be driven as one of these.
-    resembles: Callable[[Any], bool] = lambda env: False
     # Whether its images have OpenGL's order, with the lowest row first.
     upside_down: bool = False
+    # How to get a fresh observation, where the library keeps the last one.
+    fix_for_lag: str = ""
     catalogue: Catalogue | None = None
 
     def holds(self, env: Any) -> bool:

@@ -3,63 +3,110 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from types import ModuleType
 from typing import Any
 
 from render_check.envs.families import all_families
+from render_check.envs.family import EnvFamily
 
-# The attributes by which wrappers, vector envs and the libraries lead inwards.
-_INWARD = ("env", "_env", "venv", "_physics", "sim", "data", "_data", "mujoco_renderer", "viewer", "con")
-_MAX_DEPTH = 40
+# The attributes by which wrappers and vector envs lead inwards, and those that go on to the simulator and its renderer.
+_TO_ENV = ("env", "_env", "venv", "base_env", "gym_env")
+_TO_SIMULATOR = ("physics", "_physics", "sim", "data", "_data", "mujoco_renderer", "renderer", "_renderer", "viewer")
+_INWARD = (*_TO_ENV, *_TO_SIMULATOR, "_render_context_offscreen", "con", "_mjr_context")
+_MOST_SEARCHED = 2000
 
 
-def _inside(outer: Any, depth: int = 0) -> Iterator[Any]:
+def _inside(outer: Any, names: tuple[str, ...] = _INWARD, seen: set[int] | None = None) -> Iterator[Any]:
     """By way of __dict__, because a wrapper's __getattr__ may warn, or call into another process."""
+    seen = seen or set()
+    seen.add(id(outer))
     yield outer
-    attributes = getattr(outer, "__dict__", {})
-    for name in _INWARD if depth < _MAX_DEPTH else ():
-        if attributes.get(name) is not None:
-            yield from _inside(attributes[name], depth + 1)
+    attributes = _attributes(outer)
+    for name in names:
+        if (inner := attributes.get(name)) is not None and id(inner) not in seen:
+            yield from _inside(inner, names, seen)
 
 
-def _members(env: Any) -> list[Any]:
-    """Of a vector env in this process."""
-    lists = (getattr(each, "__dict__", {}).get("envs") for each in _inside(env))
+def _attributes(holder: Any) -> dict[str, Any]:
+    own = getattr(holder, "__dict__", {})
+    if "_guarded" in own:
+        return {"env": own["_guarded"]}
+    return {**own, **own["_modules"]} if isinstance(own.get("_modules"), dict) else own  # as in a PyTorch module
+
+
+def layers(env: Any) -> Iterator[Any]:
+    """The env, and each that it wraps."""
+    return _inside(env, _TO_ENV)
+
+
+def members(env: Any) -> list[Any]:
+    """Of a vector env, as far as they are in this process."""
+    lists = (_attributes(each).get(name) for each in layers(env) for name in ("envs", "_envs", "workers"))
     return next((each for each in lists if isinstance(each, list)), [])
+
+
+def batch_size(env: Any) -> int | None:
+    counts = (getattr(getattr(env, "unwrapped", env), name, None) for name in ("num_envs", "env_num", "n_envs"))
+    return next((count for count in counts if isinstance(count, int)), None)
+
+
+def _with_first_member(env: Any) -> list[Any]:
+    return [each for member in (env, *members(env)[:1]) for each in _inside(member)]
+
+
+def _is_mujoco_data(value: Any) -> bool:
+    return type(value).__name__ == "MjData" and type(value).__module__.startswith("mujoco")
 
 
 def positions(env: Any) -> Any:
     """MuJoCo's qpos; for a vector env, a list of them. None if there is none to be had."""
-    if members := _members(env):
-        found = [positions(member) for member in members]
+    if found := [positions(member) for member in members(env)]:
         return found if all(each is not None and each.shape == found[0].shape for each in found) else None
-    data = (
-        each for each in _inside(env) if type(each).__name__ == "MjData" and type(each).__module__.startswith("mujoco")
-    )
-    return next((each.qpos for each in data), None)
+    return next((each.qpos for each in _inside(env) if _is_mujoco_data(each)), None)
+
+
+def uses_mujoco(env: Any) -> bool:
+    """Under whatever names a home-made env keeps it."""
+    found, seen = [env], {id(env)}
+    for each in found:
+        if _is_mujoco_data(each) or len(found) > _MOST_SEARCHED:
+            break
+        for value in each if isinstance(each, list) else _attributes(each).values():
+            if id(value) not in seen and not isinstance(value, (type, ModuleType, str, float)):
+                seen.add(id(value))
+                found.append(value)
+    return any(map(_is_mujoco_data, found))
+
+
+def holds_renderer(env: Any, context: Any) -> bool:
+    """Whether this MjrContext is the env's own, or a member's."""
+    for each in (each for member in (env, *members(env)) for each in _inside(member)):
+        of_dm_control = getattr(_attributes(each).get("_contexts"), "mujoco", None)
+        if each is context or (of_dm_control is not None and of_dm_control.ptr is context):
+            return True
+    return False
 
 
 def index_of(env: Any, context: Any) -> int | None:
     """Which member of a vector env holds this MjrContext."""
-    members = _members(env) if context is not None else []
-    return next(
-        (index for index, member in enumerate(members) if any(each is context for each in _inside(member))), None
-    )
+    holders = (index for index, member in enumerate(members(env)) if holds_renderer(member, context))
+    return None if context is None else next(holders, None)
 
 
 def named_camera(env: Any) -> tuple[Any, str] | None:
     """The model and the camera's name, where the env was given one as gymnasium's are."""
-    holders = (getattr(each, "__dict__", {}) for member in (env, *_members(env)[:1]) for each in _inside(member))
+    holders = map(_attributes, _with_first_member(env))
     named = (each for each in holders if "mujoco_renderer" in each and isinstance(each.get("camera_name"), str))
     return next(((each["model"], each["camera_name"]) for each in named if "model" in each), None)
 
 
-def renders_upside_down(env: Any) -> bool:
-    """Whether that is the convention of its library, or of one that it wraps."""
-    inner = [each for member in (env, *_members(env)[:1]) for each in _inside(member)]
-    return any(family.holds(each) for family in all_families() if family.upside_down for each in inner)
+def upside_down_family(env: Any) -> EnvFamily | None:
+    """The env's own family, or that of one which it wraps, if that renders upside down."""
+    inner = _with_first_member(env)
+    return next((family for family in all_families() if family.upside_down and any(map(family.holds, inner))), None)
 
 
 def declared_delay(env: Any) -> int:
     """The steps for which gymnasium's DelayObservation gives zeros after each reset."""
-    wrappers = (each for member in (env, *_members(env)[:1]) for each in _inside(member))
-    return sum(vars(each)["delay"] for each in wrappers if type(each).__name__.startswith("DelayObservation"))
+    wrappers = (each for each in _with_first_member(env) if type(each).__name__.startswith("DelayObservation"))
+    return sum(vars(each)["delay"] for each in wrappers)

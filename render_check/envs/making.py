@@ -35,7 +35,8 @@ def import_env_module(spec: EnvSpec) -> ModuleType:
     if spec.kind == "file":
         return _import_file(spec.source)
     if spec.catalogue:
-        return importlib.import_module(spec.catalogue.module)
+        *preferred, last = spec.catalogue.module.split()
+        return importlib.import_module(next(filter(importlib.util.find_spec, preferred), last))
     return importlib.import_module("mujoco" if spec.kind == "model" else spec.source)
 
 

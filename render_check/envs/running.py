@@ -10,9 +10,11 @@ from typing import Any, Callable
 
 import numpy as np
 
-from render_check.envs.families import family_to_drive
+from render_check.envs import inside
+from render_check.envs.families import family_of
 from render_check.envs.family import Cameras
 from render_check.envs.making import make_env
+from render_check.envs.results import as_batch
 from render_check.envs.spec import EnvSpec
 from render_check.frames.finder import BARE, leaves, looks_like_image
 from render_check.sim.cameras import Size, camera_names
@@ -79,17 +81,25 @@ class RunningEnv(Running):
     def __init__(self, spec: EnvSpec, size: Size, seed: int) -> None:
         super().__init__(spec, size)
         self.native = make_env(spec, size, seed)
-        self._family = family_to_drive(self.native)
+        self._family, self._is_batch = family_of(self.native), bool(inside.batch_size(self.native))
+        if not self._family.reset:
+            raise TypeError(f"a {type(self.native).__name__} is not an env, as it has no reset or step method")
+
+    def _observe(self, observation: Any) -> None:
+        self.observation = as_batch(observation) if self._is_batch else observation
 
     def reset(self, seed: int) -> None:
         assert self._family.reset
-        self.observation = self._family.read_reset(self._family.reset(self.native, seed))
+        self._observe(self._family.read_reset(self._family.reset(self.native, seed)))
 
     def step(self, seed: int) -> None:
         family = self._family
-        assert family.read_step and family.random_action
-        moment = family.read_step(self.native.step(family.random_action(self.native, seed)))
-        self.observation = moment.observation
+        if family.step:
+            moment = family.read_step(family.step(self.native, self.observation, seed))
+        else:
+            assert family.random_action
+            moment = family.read_step(self.native.step(family.random_action(self.native, seed)))
+        self._observe(moment.observation)
         self.episodes_ended += moment.needs_reset or moment.is_first
         if moment.needs_reset:
             self.reset(seed)

@@ -20,7 +20,9 @@ _MAX_NESTING = 16
 
 def leaves(value: Any, path: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
     """Each array in nested mappings, tuples and lists, with its keys joined by "/"."""
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray) and value.dtype.kind == "O" and value.ndim == 1:
+        yield from leaves(list(value), path, depth)
+    elif isinstance(value, np.ndarray):
         yield path, value
     elif depth > _MAX_NESTING or isinstance(value, (str, bytes)):
         return
@@ -37,7 +39,7 @@ def leaves(value: Any, path: str = "", depth: int = 0) -> Iterator[tuple[str, An
                 yield from leaves(child, f"{path}/{key}" if path else str(key), depth + 1)
     elif type(value).__name__ == "LazyFrames":
         yield path, value[-1]  # the older ones were checked, and joining them is what it exists to avoid
-    elif hasattr(value, "shape") and hasattr(value, "dtype"):
+    elif hasattr(value, "shape") and hasattr(value, "dtype") and hasattr(value, "__array__"):
         yield path, value
 
 

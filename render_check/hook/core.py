@@ -1,33 +1,29 @@
-"""The guard itself: gathering the evidence after each call into an env, and acting on the policy's verdict."""
+"""The guard itself: watching each call into an env, checking what it returns, and acting on the verdict."""
 
 from __future__ import annotations
 
 import warnings
-from dataclasses import replace
+import weakref
 from typing import Any, Callable, TypeVar
 
+from render_check.contexts.monitor import the_monitor
 from render_check.envs import inside
+from render_check.envs.results import as_batch
 from render_check.findings import Finding, InputError, RenderFault, RenderWarning, check_failed
 from render_check.frames.arrays import on_host
 from render_check.frames.finder import proprioception
-from render_check.frames.stream import Suspect, verdicts
+from render_check.frames.stream import verdicts
+from render_check.hook.final_observations import final_observations
+from render_check.hook.judge import Judge
 from render_check.hook.observer import RenderObserver
 from render_check.hook.options import GuardOptions
+from render_check.hook.other_renders import OtherRenders
 from render_check.hook.reporter import Reporter, callers_level
 from render_check.hook.streams import Checked, Streams, check_keys
 from render_check.observations.tracer import Tracer
 from render_check.sim.watch import look_up_camera
 
 Result = TypeVar("Result")
-# After a canary has cleared a suspicion, the same suspicion does not run it again for this many calls.
-_CANARY_WAIT = 50
-# Findings of the tracing after which the pixel rules have nothing to add.
-_EXPLAINS_PIXELS = ("badly-scaled", "reshaped", "lagging", "depth-converted-twice")
-# For a pixel finding, where the rendering was watched.
-_FIX_AT_FAULT = "Mend the renderer's fault, which is reported with this."
-_FIX_SOUND = (
-    "The GL context was sound. Look at the scene's lights and camera, and at what the wrappers do to the frame."
-)
 
 
 class Guard:
@@ -36,27 +32,34 @@ class Guard:
     An adapter makes each call into the env through `watch`, and hands its result to `inspect` or `inspect_step`.
     """
 
-    def __init__(self, options: GuardOptions, env: Any, *, batch_axes: int = 0, renders: bool = False) -> None:
+    def __init__(
+        self, options: GuardOptions, env: Any, *, batch_axes: int = 0, renders: bool = False, is_env: bool = True
+    ) -> None:
         self._options, self._env, self._batch_axes, self._renders = options, env, batch_axes, renders
         self._ignored = options.ignored_codes()
-        self._tracer = Tracer(upside_down=inside.renders_upside_down(env), delay=inside.declared_delay(env))
+        family, delay = inside.upside_down_family(env), inside.declared_delay(env)
+        self._tracer = Tracer(upside_down=bool(family), delay=delay, fix_for_lag=family.fix_for_lag if family else "")
         repair = options.on_fault == "repair"
         self._observer = RenderObserver(self._tracer.reads, options.canary_every, self._ignored, repair=repair)
+        if is_env:
+            self._other_renders = OtherRenders(self, env)
+            self._observer.claimant = weakref.ref(self._other_renders)
+            the_monitor().state.add_claimant(self._other_renders)
         if camera := inside.named_camera(env):
             look_up_camera(*camera)
         self._streams = Streams(options, self._tracer)
-        self._explained: set[str] = set()
-        # The streams and codes for which a canary has been run.
-        self._suspected: set[tuple[str, str]] = set()
+        self._judge = Judge(env, self._observer, self._tracer, self._ignored)
         self._reporter = Reporter(options, self._observer)
-        self._calls = self._next_canary = self._frames = 0
+        self._frames = 0
         self._keys_checked = False
         # While a step is inspected: the envs for which it is an episode's last.
         self._ended: Any = None
+        # And what was found in the final observations that it has put into `info`.
+        self._finals: Checked | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy starts afresh: it has another context, perhaps in another process."""
-        return _rebuild, (self._options, self._env, self._batch_axes, self._renders)
+        return _rebuild, (self._options, self._env, self._batch_axes, self._renders, bool(self._observer.claimant))
 
     @property
     def counters(self) -> dict[str, int]:
@@ -98,6 +101,46 @@ class Guard:
     def watch(self, call: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Result:
         """Call into the env, and take note of the rendering that it does. `inspect` must follow."""
         self._observer.begin()
+        return self._observed(call, args, kwargs)
+
+    def go_on_watching(self, call: Callable[..., Result], /, *args: Any) -> Result:
+        """As `watch`, for a call that belongs with the last one."""
+        self._observer.resume()
+        return self._observed(call, args, {})
+
+    def is_idle_on(self, thread: int) -> bool:
+        return self._observer.is_idle_on(thread)
+
+    def note_failure(self, failure: Finding) -> None:
+        self._observer.failures.append(failure)
+
+    @property
+    def is_watching(self) -> bool:
+        return self._observer.is_observing
+
+    @property
+    def saw_rendering(self) -> bool:
+        """In the call that was just watched."""
+        return self._observer.saw_rendering
+
+    @property
+    def is_batch(self) -> bool:
+        return bool(self._batch_axes)
+
+    def is_observation(self, value: Any, *, named: bool) -> bool:
+        try:
+            return self._streams.is_observation(value, self._batch_axes, named=named)
+        except Exception as error:
+            self.note_failure(check_failed("the search for images in a method's result", error))
+            return False
+
+    def pass_over(self) -> None:
+        """In place of `inspect`, for a call that gave no frame. `flagged` stays as the last frame left it."""
+        if self._observer.suspects or self._observer.failures:
+            self.inspect(None, "a method")
+        self._observer.clear()
+
+    def _observed(self, call: Callable[..., Result], args: Any, kwargs: dict[str, Any]) -> Result:
         try:
             return call(*args, **kwargs)
         except RenderFault as refusal:
@@ -120,7 +163,9 @@ class Guard:
         except Exception as error:
             self._observer.failures.append(check_failed("the watch on episodes", error))
 
-    def inspect_step(self, observation: Any, endings: tuple[Any, ...], resets_at_once: Callable[[], bool]) -> None:
+    def inspect_step(
+        self, observation: Any, endings: tuple[Any, ...], resets_at_once: Callable[[], bool], info: Any = None
+    ) -> None:
         """`endings` are the step's flags that say an episode has ended, for the env or for each of a batch.
 
         `resets_at_once` says whether such an env's observation is then already its next episode's first.
@@ -129,6 +174,10 @@ class Guard:
         if any(flag is not False for flag in endings):
             try:
                 ended = _any_of(endings)
+                if ended is not None and (finals := final_observations(info)):
+                    self._finals = self._streams.check_finals(observation, finals, self._batch_axes)
+                    if self._finals.pictures:
+                        self._observer.saw(*self._finals.pictures)
                 if ended is not None and resets_at_once():
                     self.begin_episode(ended)
                     ended = None
@@ -138,7 +187,7 @@ class Guard:
         try:
             self.inspect(observation)
         finally:
-            self._ended = None
+            self._ended = self._finals = None
             if ended is not None:
                 self.begin_episode(ended)
 
@@ -146,10 +195,10 @@ class Guard:
         """Judge what the watched call returned: an observation, or the result of the method named by `source`."""
         observer = self._observer
         observer.end()
-        self._calls += 1
+        self._judge.calls += 1
         self._reporter.flagged = []
         try:
-            if source or observer.suspects or observer.failures or not self._passes_quickly(value):
+            if source or observer.suspects or observer.failures or self._finals or not self._passes_quickly(value):
                 self._inspect_fully(value, source, self._batch_axes if batch_axes is None else batch_axes)
         finally:
             observer.clear()
@@ -170,9 +219,13 @@ class Guard:
     def _inspect_fully(self, value: Any, source: str, batch_axes: int) -> None:
         observer, checked, found, traced = self._observer, Checked(), [], self._tracer.traced
         try:
-            checked = self._check(value, source, batch_axes)
+            checked = self._check(as_batch(value) if batch_axes else value, source, batch_axes)
+            if self._finals:
+                checked.suspects += self._finals.suspects
+                checked.failures += self._finals.failures
             if checked.suspects or checked.traced or observer.suspects:
-                found = self._judge(checked.suspects, checked.traced)
+                has_passed = self._reporter.last_verified is not None
+                found = self._judge.judge(checked.suspects, checked.traced, self._ended, has_passed=has_passed)
             elif not source and not checked.failures:
                 self._streams.note_passed(value, checked.streams)
             if not found:
@@ -211,74 +264,12 @@ class Guard:
                 )
         return checked
 
-    def _judge(self, pixels: list[Suspect], traced: list[Suspect]) -> list[Suspect]:
-        """Add what the guard knows to the evidence, and ask the policy. What is costly is got only if it matters."""
-        observer = self._observer
 
-        def judged(suspects: list[Suspect]) -> list[Suspect]:
-            return verdicts(_with(each, silenced=each.finding.code in self._ignored) for each in suspects)
-
-        def at_fault() -> bool:
-            return any(each.finding.severity == "error" for each in judged(observer.suspects))
-
-        self._explained.update(each.finding.key for each in traced if each.finding.code in _EXPLAINS_PIXELS)
-        if any(each.finding.code == "depth-mismatch" for each in observer.suspects):
-            self._explained.update(each.finding.key for each in pixels if each.finding.code == "flat")
-        still = (
-            observer.was_state_checked
-            and any(each.finding.code == "stale" for each in pixels)
-            and self._tracer.reads.repeated()
-        )
-        pixels = [
-            _with(each, explained=each.finding.key in self._explained, nothing_moved_in_view=still) for each in pixels
-        ]
-        if any(each.evidence.blank for each in pixels):
-            delay = inside.declared_delay(self._env)
-            pixels = [
-                _with(each, declared_delay=delay, ends_episode=_has_ended(self._ended, each.finding.index))
-                for each in pixels
-            ]
-        seen = judged(pixels)
-        kinds = {(each.finding.key, each.finding.code) for each in seen}
-        if seen and not at_fault() and (not kinds <= self._suspected or self._calls >= self._next_canary):
-            self._next_canary = self._calls + _CANARY_WAIT
-            observer.run_canaries_now()
-        self._suspected |= kinds
-        if observer.canaries and observer.was_state_checked and self._reporter.last_verified is not None:
-            pixels = [_with(each, vouched_for=self._is_own_picture(each.finding)) for each in pixels]
-        if at_fault():
-            pixels = [_with(each, renderer_at_fault=True) for each in pixels]
-        elif any(each.finding.severity == "error" for each in seen):
-            drawn = observer.drawn()
-            pixels = [_with(each, drawn_so=each.finding.code in drawn, renderer_ran="" in drawn) for each in pixels]
-        index = inside.index_of(self._env, observer.culprits[0].reference()) if observer.culprits else None
-        causes = [replace(each, finding=replace(each.finding, index=index)) for each in observer.suspects]
-        if self._tracer.reads.now or observer.suspects:
-            pixels = [
-                replace(each, finding=replace(each.finding, fix=_FIX_AT_FAULT if at_fault() else _FIX_SOUND))
-                for each in pixels
-            ]
-        return judged(causes + traced + pixels)
-
-    def _is_own_picture(self, found: Finding) -> bool:
-        """A frame of one colour cannot be traced, so it is enough that the renderer drew such a frame."""
-        is_traced = not found.index and self._tracer.was_traced(found.key)
-        return is_traced or (found.code == "flat" and "flat" in self._observer.drawn())
-
-
-def _rebuild(options: GuardOptions, env: Any, batch_axes: int, renders: bool) -> Guard:
-    return Guard(options, env, batch_axes=batch_axes, renders=renders)
-
-
-def _with(suspect: Suspect, **facts: Any) -> Suspect:
-    return replace(suspect, evidence=replace(suspect.evidence, **facts))
+def _rebuild(options: GuardOptions, env: Any, batch_axes: int, renders: bool, is_env: bool = True) -> Guard:
+    return Guard(options, env, batch_axes=batch_axes, renders=renders, is_env=is_env)
 
 
 def _any_of(flags: tuple[Any, ...]) -> Any:
     """The flags joined by "or", on the host. None if all are false."""
     ended = on_host(sum(flags)) != 0
     return ended if ended.any() else None
-
-
-def _has_ended(ended: Any, index: int | None) -> bool:
-    return ended is not None and bool((ended[index] if ended.ndim and index is not None else ended).any())

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 from render_check.contexts.collector import collector_paused
-from render_check.envs.families import all_families, family_of
+from render_check.envs.families import family_of
 from render_check.frames.kinds import Kind
 from render_check.hook.options import GuardOptions, OnFault
 
@@ -43,8 +43,7 @@ def guard(
     """Wrap an env or a renderer, so that a bad frame is stopped before it is returned.
 
     Args:
-        env: A gymnasium env or vector env, a dm_env or robosuite env, a Stable-Baselines3 VecEnv, a TorchRL env,
-            a mujoco.Renderer or a dm_control Physics.
+        env: Any object with `reset` and `step`, single or batched; or a mujoco.Renderer or a dm_control Physics.
         on_fault: "raise" a RenderFault, "warn", "flag" it in `info`, "repair" as `protect()` does, or a function that
             is given the RenderFault.
         keys: The observation's images, with nested keys joined by "/". Found by their shape if left out.
@@ -60,13 +59,12 @@ def guard(
     """
     options: dict[str, Any] = {name: value for name, value in locals().items() if name != "env"}
     with collector_paused():
-        if (family := family_of(env)) is None:
-            known = ", ".join(each.name for each in all_families())
-            raise TypeError(
-                f"cannot guard a {type(env).__name__}. Give one of: {known}. "
-                "For frames from anything else, use render_check.FrameChecker."
-            )
-        module, wrapper = _WRAPPERS.get(family.name, "plain:PlainGuardedEnv").split(":")
+        try:
+            family = family_of(env)
+        except TypeError as error:
+            others = "guard also takes a mujoco.Renderer or a Physics, and render_check.FrameChecker takes bare frames"
+            raise TypeError(f"{error}. {others}.") from None
+        module, wrapper = _WRAPPERS.get(family.name, "plain:guarded_env").split(":")
         return cast(
             Env, getattr(importlib.import_module(f"render_check.hook.adapters.{module}"), wrapper)(env, **options)
         )

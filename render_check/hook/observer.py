@@ -6,9 +6,10 @@ import threading
 import weakref
 from typing import Any, NamedTuple
 
+from render_check.contexts import sites
 from render_check.contexts.journal import Entry
 from render_check.contexts.monitor import Hold, the_monitor
-from render_check.contexts.records import Draw, MjrContextRecord
+from render_check.contexts.records import Claimant, Draw, MjrContextRecord
 from render_check.findings import Finding, check_failed
 from render_check.frames.pixels import Rgb
 from render_check.frames.rules import find_symptom
@@ -37,6 +38,9 @@ class RenderObserver:
         self._state, self._canary_every, self._repair = the_monitor().state, canary_every, repair
         self._outer: Any = None
         self._thread: int | None = None
+        # The thread of the latest call, and what takes over the renderers that are seen when they draw outside a call.
+        self._last_thread = 0
+        self.claimant: weakref.ref[Claimant] | None = None
         self.canaries = self.repairs = self.context_checks = self.state_checks = 0
         self.clear()
         self._hold: Hold | None = None
@@ -50,7 +54,7 @@ class RenderObserver:
         self.suspects: list[Suspect] = []
         # Our own checks that failed.
         self.failures: list[Finding] = []
-        self.was_state_checked = False
+        self.saw_rendering = self.was_state_checked = False
         # The renderers that drew wrongly, and the latest frame of each that drew without fault.
         self.culprits: list[MjrContextRecord] = []
         self._sound: dict[MjrContextRecord, _Render] = {}
@@ -61,8 +65,12 @@ class RenderObserver:
             self.end()
             self.clear()
             self._reads.end_call()
+        self.resume()
+
+    def resume(self) -> None:
+        """Go on observing, and keep what has been seen."""
         self._unjudged = True
-        thread = self._thread = threading.get_ident()
+        thread = self._thread = self._last_thread = sites.acting_thread()
         observers = self._state.observers
         self._outer, observers[thread] = observers.get(thread), self
         if self._hold is None:
@@ -76,6 +84,13 @@ class RenderObserver:
             else:
                 self._state.observers[self._thread] = self._outer
             self._thread = self._outer = None
+
+    @property
+    def is_observing(self) -> bool:
+        return self._thread is not None
+
+    def is_idle_on(self, thread: int) -> bool:
+        return self._thread is None and self._hold is not None and thread == self._last_thread
 
     def release(self) -> None:
         """Let the monitor stop, once the renderers that were seen have been freed too."""
@@ -100,6 +115,8 @@ class RenderObserver:
 
     def rendered(self, owner: MjrContextRecord, viewport: Any, scene: Any, failed: bool, draw: Draw) -> None:
         self.context_checks += 1
+        self.saw_rendering = True
+        owner.claimant = self.claimant or owner.claimant
         # The renderer can outlive the guard, and do harm when it is freed at last.
         if not owner.freed:
             owner.holds[self._repair] = self._hold

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from render_check.contexts import sites
+from render_check.contexts.fault_log import log_fault
 from render_check.contexts.monitor import the_monitor
 from render_check.findings import Finding, RenderFault, RenderWarning
 from render_check.frames.stream import Suspect
@@ -66,6 +67,8 @@ class Reporter:
         first = any([self._first_time(found) for found in self.flagged])  # noqa: C419 - each must be noted
         action = self._options.on_fault
         fault = self._fault(errors, streams, save=first)
+        if first:
+            log_fault(fault)
         if callable(action):
             action(fault)
         elif action == "warn" and first:
@@ -74,7 +77,8 @@ class Reporter:
             raise fault
 
     def _stamped(self, found: Finding) -> Finding:
-        return replace(found, step=self.steps, time=round(time.monotonic() - self._started, 3))
+        places = found.sites or tuple(filter(None, [sites.to_site("returned here", sites.capture())]))
+        return replace(found, sites=places, step=self.steps, time=round(time.monotonic() - self._started, 3))
 
     def _first_time(self, found: Finding) -> bool:
         kind = found.severity, found.key, found.code

@@ -8,11 +8,13 @@ from typing import Any, Callable, Tuple
 
 import numpy as np
 
+from render_check.envs.results import as_batch
 from render_check.findings import Finding, InputError, check_failed
 from render_check.frames.arrays import copy_of, on_host
 from render_check.frames.finder import BARE, leaves, looks_like_image
 from render_check.frames.roles import role_of
 from render_check.frames.stream import StreamChecker, Suspect
+from render_check.hook.final_observations import put_in_place
 from render_check.hook.options import GuardOptions
 from render_check.hook.steady import SteadyImage, SteadyObservation
 from render_check.observations.tracer import Tracer
@@ -62,6 +64,8 @@ class Checked:
     suspects: list[Suspect] = field(default_factory=list)
     traced: list[Suspect] = field(default_factory=list)
     failures: list[Finding] = field(default_factory=list)
+    # Of final observations: a good picture and the first suspect one, which their stream will not hold for long.
+    pictures: tuple[Any, Any] | None = None
 
 
 class Streams:
@@ -103,7 +107,36 @@ class Streams:
         if images:
             self._steady, self._steady_streams = SteadyObservation(observation, images), streams
 
-    def check(self, value: Any, source: str, batch_axes: int, state: Callable[[], Any]) -> Checked:
+    def is_observation(self, value: Any, batch_axes: int, *, named: bool) -> bool:
+        """Whether a method's result has an observation's images. `named` if the method's name says that it is one."""
+        for key, array in leaves(as_batch(value) if batch_axes else value):
+            is_known = isinstance(self._table.get((key or BARE, array.shape, array.dtype)), Stream)
+            if (is_known and key) or (named and looks_like_image(key, array, batch_axes)):
+                return True
+        return False
+
+    def check_finals(self, observation: Any, finals: dict[int | None, Any], batch_axes: int) -> Checked:
+        """Each as the next frame of its env's own stream, so that it is held against what that has shown."""
+        before, unlike = put_in_place(as_batch(observation) if batch_axes else observation, finals)
+        parts: list[tuple[int | None, Checked]] = [
+            (None, self.check(before, "", batch_axes, lambda: None, trace=False))
+        ]
+        parts += [(index, self.check(final, "final", 0, lambda: None, trace=False)) for index, final in unlike.items()]
+        result = Checked()
+        for index, checked in parts:
+            result.failures += checked.failures
+            for each in checked.suspects:
+                found = each.finding if index is None else replace(each.finding, index=index)
+                if None in finals or found.index is None or found.index in finals:
+                    stream = next(stream for stream in checked.streams if stream.key == found.key)
+                    result.pictures = result.pictures or stream.pictures(each.place)
+                    found = replace(found, message=f"in the final observation, {found.message}")
+                    result.suspects.append(Suspect(found, replace(each.evidence, ends_episode=True), each.place))
+        return result
+
+    def check(
+        self, value: Any, source: str, batch_axes: int, state: Callable[[], Any], *, trace: bool = True
+    ) -> Checked:
         """`source` is "" for an observation, and otherwise names the method that returned `value`."""
         checked = Checked()
         if not source:
@@ -127,7 +160,7 @@ class Streams:
             for each in suspects:
                 found, evidence = replace(each.finding, key=stream.key), replace(each.evidence, role=stream.role)
                 checked.suspects.append(Suspect(found, evidence, each.place))
-            if stream.role == "camera":
+            if trace and stream.role == "camera":
                 self._trace(stream, array, value, checked, observed=not source)
         self._new_episode = False
         return checked
@@ -173,7 +206,8 @@ class Streams:
             return "it is not in keys="
         layout = options.layout_of(name) if observed else None
         self._observed |= observed
-        role = "camera" if named or not observed else role_of(key, array, batch_axes)
+        is_render = not observed and key.startswith("render")
+        role = "camera" if named or is_render else role_of(key, array, batch_axes)
         if role is None:
             return "its key says that it is not rendered; name it in keys= if it is"
         # One kind= for all speaks of an env's observations, whose render() is another picture.

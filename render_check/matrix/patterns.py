@@ -206,14 +206,11 @@ def fork_inherited(context: CaseContext) -> None:
 
 
 _SOUND_MACHINES_PASS = "Sound machines pass this pattern. Try another driver or library version."
-_BIND_AGAIN = (
-    "Make the renderer's own context current again before each frame. In gymnasium: "
-    "env.unwrapped.mujoco_renderer.viewer.make_context_current()."
-)
+_BIND_AGAIN = "Make the renderer's own context current again before each frame."
 _CLOSE_FIRST = "Close the old renderer or env, and drop it, before the new one is made."
 _BUILD_ANEW = "Build a second renderer or env from the model, and copy only the state (qpos, qvel)."
 _OWN_THREAD = "Create, use and close each renderer on one thread, or send all rendering to a single thread."
-_SPAWN = 'Start workers with multiprocessing.get_context("spawn"); for AsyncVectorEnv, pass context="spawn".'
+_SPAWN = 'Spawn the workers: call multiprocessing.set_start_method("spawn") first.'
 
 PATTERNS = {
     CONTROL: Pattern(controls.control, "One renderer, many frames: the control", "", required=True),
@@ -245,16 +242,12 @@ PATTERNS = {
         "Another renderer is closed, older or newer",
         "Keep the others open until rendering is over, or give each its own process.",
     ),
-    "gc-other": Pattern(
-        gc_other,
-        "An older renderer is freed by the cyclic collector",
-        f"{_CLOSE_FIRST} Upgrade dm_control 1.0.0 to 1.0.5.",
-    ),
+    "gc-other": Pattern(gc_other, "An older renderer is freed by the cyclic collector", _CLOSE_FIRST),
     "rebind": Pattern(rebind, "A variable gets a new renderer, as when a notebook cell runs again", _CLOSE_FIRST),
     "reset-collect": Pattern(
         reset_collect,
         "The env is reset, and then the collector runs (with --env)",
-        "Keep one context across resets; in robosuite, pass hard_reset=False. Or call render_check.protect().",
+        "Call render_check.protect(), or keep one context across resets.",
         needs_env=True,
     ),
     "close-remake": Pattern(

@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import partial
 
 from render_check.apis.table import APIS
+from render_check.contexts.advice import for_library
 from render_check.devices.targets import Target
 from render_check.findings import Finding, finding
 from render_check.isolation.events import Failed
@@ -146,7 +147,9 @@ class TargetRun(abc.ABC):
         if verdict.status == "skipped":
             return verdict, outcome
         seen = causes(outcome) if verdict.status != "ok" else []
-        advice = partial(replace, cause=seen[0].message if seen else pattern.summary, fix=pattern.fix)
+        # What is added for a library follows on from the fix of the monitor's own finding.
+        fix = seen[0].fix if seen and for_library(seen[0]) else pattern.fix
+        advice = partial(replace, cause=seen[0].message if seen else pattern.summary, fix=fix)
         return replace(verdict, findings=[*map(advice, verdict.findings), *seen]), outcome
 
     def _protected(self, case: Case) -> None:

@@ -69,11 +69,11 @@ def convention_changed(before: Convention, now: Convention) -> Finding:
     return finding("convention-changed", f"the image was {before}, and is now {now}", cause=cause)
 
 
-def lagging(calls: int) -> Finding:
+def lagging(calls: int, fix: str) -> Finding:
     if calls:
         cause = f"it is the frame that was rendered {calls} call(s) ago, which a wrapper or a cache has kept"
         return _warning(
-            "lagging", "the image lags behind the state", cause, "Return the frame that this step rendered."
+            "lagging", "the image lags behind the state", cause, fix or "Return the frame that this step rendered."
         )
     return _warning("lagging", "the image lags behind the state", "it was rendered before this step's physics")
 

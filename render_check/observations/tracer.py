@@ -60,9 +60,9 @@ class _Stream:
 class Tracer:
     """`upside_down` is the convention of the env's own library, and `delay` the lag that its wrappers declare."""
 
-    def __init__(self, *, upside_down: bool = False, delay: int = 0) -> None:
+    def __init__(self, *, upside_down: bool = False, delay: int = 0, fix_for_lag: str = "") -> None:
         self.reads = Reads()
-        self._upside_down, self._delay = upside_down, delay
+        self._upside_down, self._delay, self._fix_for_lag = upside_down, delay, fix_for_lag
         # By checker, since one key may stand for colour and depth in turn.
         self._streams: weakref.WeakKeyDictionary[StreamChecker, _Stream] = weakref.WeakKeyDictionary()
         self._opens_episode = self._has_depth = False
@@ -229,7 +229,7 @@ class Tracer:
             return faults.previous_episode() if is_old else None
         was_stepped = returned_at is not None and update.time <= returned_at < now
         if (was_stepped or age) and update.state != state_bytes(data):
-            return faults.lagging(age)
+            return faults.lagging(age, self._fix_for_lag)
         return None
 
     def _stack_keeps_last_episode(self, checker: StreamChecker) -> Finding | None:

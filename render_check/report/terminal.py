@@ -111,7 +111,7 @@ class Printer:
     def _sites(self, found: Finding, indent: int) -> None:
         for site in found.sites:
             self.line(" " * indent, (f"{site.role}: ", "bold"), f"{site.file}:{site.line} in {site.function}")
-            if source := linecache.getline(site.file, site.line).strip():
+            if source := site.source or linecache.getline(site.file, site.line).strip():
                 self.line(" " * (indent + 4), (source[:_WIDEST], "cyan"))
             for label, place in [("through", site.library), *(("called from", caller) for caller in site.callers)]:
                 if place:

@@ -25,10 +25,11 @@ _OWN_SPELLING = {
 def at_this_render(found: Finding, changed_by: str = "", fix: str = "") -> Finding:
     """With the user's lines. `{after}` in `fix` becomes the line that probably changed the things named."""
     trace = sites.capture()
-    changed = source_lines.last_change(trace[0], changed_by) if changed_by else None
+    stack = tuple(filter(None, (trace.installed, *trace.users)))
+    changed = source_lines.last_change(stack, changed_by) if changed_by else None
     places = tuple(filter(None, (sites.to_site("rendered here", trace), changed)))
-    library = trace[1][0] if trace[1] else ""
-    spelling = next((f" (in {name}, {text})" for name, text in _OWN_SPELLING.items() if f"/{name}/" in library), "")
+    library = places[0].library.rpartition(" > ")[2].partition("/")[0] if places else ""
+    spelling = f" (in {library}, {_OWN_SPELLING[library]})" if library in _OWN_SPELLING else ""
     after = f"after line {changed.line}" if changed else "after the change"
     if changed and changed.file != places[0].file:
         after += f" of {os.path.basename(changed.file)}"

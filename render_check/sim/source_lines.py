@@ -8,7 +8,7 @@ import linecache
 import re
 from typing import Iterator
 
-from render_check.contexts.sites import Place
+from render_check.contexts.sites import Place, site_at
 from render_check.findings import Site
 
 # What changes each thing: the names of attributes that are assigned to, and of functions that are called.
@@ -28,10 +28,10 @@ def last_change(stack: tuple[Place, ...], names: str) -> Site | None:
             own = [at for at, first, last in everywhere if first <= line <= last and (at <= line) == before]
             own = [at for at in own if _scope_of(file, at) == _scope_of(file, line)]
             if own:
-                return Site("probably changed here", file, max(own), function)
+                return site_at("probably changed here", (file, max(own), function))
     for (file, _, _), everywhere in changes:
         if len(everywhere) == 1:
-            return Site("probably changed here", file, everywhere[0][0], _scope_of(file, everywhere[0][0])[2])
+            return site_at("probably changed here", (file, everywhere[0][0], _scope_of(file, everywhere[0][0])[2]))
     return None
 
 

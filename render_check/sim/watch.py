@@ -256,7 +256,7 @@ class StateWatch:
         if int(type) == _CAMERA and name:
             trace = sites.capture()
             # gymnasium looks for a camera of this name in every model, and falls back on purpose.
-            if not (name == "track" and trace[1] and "/gym" in trace[1][0]):
+            if not (name == "track" and trace.library and "/gym" in trace.library[0]):
                 self._missing_camera = weakref.ref(m), name, sites.to_site("looked up here", trace)
 
     def _add_geoms(self, original: Callable[..., None]) -> Callable[..., None]:

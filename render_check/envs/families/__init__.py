@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import inspect
 import pkgutil
 from typing import Any
 
@@ -19,17 +20,16 @@ def all_families() -> tuple[EnvFamily, ...]:
     return tuple(row for module in modules for row in module.ROWS)
 
 
-def family_of(env: Any) -> EnvFamily | None:
-    return next((family for family in all_families() if family.holds(env)), None)
-
-
-def family_to_drive(env: Any) -> EnvFamily:
-    """For `--env` and `memory`, which reset and step the env themselves."""
-    able = [family for family in all_families() if family.reset and family.random_action]
-    for family in [each for each in able if each.holds(env)] or [each for each in able if each.resembles(env)]:
+def family_of(env: Any) -> EnvFamily:
+    """Raises TypeError, which says what is missing, for an object that is no env."""
+    if family := next((family for family in all_families() if family.holds(env)), None):
         return family
-    names = ", ".join(family.name for family in able)
-    raise TypeError(f"the factory returned a {type(env).__name__}; it must return an env of one of: {names}")
+    if inspect.isclass(env):
+        raise TypeError(f"{env.__name__} is a class, and not an env; make one by calling it")
+    if missing := [name for name in ("reset", "step") if not callable(getattr(env, name, None))]:
+        hint = "; if it makes one, call it" * inspect.isfunction(env)
+        raise TypeError(f"a {type(env).__name__} is not an env, as it has no {' or '.join(missing)} method{hint}")
+    return next(family for family in all_families() if not family.classes)
 
 
 def catalogues() -> dict[str, Catalogue]:

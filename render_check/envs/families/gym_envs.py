@@ -1,17 +1,17 @@
-"""gymnasium 0.29 and 1.x, single and vector."""
+"""gymnasium 0.29 and 1.x, single and vector. Its catalogue also makes the old gym's envs, which need no row."""
 
 from __future__ import annotations
 
 import copy
-import importlib
+import importlib.util
 import inspect
+import sys
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from render_check.envs.family import Cameras, Catalogue, EnvFamily, Moment
+from render_check.envs import inside
+from render_check.envs.family import Cameras, Catalogue, EnvFamily
 from render_check.sim.cameras import Size, camera_names
 
 
@@ -19,29 +19,37 @@ def renders_arrays(env: Any) -> bool:
     return getattr(env, "render_mode", None) not in (None, "human", "ansi")
 
 
-def _make(name: str, size: Size, _seed: int, keywords: dict[str, Any]) -> Any:
-    import gymnasium
-
+def _library_of(name: str) -> Any:
+    """gymnasium, unless only the old gym is installed or has this env."""
     module, _, plain_name = name.rpartition(":")
     if module:
         importlib.import_module(module)
-    entry = gymnasium.registry[plain_name].entry_point if plain_name in gymnasium.registry else None
-    creator = gymnasium.envs.registration.load_env_creator(entry) if isinstance(entry, str) else entry
-    # Only MuJoCo envs take a size.
+    if not importlib.util.find_spec("gymnasium"):
+        return importlib.import_module("gym")
+    gymnasium, gym = importlib.import_module("gymnasium"), sys.modules.get("gym")
+    return gym if gym and plain_name in _registry(gym) and plain_name not in gymnasium.registry else gymnasium
+
+
+def _registry(library: Any) -> Any:
+    registry = library.envs.registry
+    return registry if isinstance(registry, dict) else registry.env_specs
+
+
+def _make(name: str, size: Size, _seed: int, keywords: dict[str, Any]) -> Any:
+    library = _library_of(name)
+    entry = getattr(_registry(library).get(name.rpartition(":")[2]), "entry_point", None)
+    loaders = library.envs.registration
+    creator = (getattr(loaders, "load_env_creator", None) or loaders.load)(entry) if isinstance(entry, str) else entry
+    # Only MuJoCo envs take a size. Before 0.26, gym is told the mode and the size at each render.
     sized = inspect.isclass(creator) and any(base.__name__ == "MujocoEnv" for base in creator.__mro__)
     usual: dict[str, Any] = {"render_mode": "rgb_array", **({"width": size[0], "height": size[1]} if sized else {})}
-    return gymnasium.make(name, **{**usual, **keywords})
+    is_older = "mode" in inspect.signature(library.Env.render).parameters
+    return library.make(name, **{**({} if is_older else usual), **keywords})
 
 
-def _read_step(result: Any) -> Moment:
-    observation, _, terminated, truncated, _ = result
-    # A batch resets its members by itself.
-    return Moment(observation, needs_reset=np.ndim(terminated) == 0 and bool(terminated or truncated))
-
-
-def _random_action(env: Any, seed: int) -> Any:
-    space = copy.deepcopy(env.action_space)
-    space.seed(seed)
+def sample(space: Any, seed: int) -> Any:
+    space = copy.deepcopy(space)
+    getattr(space, "seed", lambda _seed: None)(seed)
     return space.sample()
 
 
@@ -49,7 +57,7 @@ def _is_mujoco(env: Any) -> bool:
     return hasattr(getattr(env, "unwrapped", env), "mujoco_renderer")
 
 
-def _cameras(env: Any, _size: Size) -> Cameras:
+def cameras(env: Any, _size: Size) -> Cameras:
     if not _is_mujoco(env) or not renders_arrays(env):
         return {}
     inner = getattr(env, "unwrapped", env)
@@ -70,15 +78,12 @@ _SINGLE = EnvFamily(
     "gymnasium",
     classes=("gymnasium:Env",),
     read_reset=lambda result: result[0],
-    read_step=_read_step,
     reset=lambda env, seed: env.reset(seed=seed),
-    random_action=_random_action,
+    random_action=lambda env, seed: sample(env.action_space, seed),
     render_methods=lambda env: {"render()": env.render} if renders_arrays(env) else {},
-    cameras=_cameras,
-    second_model_api=lambda env: "gymnasium" if _is_mujoco(env) else None,
-    # Stable-Baselines3's VecEnv has an action space too, and other signatures.
-    resembles=lambda env: hasattr(env, "action_space") and not hasattr(env, "env_is_wrapped"),
-    catalogue=Catalogue(("gym", "gymnasium"), "Ant-v5", "gymnasium", _make, needs_gl=False),
+    cameras=cameras,
+    second_model_api=lambda env: "gymnasium" if _is_mujoco(env) else "raw" if inside.uses_mujoco(env) else None,
+    catalogue=Catalogue(("gym", "gymnasium"), "Ant-v5", "gymnasium gym", _make, needs_gl=False),
 )
 # Vector envs come first, since those of 0.29 are also Envs.
 ROWS = (replace(_SINGLE, name="gymnasium vector", classes=("gymnasium.vector:VectorEnv",), catalogue=None), _SINGLE)

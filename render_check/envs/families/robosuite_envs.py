@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from render_check.envs.family import Cameras, Catalogue, EnvFamily, Moment
+from render_check.envs.family import Cameras, Catalogue, EnvFamily
 from render_check.sim.cameras import Size
 
 
@@ -19,27 +19,36 @@ def _make(name: str, size: Size, _seed: int, keywords: dict[str, Any]) -> Any:
     return robosuite.make(name, **{**usual, "ignore_done": True, **keywords})
 
 
-def _reset(env: Any, seed: int) -> Any:
+def seed_generator(env: Any, seed: int) -> None:
     # In place, because its samplers hold the same generator.
     if isinstance(getattr(env, "rng", None), np.random.Generator):
         env.rng.bit_generator.state = np.random.default_rng(seed).bit_generator.state
+
+
+def _reset(env: Any, seed: int) -> Any:
+    seed_generator(env, seed)
     return env.reset()
 
 
-def _cameras(env: Any, size: Size) -> Cameras:
-    return {name: partial(env.sim.render, *size, camera_name=name) for name in env.sim.model.camera_names}
+def random_action(env: Any, seed: int) -> Any:
+    return np.random.default_rng(seed).uniform(*env.action_spec)
+
+
+def cameras(env: Any, size: Size) -> Cameras:
+    names = getattr(getattr(getattr(env, "sim", None), "model", None), "camera_names", ())
+    return {name: partial(env.sim.render, *size, camera_name=name) for name in names}
 
 
 ROWS = (
     EnvFamily(
         "robosuite",
         classes=("robosuite.environments.base:MujocoEnv", "robosuite.wrappers:Wrapper"),
-        read_step=lambda result: Moment(result[0], needs_reset=bool(result[2])),
         reset=_reset,
-        random_action=lambda env, seed: np.random.default_rng(seed).uniform(*env.action_spec),
-        cameras=_cameras,
+        random_action=random_action,
+        cameras=cameras,
+        second_model_api=lambda env: "raw",
         upside_down=True,
-        resembles=lambda env: hasattr(env, "action_spec") and hasattr(env, "sim"),
+        fix_for_lag="After you set a state, call _get_observations(force_update=True), as robosuite keeps its images.",
         catalogue=Catalogue(
             ("robosuite",),
             "Lift",

@@ -23,10 +23,21 @@ def is_bad(errors: list[Finding], index: int | None) -> bool:
     return any(index is None or found.index in (None, index) for found in errors)
 
 
-def holds_final_observation(info: Any) -> bool:
-    """Whether the env has already reset, and has moved the last observation of the episode into `info`."""
-    infos = info if isinstance(info, (list, tuple)) else [info]
-    return any(key in each for each in infos if hasattr(each, "keys") for key in ("final_obs", "final_observation"))
+def flagged_for_each(guard: Guard, info: Any, count: int | None) -> Any:
+    """As `flagged`, in whichever form a batch of `count` envs has given its `info`."""
+    if not guard.sets_flag or (count is None and isinstance(info, dict)):
+        return flagged(guard, info)
+    if isinstance(info, dict):
+        bad = [is_bad(guard.flagged, index) for index in range(count or 0)]
+        return {**info, FLAG: np.array(bad), f"_{FLAG}": np.ones(len(bad), bool)}
+    infos = [flagged(guard, each, index) for index, each in enumerate(info)]
+    return np.array(infos) if isinstance(info, np.ndarray) else infos
+
+
+def envs_named(args: tuple[Any, ...], kwargs: dict[str, Any], count: int) -> Any:
+    """A flag for each env if a batch's `reset` was given their numbers, as LIBERO's and Tianshou's may be."""
+    numbers = args[0] if args else kwargs.get("id")
+    return np.isin(np.arange(count), numbers) if isinstance(numbers, (int, list, np.ndarray)) else True
 
 
 def envs_to_reset(options: Any, count: int) -> Any:
@@ -35,18 +46,6 @@ def envs_to_reset(options: Any, count: int) -> Any:
     if options.get("env_idx") is not None:
         return np.isin(np.arange(count), on_host(options["env_idx"]))
     return True if options.get("reset_mask") is None else options["reset_mask"]
-
-
-class Forwarding:
-    """A wrapper that passes on whatever it does not have itself."""
-
-    def __init__(self, env: Any) -> None:
-        self.env = env
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        return getattr(self.env, name)
 
 
 class Restorable:

@@ -4,10 +4,14 @@ from typing import Any
 
 import dm_env
 
-from render_check.hook.adapters.plain import PlainGuardedEnv
+from render_check.hook.adapters.plain import GuardedCalls, start_guard
 
 
-class GuardedEnvironment(PlainGuardedEnv, dm_env.Environment):  # type: ignore[misc]
+class GuardedEnvironment(GuardedCalls, dm_env.Environment):  # type: ignore[misc]
+    def __init__(self, env: Any, **options: Any) -> None:
+        self.env = env
+        start_guard(self, options)
+
     def observation_spec(self) -> Any:
         return self.env.observation_spec()
 
@@ -19,3 +23,6 @@ class GuardedEnvironment(PlainGuardedEnv, dm_env.Environment):  # type: ignore[m
 
     def discount_spec(self) -> Any:
         return self.env.discount_spec()
+
+    def close(self) -> Any:
+        return self.render_guard.closing(self.env.close)

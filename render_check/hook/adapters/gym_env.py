@@ -5,12 +5,14 @@ from typing import Any
 import gymnasium
 
 from render_check.envs.families.gym_envs import renders_arrays
-from render_check.hook.adapters.common import envs_to_reset, flagged, holds_final_observation
+from render_check.hook.adapters.common import envs_to_reset, flagged
+from render_check.hook.adapters.stand_in import StandIn
 from render_check.hook.core import Guard
+from render_check.hook.final_observations import final_observations
 from render_check.hook.options import GuardOptions
 
 
-class GuardedEnv(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
+class GuardedEnv(StandIn, gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
     def __init__(self, env: Any, **options: Any) -> None:
         gymnasium.utils.RecordConstructorArgs.__init__(self, _disable_deepcopy=True, **options)
         gymnasium.Wrapper.__init__(self, env)
@@ -32,7 +34,9 @@ class GuardedEnv(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         guard = self.render_guard
         guard.count_step()
         observation, reward, terminated, truncated, info = guard.watch(self.env.step, action)
-        guard.inspect_step(observation, (terminated, truncated), lambda: self._batched or holds_final_observation(info))
+        guard.inspect_step(
+            observation, (terminated, truncated), lambda: self._batched or bool(final_observations(info)), info
+        )
         return observation, reward, terminated, truncated, flagged(guard, info)
 
     def render(self) -> Any:

@@ -6,14 +6,16 @@ import numpy as np
 from gymnasium import vector
 
 from render_check.envs.families.gym_envs import renders_arrays
-from render_check.hook.adapters.common import FLAG, Restorable, envs_to_reset, holds_final_observation, is_bad
+from render_check.hook.adapters.common import envs_to_reset, flagged_for_each
+from render_check.hook.adapters.stand_in import StandIn
 from render_check.hook.core import Guard
+from render_check.hook.final_observations import final_observations
 from render_check.hook.options import GuardOptions
 
 _Wrapper: Any = getattr(vector, "VectorWrapper", None) or vars(vector)["VectorEnvWrapper"]
 
 
-class GuardedVectorEnv(Restorable, _Wrapper):  # type: ignore[misc]
+class GuardedVectorEnv(StandIn, _Wrapper):  # type: ignore[misc]
     def __init__(self, env: Any, **options: Any) -> None:
         _Wrapper.__init__(self, env)
         self.render_guard = Guard(GuardOptions(**options), env, batch_axes=1, renders=renders_arrays(env))
@@ -52,19 +54,14 @@ class GuardedVectorEnv(Restorable, _Wrapper):  # type: ignore[misc]
     def _step(self, call: Any, *args: Any, **kwargs: Any) -> Any:
         self.render_guard.count_step()
         observation, reward, terminated, truncated, info = self.render_guard.watch(call, *args, **kwargs)
-        self.render_guard.inspect_step(observation, (terminated, truncated), lambda: self._resets_at_once(info))
+        self.render_guard.inspect_step(observation, (terminated, truncated), lambda: self._resets_at_once(info), info)
         return observation, reward, terminated, truncated, self._flagged(info)
 
     def _resets_at_once(self, info: Any) -> bool:
         """Whether the step that ends an episode returns the next one's first frame, as it always does in 0.29."""
         mode = (getattr(self.env, "metadata", None) or {}).get("autoreset_mode")
         same_step = getattr(mode, "value", mode) == "SameStep"
-        return same_step or not hasattr(vector, "VectorWrapper") or holds_final_observation(info)
+        return same_step or not hasattr(vector, "VectorWrapper") or bool(final_observations(info))
 
     def _flagged(self, info: Any) -> Any:
-        if not self.render_guard.sets_flag:
-            return info
-        bad = [is_bad(self.render_guard.flagged, index) for index in range(self.env.num_envs)]
-        if isinstance(info, list):  # after DictInfoToList
-            return [{**each, FLAG: flag} for each, flag in zip(info, bad)]
-        return {**info, FLAG: np.array(bad), f"_{FLAG}": np.ones(len(bad), bool)}
+        return flagged_for_each(self.render_guard, info, self.env.num_envs)

@@ -2,52 +2,137 @@
 
 from __future__ import annotations
 
-from typing import Any
+import functools
+import inspect
+from typing import Any, Callable
 
+from render_check.envs import inside
 from render_check.envs.families import family_of
-from render_check.hook.adapters.common import Forwarding, Restorable, flagged
+from render_check.envs.results import Moment, is_info, read_reset
+from render_check.findings import check_failed
+from render_check.hook.adapters.common import envs_named, flagged_for_each
+from render_check.hook.adapters.stand_in import StandIn, call, original_of
 from render_check.hook.core import Guard
+from render_check.hook.final_observations import final_observations
 from render_check.hook.options import GuardOptions
 
+# Python looks these up on the class, and an env that lacks one must not seem to have it.
+_SPECIAL_METHODS = ("__len__", "__iter__", "__getitem__", "__call__", "__bool__", "__enter__", "__exit__", "__str__")
 
-class GuardedCalls(Restorable):
-    """The guarded methods, to mix into a wrapper class that has `env`."""
 
-    env: Any
+class _Episodes:
+    """Makes the calls to `reset` and `step`, and tells the guard what they mean."""
 
-    def _start_guard(self, options: dict[str, Any]) -> None:
-        self.render_guard, self._family = Guard(GuardOptions(**options), self.env), family_of(self.env)
+    def __init__(self, env: Any, guard: Guard, count: int | None) -> None:
+        self._env, self._guard, self._count = env, guard, count
+        self._had_ended = False
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_family": None}  # its functions cannot be pickled, so it is looked up again
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Episodes, (self._env, self._guard, self._count)  # without the family, which cannot be pickled
 
-    def reset(self, *args: Any, **kwargs: Any) -> Any:
-        guard = self.render_guard
-        result = guard.watch(self.env.reset, *args, **kwargs)
-        guard.begin_episode()
-        guard.inspect(self._row().read_reset(result))
-        return result
+    @functools.cached_property
+    def _family(self) -> Any:
+        return family_of(self._env)
 
-    def step(self, *args: Any, **kwargs: Any) -> Any:
-        guard = self.render_guard
+    def reset(self, method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        guard = self._guard
+        result = guard.watch(method, *args, **kwargs)
+        guard.begin_episode(envs_named(args, kwargs, self._count) if self._count else True)
+        guard.inspect(self._read(self._family.read_reset, result))
+        return self._flagged(result) if guard.sets_flag and read_reset(result) is not result else result
+
+    def step(self, method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        guard = self._guard
         guard.count_step()
-        result = guard.watch(self.env.step, *args, **kwargs)
-        moment = self._row().read_step(result)
+        result = guard.watch(method, *args, **kwargs)
+        moment = self._read(self._family.read_step, result) or Moment(None)
         if moment.is_first:
             guard.begin_episode()
-        guard.inspect(moment.observation)
-        ends_with_info = type(result) is tuple and isinstance(result[-1], dict)
-        return (*result[:-1], flagged(guard, result[-1])) if ends_with_info else result
+        # A task that has succeeded may say so at every step from then on.
+        has_just_ended, self._had_ended = moment.needs_reset and not self._had_ended, moment.needs_reset
+        if moment.endings and (self._count or has_just_ended):
+            info = moment.info
+            guard.inspect_step(
+                moment.observation, moment.endings, lambda: bool(self._count or final_observations(info)), info
+            )
+        else:
+            guard.inspect(moment.observation)
+        return self._flagged(result) if guard.sets_flag else result
 
-    def close(self) -> Any:
-        return self.render_guard.closing(self.env.close)
+    def _read(self, read: Callable[[Any], Any], result: Any) -> Any:
+        try:
+            return read(result)
+        except Exception as error:
+            self._guard.note_failure(check_failed("the reading of what the env returned", error))
+            return None
 
-    def _row(self) -> Any:
-        self._family = vars(self).get("_family") or family_of(self.env)
-        return self._family
+    def _flagged(self, result: Any) -> Any:
+        if type(result) is not tuple or not is_info(result[-1]):
+            return result
+        return (*result[:-1], flagged_for_each(self._guard, result[-1], self._count))
 
 
-class PlainGuardedEnv(GuardedCalls, Forwarding):
-    def __init__(self, env: Any, **options: Any) -> None:
-        Forwarding.__init__(self, env)
-        self._start_guard(options)
+class GuardedCalls(StandIn):
+    """The guarded methods, to mix into a wrapper class whose constructor ends with `start_guard`."""
+
+    _guard_episodes: _Episodes
+
+    def __getattr__(self, name: str) -> Any:
+        value = super().__getattr__(name)
+        # Not methods of ours, since some envs have none and callers ask.
+        ways = {"close": "closing", "reset_wait": "reset", "step_wait": "step"}
+        if name in ways:
+            way = getattr(self.render_guard if name == "close" else self._guard_episodes, ways[name])
+            return functools.partial(way, getattr(original_of(self), name))
+        return value
+
+    def reset(self, *args: Any, **kwargs: Any) -> Any:
+        return self._guard_episodes.reset(original_of(self).reset, *args, **kwargs)
+
+    def step(self, *args: Any, **kwargs: Any) -> Any:
+        return self._guard_episodes.step(original_of(self).step, *args, **kwargs)
+
+
+def start_guard(wrapper: GuardedCalls, options: dict[str, Any], *, renders: bool = False) -> None:
+    env = original_of(wrapper)
+    count = inside.batch_size(env)
+    guard = Guard(GuardOptions(**options), env, batch_axes=int(bool(count)), renders=renders)
+    vars(wrapper).update(_guard_episodes=_Episodes(env, guard, count), render_guard=guard)
+
+
+class PlainGuardedEnv(GuardedCalls):
+    """Even its `env` is the original's, since many envs have one of their own."""
+
+    def __repr__(self) -> str:
+        return f"guard({original_of(self)!r})"
+
+    def __reduce_ex__(self, _protocol: Any) -> tuple[Any, ...]:
+        return _empty_wrapper, (tuple(name for name in _SPECIAL_METHODS if name in vars(type(self))),), vars(self)
+
+
+def guarded_env(env: Any, **options: Any) -> PlainGuardedEnv:
+    wrapper = _empty_wrapper(tuple(name for name in _SPECIAL_METHODS if hasattr(type(env), name)))
+    vars(wrapper)["_guarded"] = env
+    start_guard(wrapper, options, renders=_may_render(getattr(env, "unwrapped", env)))
+    return wrapper
+
+
+def _may_render(env: Any) -> bool:
+    """From gym 0.26 on, an env that was given no mode cannot."""
+    render = getattr(env, "render", None)
+    has_mode = getattr(env, "render_mode", "") is not None
+    return inspect.ismethod(render) and (has_mode or "mode" in inspect.signature(render).parameters)
+
+
+def _empty_wrapper(special: tuple[str, ...]) -> PlainGuardedEnv:
+    return object.__new__(_wrapper_class(special))
+
+
+@functools.lru_cache(maxsize=None)
+def _wrapper_class(special: tuple[str, ...]) -> type[PlainGuardedEnv]:
+    def forwarded(name: str) -> Callable[..., Any]:
+        if name in ("__len__", "__bool__", "__str__"):
+            return lambda self: getattr(original_of(self), name)()
+        return lambda self, *args, **kwargs: call(self, name, *args, **kwargs)
+
+    return type("PlainGuardedEnv", (PlainGuardedEnv,), {name: forwarded(name) for name in special})

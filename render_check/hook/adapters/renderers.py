@@ -6,19 +6,22 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
-from render_check.hook.adapters.common import Forwarding
 from render_check.hook.core import Guard
 from render_check.hook.options import GuardOptions
 
 
-class _Proxy(Forwarding):
+class _Proxy:
+    env: Any
     render_guard: Guard
 
     def __init__(self, wrapped: Any, **options: Any) -> None:
         # What the guard may look into. Not the proxy itself: a cycle would delay the renderer's end.
         inside = SimpleNamespace(env=wrapped, data=None)
         vars(self).update(
-            env=wrapped, _inside=inside, _options=options, render_guard=Guard(GuardOptions(**options), inside)
+            env=wrapped,
+            _inside=inside,
+            _options=options,
+            render_guard=Guard(GuardOptions(**options), inside, is_env=False),
         )
 
     @property  # type: ignore[misc]
@@ -26,7 +29,9 @@ class _Proxy(Forwarding):
         return type(self.env)  # for isinstance
 
     def __getattr__(self, name: str) -> Any:
-        value = super().__getattr__(name)
+        if name.startswith("__"):
+            raise AttributeError(name)
+        value = getattr(self.env, name)
         # Not methods of ours, since an old Renderer has no close() and callers ask.
         return partial(self.render_guard.closing, value) if name in ("close", "free") else value
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
 from render_check.envs.families.gym_envs import renders_arrays
-from render_check.hook.adapters.common import Restorable, flagged
+from render_check.hook.adapters.common import Restorable, flagged_for_each
 from render_check.hook.core import Guard
+from render_check.hook.methods import call_method
 from render_check.hook.options import GuardOptions
 
 
@@ -27,13 +29,11 @@ class GuardedVecEnv(Restorable, VecEnvWrapper):  # type: ignore[misc]
         guard = self.render_guard
         guard.count_step()
         observation, rewards, dones, infos = guard.watch(self.venv.step_wait)
-        guard.inspect_step(observation, (dones,), lambda: True)
-        return (
-            observation,
-            rewards,
-            dones,
-            [flagged(guard, info, index) for index, info in enumerate(infos)] if guard.sets_flag else infos,
-        )
+        guard.inspect_step(observation, (dones,), lambda: True, infos)
+        return observation, rewards, dones, flagged_for_each(guard, infos, self.num_envs)
+
+    def env_method(self, method_name: str, *args: Any, **kwargs: Any) -> Any:
+        return call_method(self.render_guard, method_name, partial(self.venv.env_method, method_name), args, kwargs)
 
     def get_images(self) -> Any:
         images = self.render_guard.watch(self.venv.get_images)

@@ -1,9 +1,10 @@
 """TorchRL, where the proper wrapper is a transform: it survives being wrapped in further TransformedEnvs."""
 
+import inspect
 from typing import Any
 
 import torch
-from torchrl.data import Categorical
+from torchrl import data
 from torchrl.envs import Transform, TransformedEnv
 
 from render_check.hook.adapters.common import FLAG, is_bad
@@ -16,7 +17,7 @@ class GuardTransform(Transform):  # type: ignore[misc]
         super().__init__()
         self.render_guard = guard
 
-    # These two run just before the env does, and the next two just after.
+    # These two run just before the env does, and the next two just after. TorchRL 0.7 and earlier lack the second.
     def _inv_call(self, tensordict: Any) -> Any:
         self.render_guard.begin()
         return tensordict
@@ -51,12 +52,14 @@ class GuardTransform(Transform):  # type: ignore[misc]
 
     def transform_observation_spec(self, spec: Any) -> Any:
         if self.render_guard.sets_flag:
-            spec[FLAG] = Categorical(2, shape=(*spec.shape, 1), dtype=torch.bool, device=spec.device)
+            categorical = getattr(data, "Categorical", None) or data.DiscreteTensorSpec
+            spec[FLAG] = categorical(2, shape=(*spec.shape, 1), dtype=torch.bool, device=spec.device)
         return spec
 
 
 def guarded_env(env: Any, **options: Any) -> Any:
     guard = Guard(GuardOptions(**options), env, batch_axes=len(env.batch_size))
-    wrapped = TransformedEnv(env, GuardTransform(guard), auto_unwrap=False)
+    has_choice = "auto_unwrap" in inspect.signature(TransformedEnv.__init__).parameters
+    wrapped = TransformedEnv(env, GuardTransform(guard), **({"auto_unwrap": False} if has_choice else {}))
     vars(wrapped)["render_guard"] = guard
     return wrapped

@@ -37,7 +37,7 @@ class ControlObserver:
     def call_into(self, env: Running, *, resets: bool) -> Iterator[None]:
         """Around one reset or step."""
         if self._tracer is None:
-            upside_down, delay = inside.renders_upside_down(env.native), inside.declared_delay(env.native)
+            upside_down, delay = bool(inside.upside_down_family(env.native)), inside.declared_delay(env.native)
             self._tracer = Tracer(upside_down=upside_down, delay=delay)
         self._in_env, episodes = True, env.episodes_ended
         yield
@@ -49,7 +49,7 @@ class ControlObserver:
         self._tracer.end_call(observed=True)
 
     def _trace(self, env: Running, tracer: Tracer) -> None:
-        batch_axes = int(isinstance(getattr(env.native, "num_envs", None), int))
+        batch_axes = int(bool(inside.batch_size(env.native)))
         for key, array in env.observed_images().items():
             if key not in self._checkers and role_of(key, array, batch_axes) == "camera":
                 self._checkers[key] = StreamChecker(batch_axes=batch_axes, name=key)
