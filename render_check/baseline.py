@@ -100,7 +100,7 @@ def statuses_of(document: Document) -> Statuses:
 
 
 def facts_of(environment: dict[str, Any]) -> dict[str, str]:
-    facts = {name: environment.get(name) for name in ("host", "platform", "python", "render_check", "subject")}
+    facts = {name: environment.get(name) for name in ("host", "platform", "python", "render_check", "subject", "other")}
     facts.update({**environment["packages"], **environment["variables"]})
     for device in environment.get("devices", []):
         names = {"renderer": "renderer", "gl_version": "driver", "uuid": "UUID"}

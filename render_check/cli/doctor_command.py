@@ -11,7 +11,7 @@ from render_check.devices.backends import BACKENDS
 from render_check.doctor.examine import examine
 from render_check.doctor.gather import DEFAULT_TIMEOUT, Probing
 from render_check.doctor.layers import report_fields, without_home
-from render_check.doctor.preamble import read_preamble
+from render_check.doctor.preamble import read_preamble, sets_backend_to
 from render_check.environment import describe_environment
 from render_check.report.doctor_text import doctor_headline, print_doctor
 from render_check.report.terminal import Printer
@@ -33,7 +33,9 @@ def main(arguments: list[str]) -> int:
     outputs.command = without_home(outputs.command)
     environment = describe_environment()
     outputs.reserve(environment=environment, findings=[])
-    variables = {**os.environ, **({"MUJOCO_GL": parsed.backend} if parsed.backend else {})}
+    # Where the script sets that backend itself, the question is whether it does so in time.
+    is_assumed = parsed.backend and not sets_backend_to(parsed.backend, preamble)
+    variables = {**os.environ, **({"MUJOCO_GL": parsed.backend} if is_assumed else {})}
     diagnosis = examine(variables, Probing(parsed.timeout, script=script, preamble=preamble))
     document = outputs.document(diagnosis.exit_code, **report_fields(diagnosis, environment))
     document["headline"] = doctor_headline(document)

@@ -16,7 +16,7 @@ def pair(text: str) -> str:
     return text
 
 
-def add_env_arguments(parser: Parser) -> None:
+def add_env_arguments(parser: Parser, *, with_other: bool = False) -> None:
     group = parser.add_argument_group("your own environment or model")
     which = group.add_mutually_exclusive_group()
     which.add_argument("--env", metavar="SPEC", help=spec_forms())
@@ -24,6 +24,19 @@ def add_env_arguments(parser: Parser) -> None:
     group.add_argument("--env-arg", type=pair, action="append", default=[], metavar="KEY=VALUE", help="for the factory")
     group.add_argument("--camera", action="append", default=[], metavar="NAME", help="only these (default: every one)")
     group.add_argument("--seed", type=whole_number(10**7, 0), metavar="N", help="default: 0")
+    if with_other:
+        group.add_argument("--other", metavar="SPEC", help="the second env of the patterns that use two")
+        group.add_argument("--other-arg", type=pair, action="append", default=[], metavar="KEY=VALUE", help="for that")
+
+
+def parse_other(parsed: argparse.Namespace) -> EnvSpec | None:
+    if parsed.other is None and parsed.other_arg:
+        raise InputError("--other-arg needs --other")
+    if parsed.other is not None and parsed.env is None:
+        raise InputError("--other names a second env, so it needs --env")
+    if parsed.other is None:
+        return None
+    return replace(parse_env(parsed.other, "--other"), arguments=parsed.other_arg, seed=parsed.seed or 0)
 
 
 def parse_env_arguments(parsed: argparse.Namespace) -> EnvSpec | None:

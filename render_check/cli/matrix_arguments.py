@@ -10,7 +10,7 @@ from typing import Any
 from render_check import __version__
 from render_check.apis.table import APIS
 from render_check.cli import arguments as kinds
-from render_check.cli.env_arguments import add_env_arguments, parse_env_arguments
+from render_check.cli.env_arguments import add_env_arguments, parse_env_arguments, parse_other
 from render_check.cli.main import COMMANDS
 from render_check.cli.outputs import DEFAULT_OUT, program
 from render_check.devices.backends import BACKENDS
@@ -61,7 +61,7 @@ def _parser() -> kinds.Parser:
     add("--out", type=Path, metavar="DIR", help=f"where images and the report go (default: {DEFAULT_OUT})")
     parser.add_baseline()
     parser.add_reports()
-    add_env_arguments(parser)
+    add_env_arguments(parser, with_other=True)
     return parser
 
 
@@ -69,6 +69,7 @@ def parse_matrix_arguments(arguments: list[str]) -> tuple[argparse.Namespace, Op
     parsed = _parser().parse_args(arguments)
     lists = {f"{name}s": tuple(dict.fromkeys(getattr(parsed, name))) for name in ("api", "pattern", "scene")}
     given: dict[str, Any] = {**vars(parsed), **lists, "program": program(), "env": parse_env_arguments(parsed)}
+    given["other"] = parse_other(parsed)
     options = Options(**{field.name: given[field.name] for field in fields(Options)})
     wanted_backends(options.backend, options.device)
     options.pattern_names()  # refuses one that does not apply

@@ -17,11 +17,13 @@ from render_check.apis.table import APIS
 from render_check.cli import arguments as kinds
 from render_check.cli.env_arguments import pair, with_arguments
 from render_check.cli.outputs import Outputs, require_writable, save_file
+from render_check.contexts.children import counted_environment
 from render_check.devices.backends import BACKENDS
 from render_check.devices.nvidia import Nvml
 from render_check.doctor.startup_failure import with_causes
 from render_check.environment import describe_environment
 from render_check.envs.spec import parse_env, parse_model
+from render_check.files import scratch_folder
 from render_check.findings import InputError
 from render_check.isolation.exits import describe_exit, keeping_returncode, shell_code
 from render_check.isolation.foreground import run_in_foreground
@@ -131,7 +133,8 @@ def main(arguments: list[str]) -> int:
     elif mode == "--pid":
         _watch_pids(report, parsed)
     elif command:
-        own_code = _watch_command(report, command, parsed.interval or 1)
+        with scratch_folder() as folder:
+            own_code = _watch_command(report, command, parsed.interval or 1, folder)
     else:
         own_code = _measure_envs(report, parsed)
     with keeping_returncode(own_code):
@@ -179,8 +182,8 @@ def _watch_pids(report: MemoryReport, parsed: argparse.Namespace) -> None:
         watch.conclude(report)
 
 
-def _watch_command(report: MemoryReport, command: list[str], interval: float) -> int:
-    watch, live = Watch([], Nvml()), LiveLine(own_terminal=False)
+def _watch_command(report: MemoryReport, command: list[str], interval: float, folder: Path) -> int:
+    watch, live = Watch([], Nvml(), folder), LiveLine(own_terminal=False)
 
     def tick(pid: int) -> None:
         watch.include(pid)
@@ -188,7 +191,7 @@ def _watch_command(report: MemoryReport, command: list[str], interval: float) ->
             live.show(watch)
 
     try:
-        returncode = run_in_foreground(command, os.environ, tick, interval)
+        returncode = run_in_foreground(command, counted_environment(os.environ, folder), tick, interval)
     except OSError as error:
         raise InputError(f"cannot run {command[0]}: {error.strerror}") from error
     with keeping_returncode(returncode):

@@ -4,32 +4,54 @@ from __future__ import annotations
 
 import functools
 import importlib
+import mmap
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from render_check.contexts.backend_variable import LateBackend
+from render_check.contexts.census import Census
 from render_check.contexts.monitor import the_monitor
+from render_check.contexts.open_at_exit import explain_open_renderers
 from render_check.contexts.patching import Patches
 
-_FOLDER, _FIX = "RENDER_CHECK_JOURNAL", "RENDER_CHECK_FIX"
+_FOLDER, _FIX, _CENSUS = "RENDER_CHECK_JOURNAL", "RENDER_CHECK_FIX", "RENDER_CHECK_CENSUS"
 _BOOT = str(Path(__file__).parent / "boot")
+# Each watched process maps this file of the folder. That shows from outside, and lasts through a fork and not an exec.
+MARK = "watched"
+_marks: list[mmap.mmap] = []
 
 
 def watched_environment(environment: Mapping[Any, Any], folder: Path, *, fix: bool) -> dict[str, str]:
+    (folder / MARK).write_bytes(b"1")
+    return _with_boot(environment, {_FOLDER: str(folder), _FIX: "1" if fix else ""})
+
+
+def counted_environment(environment: Mapping[Any, Any], folder: Path) -> dict[str, str]:
+    """For `memory`, which wants only the census."""
+    return _with_boot(environment, {_CENSUS: str(folder)})
+
+
+def _with_boot(environment: Mapping[Any, Any], ours: dict[str, str]) -> dict[str, str]:
     variables = {os.fsdecode(name): os.fsdecode(value) for name, value in environment.items()}
     paths = variables["PYTHONPATH"].split(os.pathsep) if variables.get("PYTHONPATH") else []
     path = os.pathsep.join([_BOOT, *(each for each in paths if each != _BOOT)])
-    return {**variables, "PYTHONPATH": path, _FOLDER: str(folder), _FIX: "1" if fix else ""}
+    return {**variables, "PYTHONPATH": path, **ours}
 
 
 def start_from_environment() -> None:
-    if _FOLDER not in os.environ:
+    ours = {name: os.environ[name] for name in (_FOLDER, _FIX, _CENSUS) if name in os.environ}
+    if _FOLDER not in ours and _CENSUS not in ours:
         return
-    folder, fix, monitor = Path(os.environ[_FOLDER]), bool(os.environ.get(_FIX)), the_monitor()
-    monitor.state.journal.folder = folder
-    monitor.hold("run", protect=fix)
+    monitor, patches = the_monitor(), Patches()
+    if _CENSUS in ours:
+        monitor.state.census = Census(Path(ours[_CENSUS]))
+    if _FOLDER in ours:
+        monitor.state.journal.folder = Path(ours[_FOLDER])
+        explain_open_renderers(monitor.state)
+    monitor.hold("run", protect=bool(ours.get(_FIX)))
 
     def keep_watching(original: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(original)
@@ -37,7 +59,9 @@ def start_from_environment() -> None:
             # A child that is given its own environment, or its own PYTHONPATH, would otherwise escape.
             given = kwargs.get("env")
             if given is not None or not os.environ.get("PYTHONPATH", "").startswith(_BOOT):
-                kwargs["env"] = watched_environment(os.environ if given is None else given, folder, fix=fix)
+                given = os.environ if given is None else given
+                # One that is there already is from a render-check further in, which has a folder of its own.
+                kwargs["env"] = _with_boot(given, {name: given.get(name, value) for name, value in ours.items()})
             original(self, *args, **kwargs)
 
         return start
@@ -49,6 +73,9 @@ def start_from_environment() -> None:
         # By name, and only now, because it needs numpy.
         with monitor.state.own_work("the start of the state checks"):
             importlib.import_module("render_check.sim.watch").watch_state(everywhere=True)
+        LateBackend(monitor.state).patch(patches)
 
-    patches = Patches()
-    patches.apply({"subprocess": patch, "mujoco": check_state})
+    patches.apply({"subprocess": patch, **({"mujoco": check_state} if _FOLDER in ours else {})})
+    if _FOLDER in ours:
+        with Path(ours[_FOLDER], MARK).open("rb") as mark:
+            _marks.append(mmap.mmap(mark.fileno(), 1, prot=mmap.PROT_READ))

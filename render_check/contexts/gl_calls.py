@@ -64,8 +64,8 @@ class GlCalls:
             context = original(*args, **kwargs)
             if (handle := native.address(context)) and (driver := native.loaded(self._kind)):
                 state.new_context(driver, handle)
-                if state.undestroyed is not None:
-                    state.undestroyed[handle] = sites.capture()
+                if state.census:
+                    state.census.context_made(handle)
             return context
 
         return create

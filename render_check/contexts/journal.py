@@ -35,6 +35,8 @@ class Entry:
     finding: Finding
     repaired: bool
     counter: int
+    # Whether it stands only if it is counted.
+    in_advance: bool = False
 
 
 Listener = Callable[[Entry, bool], None]  # the entry, and whether this is its first time
@@ -74,8 +76,15 @@ class Journal:
         key = code, severity, message, sites, repaired
         if entry := self._entries.get(key):
             return self._count(entry, first=False)
-        places = tuple(filter(None, (to_site(role, trace) for role, trace in sites if trace)))
-        return self._enter(key, with_advice(replace(finding(code, message, severity=severity), sites=places)), repaired)
+        return self._enter(key, _with_sites(finding(code, message, severity=severity), sites), repaired)
+
+    def record_in_advance(self, code: str, message: str, sites: Sites) -> tuple[memoryview, int]:
+        """A warning that may yet come true. It does when the returned counter, of the returned counts, is raised."""
+        counts, counter = self._open(), len(self._entries) + 1
+        entry = Entry(_with_sites(finding(code, message, severity="warning"), sites), False, counter, in_advance=True)
+        self._entries[code] = entry
+        self._save(entry)
+        return counts, counter
 
     def add(self, found: Finding) -> Finding:
         """A finding that is complete. Those with the same words and places are counted as one."""
@@ -127,6 +136,11 @@ class Journal:
                     file.write(json.dumps(asdict(entry)) + "\n")
 
 
+def _with_sites(found: Finding, sites: Sites) -> Finding:
+    places = tuple(filter(None, (to_site(role, trace) for role, trace in sites if trace)))
+    return with_advice(replace(found, sites=places))
+
+
 def _with_count(entry: Entry, counts: memoryview) -> Entry:
     return replace(entry, finding=replace(entry.finding, count=max(1, counts[entry.counter])))
 
@@ -156,7 +170,7 @@ def read_journals(folder: Path) -> Tally:
         ):
             message = "some findings could not be saved, as on a full disk, and they may be errors"
             totals[False, finding("check-failed", message, severity="warning")] = lost
-        for entry in entries:
+        for entry in (each for each in entries if counts[each.counter] or not each.in_advance):
             key = entry.repaired, entry.finding
             totals[key] = totals.get(key, 0) + _with_count(entry, counts).finding.count
     found, repairs = ([replace(f, count=n) for (r, f), n in totals.items() if r == kind] for kind in (False, True))
@@ -169,5 +183,5 @@ def read_entries(file: Path) -> list[Entry]:
         for line in file.read_text().splitlines():
             with contextlib.suppress(ValueError):  # a line that is still being written, or was cut short
                 fields = json.loads(line)
-                entries.append(Entry(Finding.from_json(fields["finding"]), fields["repaired"], fields["counter"]))
+                entries.append(Entry(**{**fields, "finding": Finding.from_json(fields["finding"])}))
     return entries

@@ -26,6 +26,9 @@ def watched_class(state: State, base: Any) -> type:
         __slots__ = ()
 
         def __init__(self, *args: Any) -> None:
+            for check in state.before_renderer if args else ():
+                with state.own_work("the check of a new renderer's backend"):
+                    check()
             super().__init__(*args)
             if type(self) is MjrContext and gc.is_tracked(self):
                 # MuJoCo's class is hidden from the collector. A tracked one would die at another moment.

@@ -163,6 +163,8 @@ class MjrCalls:
                 claimant.render(render, viewport, scn, con)
                 return
             state.journal.count_frame()
+            if state.census:
+                state.census.frame_drawn()
             if owner is None:
                 original(viewport, scn, con)
                 return

@@ -8,10 +8,11 @@ import threading
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable
 
 from render_check.contexts import sites
 from render_check.contexts.assets import fog_checksum, gl_names, model_assets
+from render_check.contexts.census import Census
 from render_check.contexts.fault_log import log_fault
 from render_check.contexts.journal import Entry, Journal, Sites
 from render_check.contexts.native import Driver
@@ -36,8 +37,10 @@ class State:
         # By the id of the MjrContext.
         self.owners: dict[int, MjrContextRecord] = {}
         self.contexts: weakref.WeakValueDictionary[int, GlContext] = weakref.WeakValueDictionary()
-        # Where each GL context that is not yet destroyed was made, by its handle. Kept only if this is set to a dict.
-        self.undestroyed: dict[int, Trace] | None = None
+        # Only `memory` takes one.
+        self.census: Census | None = None
+        # Called as each MjrContext is about to be made.
+        self.before_renderer: list[Callable[[], None]] = []
         # Whether GL has been used here, where first, and whether always in software.
         self.used_gl = False
         self.first_use: Trace | None = None
@@ -121,8 +124,8 @@ class State:
 
     def destroyed(self, handle: int) -> None:
         """On EGL, a context that is current goes on working until it is released."""
-        if self.undestroyed:
-            self.undestroyed.pop(handle, None)
+        if self.census:
+            self.census.context_destroyed(handle)
         if context := self.contexts.get(handle):
             context.destroyed = context.destroyed or sites.capture()
             if self.thread.current is context and not context.inherited and not context.driver.current():
@@ -206,6 +209,8 @@ class State:
         self.journal.restart()
         sites.working_for.clear()
         self.observers.clear()
+        if self.census:
+            self.census.restart()
         if self._coming_fork is None:
             return
         self.forked, self.fork_is_fatal = self._coming_fork

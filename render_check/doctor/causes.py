@@ -42,7 +42,10 @@ def _late_variable(facts: Facts) -> Cause | None:
     if first.backend_at_import is None or first.backend_set in (None, first.backend_at_import):
         return None
     read = repr(first.backend_at_import) if first.backend_at_import else "no value"
-    message = f"the script sets MUJOCO_GL to {first.backend_set!r} after importing MuJoCo, which had read {read}"
+    message = (
+        f"line {first.backend_line} of the script sets MUJOCO_GL to {first.backend_set!r} after importing MuJoCo, "
+        f"which had read {read}"
+    )
     return Cause("gl-set-late", message, [{"MUJOCO_GL": first.backend_set}], "# Or move that line above the imports.")
 
 

@@ -43,6 +43,7 @@ class AttemptFact(Event):
 class ScriptLineRun(AttemptFact):
     backend_at_import: str | None
     backend_set: str | None
+    backend_line: int
 
 
 @dataclass(frozen=True)

@@ -66,6 +66,7 @@ class Attempt:
     # With a script: MUJOCO_GL as MuJoCo read it, and as the script's first lines left it.
     backend_at_import: str | None = None
     backend_set: str | None = None
+    backend_line: int = 0
 
     @property
     def on_gpu(self) -> bool:

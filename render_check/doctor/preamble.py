@@ -6,7 +6,7 @@ import ast
 import re
 from importlib.util import decode_source
 from pathlib import Path
-from typing import Tuple
+from typing import Iterator, Tuple
 
 from render_check.findings import InputError
 
@@ -31,21 +31,58 @@ def read_preamble(path: Path, *, backend_given: bool) -> list[Line]:
     except (SyntaxError, ValueError) as error:
         raise InputError(f"{path} is not a Python script: {error}") from error
     known, preamble, lines = set(_PLAIN_NAMES), [], text.encode().split(b"\n")
-    for statement in statements:
+    for statement in _in_running_order(statements):
         if _is_set_up(statement, known, lines):
             preamble.append((statement.lineno, _source(statement, lines)))
-        elif not backend_given and any(map(_sets_backend, ast.walk(statement))):
+        elif not backend_given and _holds_setting(statement):
             raise InputError(
-                f"the code at {path}:{statement.lineno} sets MUJOCO_GL, and is not run; pass its value with --backend"
+                f"the code at {path}:{statement.lineno} sets MUJOCO_GL, and is not run. If that comes before MuJoCo is "
+                "imported, pass its value with --backend; if it comes after, it has no effect"
             )
     return preamble
+
+
+def sets_backend_to(backend: str, preamble: list[Line]) -> bool:
+    pattern = rf"""(\w+\.)?environ\[["']MUJOCO_GL["']\]\s*=\s*["']{backend}["']"""
+    return any(re.fullmatch(pattern, source) for _, source in preamble)
+
+
+def _in_running_order(statements: list[ast.stmt]) -> list[ast.stmt]:
+    """A function that sets MUJOCO_GL is replaced by its body up to that line, where it is first called."""
+    functions = {each.name: each for each in statements if isinstance(each, ast.FunctionDef)}
+    unused = dict(functions)
+
+    def opened(block: list[ast.stmt]) -> Iterator[ast.stmt]:
+        for statement in block:
+            if isinstance(statement, ast.If) and "__name__" in _names_in(statement.test):
+                yield from up_to_setting(statement.body)
+            elif statement not in functions.values():
+                for name in _names_in(statement):
+                    yield from up_to_setting(unused.pop(name).body) if name in unused else ()
+                yield statement
+
+    def up_to_setting(block: list[ast.stmt]) -> list[ast.stmt]:
+        inside = list(opened(block))
+        return inside[: max((place + 1 for place, each in enumerate(inside) if _holds_setting(each)), default=0)]
+
+    return [*opened(statements), *unused.values()]
+
+
+def _names_in(node: ast.AST) -> list[str]:
+    return [each.id for each in ast.walk(node) if isinstance(each, ast.Name)]
+
+
+def _holds_setting(node: ast.AST) -> bool:
+    return any(map(_sets_backend, ast.walk(node)))
 
 
 def _source(statement: ast.stmt, lines: list[bytes]) -> str:
     """ast.get_source_segment splits the whole file again for each statement."""
     own = lines[statement.lineno - 1 : statement.end_lineno]
     own[-1] = own[-1][: statement.end_col_offset]
-    return b"\n".join(own)[statement.col_offset :].decode()
+    # One from inside a function is indented, and so are its further lines.
+    text = b"\n".join(own)[statement.col_offset :].decode()
+    return f"if True:\n{' ' * statement.col_offset}{text}" if statement.col_offset and len(own) > 1 else text
 
 
 def _sets_backend(node: ast.AST) -> bool:

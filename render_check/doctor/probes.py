@@ -119,13 +119,15 @@ def _replay(folder: Path, script: str, preamble: list[tuple[int, str]], phase: C
     sys.argv = [script]
     sys.path.insert(0, os.path.dirname(script))
     names = {"__name__": "render_check_script", "__file__": script}
-    at_import = None
+    at_import, set_at = None, 0
     for line, source in preamble:
         phase(f"running line {line}, {source}")
+        before = os.environ.get("MUJOCO_GL")
         exec(source, names)
+        set_at = set_at if os.environ.get("MUJOCO_GL") == before else line
         if at_import is None and "mujoco" in sys.modules:
             at_import = os.environ.get("MUJOCO_GL", "")
-        channel.emit(folder, ScriptLineRun(at_import, os.environ.get("MUJOCO_GL")))
+        channel.emit(folder, ScriptLineRun(at_import, os.environ.get("MUJOCO_GL"), set_at))
 
 
 def _robosuite_context(folder: Path) -> None:

@@ -69,7 +69,7 @@ def spec_forms() -> str:
     return f"{', '.join(examples)}, package.module:factory or file.py:factory"
 
 
-def parse_env(spec: str) -> EnvSpec:
+def parse_env(spec: str, flag: str = "--env") -> EnvSpec:
     library, _, name = spec.partition(":")
     if name and (catalogue := catalogues().get(library)):
         if not re.fullmatch(catalogue.name_pattern, name):
@@ -78,7 +78,7 @@ def parse_env(spec: str) -> EnvSpec:
     source, _, factory = spec.rpartition(":")
     is_file = source.lower().endswith(".py")
     if not re.fullmatch(r"\w+(\.\w+)*", factory) or not (is_file or re.fullmatch(r"\w+(\.\w+)*", source)):
-        raise InputError(f"cannot understand --env {spec!r}; write it as {spec_forms()}")
+        raise InputError(f"cannot understand {flag} {spec!r}; write it as {spec_forms()}")
     return EnvSpec("file", _existing(source), factory) if is_file else EnvSpec("module", source, factory)
 
 

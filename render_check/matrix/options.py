@@ -48,6 +48,7 @@ class Options:
     allow_gpu_stall: bool = False
     golden: Path | None = None
     env: EnvSpec | None = None
+    other: EnvSpec | None = None
     # How this program was started, for the commands that repeat a case.
     program: str = "render-check"
 
@@ -97,7 +98,7 @@ class Options:
         workers = self.workers or ((3 if hardware else 4) if self.full else DEFAULT_WORKERS)
         frames = self.frames or (6 if self.full else USER_ENV_FRAMES if self.env else DEFAULT_FRAMES)
         if self.env:
-            return [(RunPlan(self.size or USER_ENV_SIZE, frames, workers), UserEnv(self.env))]
+            return [(RunPlan(self.size or USER_ENV_SIZE, frames, workers), UserEnv(self.env, other=self.other))]
         scenes, sizes = self.scene_names(), self.sizes()
         leads = len(self.scenes) or (len(scenes) if self.full else 1)
         return [
@@ -112,6 +113,12 @@ class Options:
         """The command line that runs just this case again."""
         plan, drawn = case.plan, case.drawn
         what = self.env.words() if self.env else ["--api", case.api]
+        if self.other:
+            what += [
+                "--other",
+                self.other.text,
+                *(word for each in self.other.arguments for word in ("--other-arg", each)),
+            ]
         words = ["--backend", target.backend, *what, "--pattern", case.pattern]
         changed = {
             "--device": self.device is not None and target.device is not None and str(target.device),

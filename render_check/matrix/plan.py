@@ -56,6 +56,11 @@ class UserEnv:
     spec: EnvSpec
     # For goldens: by pose, the simulator states to draw in place of those that the env reaches.
     states: dict[int, list[State]] = field(default_factory=dict)
+    # The second env of the patterns that use two.
+    other: EnvSpec | None = None
+
+    def of(self, renderer_index: int) -> EnvSpec:
+        return self.other if self.other and renderer_index == 1 else self.spec
 
 
 @dataclass(frozen=True)

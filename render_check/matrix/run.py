@@ -80,6 +80,8 @@ def _targets(report: MatrixReport, options: Options, launcher: Launcher) -> list
     report.findings += choice.findings
     if options.env:
         report.environment["subject"] = options.env.text
+    if options.other:
+        report.environment["other"] = options.other.text
     report.environment["backend_choice"] = choice.reason
     report.environment["devices"] = [target.facts() for target in choice.targets]
     if options.require_gpu and choice.targets and not any(target.hardware for target in choice.targets):

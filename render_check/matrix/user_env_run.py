@@ -18,7 +18,7 @@ from render_check.matrix.collector import ResultCollector
 from render_check.matrix.events import GeometrySeen, MonitorFound, StatesDrawn
 from render_check.matrix.options import Options
 from render_check.matrix.patterns import CONTROL, GOLDEN
-from render_check.matrix.plan import Case, RunPlan, UserEnv
+from render_check.matrix.plan import POSES_PER_RENDERER, Case, RunPlan, UserEnv
 from render_check.matrix.target_run import TargetRun
 from render_check.matrix.user_env_verdicts import Repeatability, judge_env_control, judge_env_pattern, measure_noise
 from render_check.matrix.user_golden_verdict import judge_goldens
@@ -80,7 +80,11 @@ class UserEnvRun(TargetRun):
 
     def _control(self, case: Case) -> tuple[Verdict, Outcome]:
         outcome = self._launch(case)
-        refuse_unusable(outcome, self._spec)
+        assert isinstance(case.drawn, UserEnv)
+        other = case.drawn.other
+        # Every case imports both.
+        is_others_import = other and judge_ending(outcome).phase.endswith(f"importing {other.text}")
+        refuse_unusable(outcome, case.drawn.of(1 if is_others_import else case.control_poses[0] // POSES_PER_RENDERER))
         frames = frames_of(outcome)
         with self._lock:
             references = self._references.setdefault((case.api, case.plan.size), {})

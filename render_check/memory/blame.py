@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from render_check.findings import Finding, Site, finding
+from render_check.contexts.census import Counted
+from render_check.findings import Finding, finding
 from render_check.memory import formatting
+from render_check.memory.holders import with_holder
 from render_check.memory.results import Series
 from render_check.memory.series import device_wide_finding, growth_finding, too_short_finding
 
@@ -26,7 +28,7 @@ class Loop:
     # Empty where rendering cannot be turned off.
     off: list[Series] = field(default_factory=list)
     resets_each: float = 0.0
-    sites: tuple[Site, ...] = ()
+    counted: Counted = field(default_factory=Counted)
     # What the GPU had in use once the loop's process had ended.
     device_after: float | None = None
 
@@ -83,7 +85,8 @@ def _leak_finding(loop: Loop, series: Series) -> Finding:
         found = device_wide_finding(series, loop.device_after, code, cause)
     else:
         found = growth_finding(series, code, cause)
-    return replace(found, key=loop.phase, sites=loop.sites if series.quantity == "contexts" else ())
+    found = with_holder(found, series, loop.counted, contexts_leak=bool(_leak_rate(loop.on, "contexts")))
+    return replace(found, key=loop.phase)
 
 
 def blame(loops: list[Loop]) -> list[Finding]:

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Callable
 
 from render_check.apis.table import APIS, DEFAULT_APIS
+from render_check.contexts.census import Counted
 from render_check.devices.backends import BACKENDS
 from render_check.devices.nvidia import Nvml
 from render_check.devices.targets import Target, choose_targets
@@ -21,7 +22,7 @@ from render_check.isolation.parallel import in_parallel
 from render_check.isolation.watchdog import Timeouts
 from render_check.memory import capacity
 from render_check.memory.blame import PHASES, Loop, allow_for_driver, blame
-from render_check.memory.events import AlwaysRenders, ContextsAlive, Measured, MemoryFilling
+from render_check.memory.events import AlwaysRenders, CensusTaken, Measured, MemoryFilling
 from render_check.memory.readings import Readings, readings_at
 from render_check.memory.results import Capacity, MemoryReport, Saving
 from render_check.memory.series import unattributed
@@ -189,7 +190,7 @@ class _EnvRun:
             phase,
             on.series(name, phase),
             resets_each=last["resets"] / last["count"],
-            sites=tuple(alive.site for alive in outcome.of(ContextsAlive)),
+            counted=next((taken.counted for taken in outcome.of(CensusTaken)), Counted()),
             device_after=self._device_use(on.device) if on.device_wide else None,
         )
         if outcome.of(MemoryFilling):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Dict, Literal
 
-from render_check.findings import Site
+from render_check.contexts.census import Counted
 from render_check.isolation.events import Event
 
 # By quantity, as `Sampler.read` gives them.
@@ -21,8 +21,8 @@ class Measured(Event):
 
 
 @dataclass(frozen=True)
-class ContextsAlive(Event):
-    site: Site
+class CensusTaken(Event):
+    counted: Counted
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from render_check.findings import Exit, Finding
+from render_check.findings import Exit, Finding, Site
 from render_check.memory.trend import Trend
 
 # quantity: its name in a sentence.
@@ -18,7 +18,7 @@ QUANTITIES = {
     "threads": "threads",
     "contexts": "GL contexts",
 }
-_FAULTS = ("leak", "render-leak", "not-the-renderer", "too-big")
+_FAULTS = ("leak", "render-leak", "not-the-renderer", "kept-frames", "too-big")
 COUNTED = ("descriptors", "threads", "contexts")
 # Enough to draw, and small enough for a report.
 REPORT_POINTS = 200
@@ -98,6 +98,15 @@ class LogColumns:
     not_judged: list[str]
 
 
+@dataclass(frozen=True)
+class Renderers:
+    """The most GL contexts that one process had alive at once, and where those were made."""
+
+    of: str
+    most_alive: int
+    sites: tuple[Site, ...]
+
+
 @dataclass
 class MemoryReport:
     environment: dict[str, Any]
@@ -109,6 +118,8 @@ class MemoryReport:
     complete: bool = False
     seconds: float = 0.0
     log_columns: LogColumns | None = None
+    # For a command: each of its processes that made a GL context.
+    renderers: list[Renderers] = field(default_factory=list)
 
     @property
     def exit_code(self) -> Exit:

@@ -8,13 +8,16 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import psutil
 
+from render_check.contexts.census import Counted, read_census
 from render_check.devices.nvidia import GpuUse, Nvml, used_by
 from render_check.findings import Finding, finding
 from render_check.memory.history import History
-from render_check.memory.results import MemoryReport, Series
+from render_check.memory.holders import describe_kept, places_of, with_holder
+from render_check.memory.results import MemoryReport, Renderers, Series
 from render_check.memory.sampling import Tree, free_ram
 from render_check.memory.series import (
     device_wide_finding,
@@ -41,6 +44,7 @@ class _Watched:
     name: str
     histories: dict[str, History] = field(default_factory=lambda: defaultdict(History))
     descriptor_limit: int | None = None
+    counted: Counted | None = None
 
     @property
     def readings(self) -> int:
@@ -48,7 +52,10 @@ class _Watched:
 
 
 class Watch:
-    def __init__(self, roots: Iterable[psutil.Process], nvml: Nvml) -> None:
+    """`census` is the folder in which the program's Python processes count their GL contexts, if they do."""
+
+    def __init__(self, roots: Iterable[psutil.Process], nvml: Nvml, census: Path | None = None) -> None:
+        self._census = census
         self._tree, self._nvml, self._started = Tree(roots), nvml, time.monotonic()
         self._all = _Watched(ALL)
         self._alive: dict[int, _Watched] = {}
@@ -85,6 +92,8 @@ class Watch:
             watched = self._alive.setdefault(pid, _Watched(f"pid {pid}"))
             if (gpu := used_by(self._usage, [pid])) is not None:
                 reading["gpu"] = gpu
+            if counted := self._count(pid):
+                reading["contexts"] = counted.alive
             for quantity, value in reading.items():
                 watched.histories[quantity].add(self.seconds, value)
                 totals[quantity] += value
@@ -101,7 +110,14 @@ class Watch:
         self.totals = totals
         return True
 
+    def _count(self, pid: int) -> Counted | None:
+        watched = self._alive[pid]
+        watched.counted = read_census(self._census, pid) if self._census else None
+        return watched.counted
+
     def _retire(self, pids: list[int]) -> None:
+        for pid in pids:
+            self._count(pid)
         if pids:
             self._ended += map(self._alive.pop, pids)
             self._ended = sorted(self._ended, key=lambda watched: -watched.readings)[:_MOST_ENDED]
@@ -118,6 +134,8 @@ class Watch:
 
     def conclude(self, report: MemoryReport) -> None:
         report.seconds, report.complete = self.seconds, True
+        for pid in self._alive:
+            self._count(pid)
         if not self._all.readings:
             report.findings.append(finding("too-short", "the program ended before it was measured", severity="warning"))
             return
@@ -125,11 +143,17 @@ class Watch:
         processes = [*self._alive.values(), *self._ended]
         lasting = [each for each in processes if each.readings >= _LEAST_LIFE * self._all.readings]
         own = [series for watched in lasting for series in self._judge(watched)]
+        counts = {each.name: each.counted for each in processes if each.counted}
+        report.renderers = [Renderers(name, counted.most, places_of(counted)) for name, counted in counts.items()]
+        piling_up = {each.of for each in own if each.quantity == "contexts" and each.trend.verdict == "leak"}
         leaks: list[Series] = []
         for series in totals:
             culprits = leaking_parts(series, [each for each in own if each.quantity == series.quantity])
             leaks += culprits
-            report.findings += [_finding(each) for each in culprits]
+            report.findings += [
+                with_holder(_finding(each), each, counts.get(each.of, Counted()), contexts_leak=each.of in piling_up)
+                for each in culprits
+            ]
             if series.trend.verdict == "leak" and not culprits:
                 report.findings.append(
                     _finding(series, "no single process grows, so look for a growing number of them")
@@ -139,6 +163,10 @@ class Watch:
         unsettled = [s for s in totals if s.quantity in ("ram", "gpu") and s.trend.verdict == "too-short"]
         if not any(found.severity == "error" for found in report.findings):
             report.findings += map(too_short_finding, unsettled)
+            # Too short a run for a verdict may still have shown a list that only grows.
+            for kept in (kept for counted in counts.values() for kept in counted.kept if unsettled):
+                found = finding("kept-frames", describe_kept(kept), severity="warning")
+                report.findings.append(replace(found, sites=(kept.site,) if kept.site else ()))
         if "gpu" not in self._all.histories:
             self._conclude_devices(report)
 

@@ -31,7 +31,11 @@ def print_matrix(report: MatrixReport, difference: dict[str, Any] | None, out: P
     if environment["variables"]:
         out.line((" ".join(f"{name}={value}" for name, value in environment["variables"].items()), "dim"))
     if "subject" in environment:
-        out.line("checking ", (environment["subject"], "bold"))
+        out.line(
+            "checking ",
+            (environment["subject"], "bold"),
+            f" beside {environment.get('other')}" * ("other" in environment),
+        )
     for device in environment.get("devices", []):
         results = [result for result in report.results if result.place == place_of(device)]
         _print_device(device, environment["backend_choice"], out)

@@ -38,6 +38,10 @@ def print_memory(report: MemoryReport, out: Printer) -> None:
                 _print_series(series, twins.get((name, per, series.quantity)), out)
         if quiet:
             out.line((f"  no growth in {', '.join(QUANTITIES[series.quantity] for series in quiet)}", "dim"))
+    for renderers in sorted(report.renderers, key=lambda each: -each.most_alive)[:_MOST_NAMED]:
+        out.line()
+        out.line((renderers.of, "bold"), f": up to {renderers.most_alive} GL context(s) alive at once")
+        out.sites(renderers.sites, 2)
     for capacity in report.capacity:
         _print_capacity(capacity, out)
     out.line()

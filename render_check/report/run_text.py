@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from render_check.report.terminal import Printer
 
 # More than this is one mistake seen from many lines. The JSON has them all.
 _MOST_SHOWN = 10
+_UPDATE_SECONDS = 0.5
 
 
 class LiveFindings:
@@ -20,8 +22,12 @@ class LiveFindings:
         self._folder, self._out, self._ignored = folder, out, ignored
         self._sizes: dict[Path, int] = {}
         self.shown: list[Finding] = []
+        self._due = 0.0
 
     def update(self) -> None:
+        if time.monotonic() < self._due:
+            return
+        self._due = time.monotonic() + _UPDATE_SECONDS
         for file in self._folder.glob("*.jsonl"):
             size = file.stat().st_size
             if self._sizes.get(file) != size:
@@ -68,6 +74,8 @@ def run_headline(tally: Tally, findings: list[Finding], ending: str, *, fix: boo
     counts = f"{errors} fault(s), {len(findings) - errors} warning(s)"
     counts += f", {sum(found.count for found in tally.repairs)} repair(s)" if fix else ""
     extent = f"{tally.frames} frame(s) from {tally.processes} process(es)"
+    if unwatched := sum(found.count for found in findings if found.code == "not-watched"):
+        extent += f", and {unwatched} more process(es) could not be watched"
     return f"{counts} in {extent}; the program {ending}{_checks_made(tally)}"
 
 

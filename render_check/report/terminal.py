@@ -15,7 +15,7 @@ from typing import TextIO, Tuple, Union
 from rich.console import Console
 from rich.text import Text
 
-from render_check.findings import Exit, Finding
+from render_check.findings import Exit, Finding, Site
 
 STYLES = {
     "ok": "green",
@@ -100,7 +100,7 @@ class Printer:
     def finding(self, found: Finding, indent: int = 0) -> None:
         style = "bold red" if found.severity == "error" else STYLES["warning"]
         self.line(" " * indent, (f"{found.severity} [{found.code}]", style), f" {found.message}{self.times(found)}")
-        self._sites(found, indent + 2)
+        self.sites(found.sites, indent + 2)
         if found.step is not None and found.time is not None:
             self.field("when", f"first at frame {found.step}, after {found.time:.1f} s", indent + 2)
         for label, text in (("limits", found.expected), ("cause", found.cause), ("fix", found.fix)):
@@ -108,8 +108,8 @@ class Printer:
                 # Several lines are a traceback, or commands to paste.
                 self.field(label, text, indent + 2, wrap="\n" not in text)
 
-    def _sites(self, found: Finding, indent: int) -> None:
-        for site in found.sites:
+    def sites(self, sites: Sequence[Site], indent: int) -> None:
+        for site in sites:
             self.line(" " * indent, (f"{site.role}: ", "bold"), f"{site.file}:{site.line} in {site.function}")
             if source := site.source or linecache.getline(site.file, site.line).strip():
                 self.line(" " * (indent + 4), (source[:_WIDEST], "cyan"))

@@ -60,8 +60,9 @@ class CaseContext:
         self.phase(f"importing {module}", may_wait=True)
         import_with_gl(module)
         if isinstance(drawn, UserEnv):
-            self.phase(f"{CREATING} {case.api}: importing {drawn.spec.text}", may_wait=True)
-            import_env_module(drawn.spec)
+            for spec in filter(None, (drawn.spec, drawn.other)):
+                self.phase(f"{CREATING} {case.api}: importing {spec.text}", may_wait=True)
+                import_env_module(spec)
         os.environ.update(case.later_environment)
         if case.monitor != "off" and not the_monitor().holds("matrix"):
             the_monitor().state.journal.listeners.append(self._report_cause)
@@ -75,7 +76,7 @@ class CaseContext:
         drawn = self.case.drawn
         if isinstance(drawn, UserEnv):
             self.phase(f"{CREATING} {self.case.api}")
-            return OpenRenderer(EnvSource(drawn.spec, self.plan.size, index), index)
+            return OpenRenderer(EnvSource(drawn.of(index), self.plan.size, index), index)
         self.phase(f"creating a renderer of {drawn.of(index)}")
         return OpenRenderer(SceneSource(self.case.api, drawn.of(index), self.plan.size), index)
 
@@ -86,8 +87,9 @@ class CaseContext:
         return renderer
 
     def open_another_model(self, beside: OpenRenderer) -> OpenRenderer:
-        """Beside the user's env this is a reference scene, as a second env of one model hides a swap of textures."""
-        api = beside.source.env.second_model_api() if isinstance(beside.source, EnvSource) else None
+        """With no --other it is a reference scene, as a second env of one model hides a swap of textures."""
+        is_named = isinstance(self.case.drawn, UserEnv) and self.case.drawn.other
+        api = beside.source.env.second_model_api() if isinstance(beside.source, EnvSource) and not is_named else None
         if api is None:
             return self.open_and_render(beside.index + 1)
         self.phase("creating a renderer of another model")

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import gc
 import time
-from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from render_check.contexts.census import Census
 from render_check.contexts.monitor import the_monitor
-from render_check.contexts.sites import Trace, to_site
 from render_check.isolation import channel
-from render_check.memory.events import ContextsAlive, Measured, MemoryFilling, Reading, When
+from render_check.memory.events import CensusTaken, Measured, MemoryFilling, Reading, When
 from render_check.memory.readings import Readings
 from render_check.memory.series import judged
+from render_check.memory.trend import MIN_SAMPLES
 from render_check.memory.worker.job import reporting
 from render_check.memory.worker.sampler import Sampler
 from render_check.memory.worker.workloads import Workload
@@ -22,6 +22,8 @@ from render_check.memory.worker.workloads import Workload
 # Each reading comes this share of the loop so far after the last, so a loop of any speed gets enough, and few.
 _SPACING = 1 / 32
 _WANTED_READINGS = 24
+# However slow the env is, since fewer give no verdict.
+_LEAST_READINGS = MIN_SAMPLES + 2
 # So that a leak of one small frame a step shows on a slow machine too.
 _WANTED_STEPS = 300
 # Growth is followed for this many times --seconds, to see if it stops. A slow env may take longer still.
@@ -32,8 +34,7 @@ _ENOUGH = {"ram": 2e9, "gpu": 2e9, "descriptors": 300, "threads": 300}
 
 def run(folder: Path, arguments: dict[str, Any]) -> None:
     monitor = the_monitor()
-    contexts: dict[int, Trace] = {}
-    monitor.state.undestroyed = contexts
+    census = monitor.state.census = Census()
     monitor.hold("memory", protect=False)
     sampler = Sampler()
     _rehearse_verdict()
@@ -45,7 +46,7 @@ def run(folder: Path, arguments: dict[str, Any]) -> None:
             resets = stepped.episodes_ended if stepped else 0
             reading = {
                 **sampler.read(),
-                "contexts": len(contexts),
+                "contexts": len(census.alive),
                 "count": count,
                 "seconds": seconds,
                 "resets": resets,
@@ -54,9 +55,7 @@ def run(folder: Path, arguments: dict[str, Any]) -> None:
             return reading
 
         last = _loop(folder, turn, read, arguments)
-        for trace, count in Counter(contexts.values()).most_common(5):
-            if site := to_site(f"{count} live GL context(s) made here", trace):
-                channel.emit(folder, ContextsAlive(site))
+        channel.emit(folder, CensusTaken(census.counted()))
         if stepped:
             # The loop may have been shorter than an episode, whose buffers go at its end.
             stepped.reset()
@@ -108,7 +107,7 @@ def _loop(
             break
         if len(readings) >= _WANTED_READINGS and (_has_grown_enough(readings[0], readings[-1]) or 0 < turns <= count):
             break
-        if elapsed > seconds * _CONFIRMING + (0 if plenty else _SLOW_ENV_SECONDS):
+        if len(readings) >= _LEAST_READINGS and elapsed > seconds * _CONFIRMING + (0 if plenty else _SLOW_ENV_SECONDS):
             break
         if plenty and not turns and elapsed > next_look:
             next_look = elapsed + seconds / 2
