@@ -95,6 +95,14 @@ def python_2022():
     return stack_python("2022")
 
 
+@pytest.fixture(scope="session")
+def old_torchrl():
+    """A folder for each version, to put in front of the newest stack."""
+    if "RENDER_CHECK_OLD_TORCHRL" not in os.environ:
+        give_up("older versions of TorchRL are not set up; `scripts/test --all` installs them")
+    return Path(os.environ["RENDER_CHECK_OLD_TORCHRL"])
+
+
 def require(module):
     """A heavy library that scripts/test installs only with --all."""
     if importlib.util.find_spec(module) is None:

@@ -102,6 +102,17 @@ def test_the_variable_set_after_the_import(tmp_path):
     assert doctor(tmp_path, "", "train.py", MUJOCO_GL=None)["exit_code"] == 0 and not (tmp_path / "ran").exists()
 
 
+@pytest.mark.thorough
+@pytest.mark.parametrize("given", [(), ("--backend", "egl")])
+def test_the_variable_set_inside_a_function(tmp_path, given):
+    function = "import os\ndef main():\n    os.environ['MUJOCO_GL'] = 'egl'\n    open('ran', 'w')\n"
+    (tmp_path / "train.py").write_text(f"{function}import mujoco\nif __name__ == '__main__':\n    main()\n")
+    assert "line 3 of the script" in mend(tmp_path, "gl-set-late", "train.py", *given, MUJOCO_GL=None)["out"]
+    (tmp_path / "train.py").write_text(f"{function}main()\nimport mujoco\n")
+    assert doctor(tmp_path, "", "train.py", *given, MUJOCO_GL=None)["exit_code"] == 0
+    assert not (tmp_path / "ran").exists()
+
+
 def test_a_script_that_sets_the_variable_its_own_way(tmp_path, cli):
     sets = "if sys.platform == 'linux':\n    os.environ['MUJOCO_GL'] = BACKEND\nimport mujoco"
     (tmp_path / "train.py").write_text(f"import os, sys\nBACKEND = 'egl'\n{sets}")

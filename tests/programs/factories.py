@@ -12,6 +12,18 @@ def wrapped_hopper(stack=2):
     return gymnasium.wrappers.FrameStackObservation(pixel_env(), stack)
 
 
+def torchrl_hopper():
+    from torchrl.envs import GymEnv, StepCounter, TransformedEnv
+
+    return TransformedEnv(GymEnv("Hopper-v5", from_pixels=True, width=48, height=48), StepCounter(3))
+
+
+def stable_baselines_hoppers():
+    from stable_baselines3.common.vec_env import DummyVecEnv
+
+    return DummyVecEnv([pixel_env] * 2)
+
+
 class Painter(gymnasium.Env):
     """No MuJoCo: a square that walks over stripes, with depth. `grain` is noise that no seed controls."""
 

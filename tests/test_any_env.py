@@ -1,0 +1,371 @@
+"""`guard`, `--env` and `memory` on envs of no known class, and on the old gym."""
+
+import pickle
+import re
+
+import numpy as np
+import pytest
+from conftest import ROOT, stack_python
+from test_frame_checker import NOISE, PICTURE, moving
+from test_guard_libraries import check
+
+from render_check import RenderFault, guard
+
+PROGRAMS = ROOT / "tests/programs"
+DUCKS = PROGRAMS / "ducks.py"
+
+
+def test_every_form_of_reset_and_step_is_checked_and_handed_on_as_it_is():
+    check("""
+        from ducks import FORMS, Duck
+        for form in FORMS:
+            plain = Duck(form)
+            env = guard(plain)
+            assert type(env.reset()) is type(FORMS[form][0](0)) and type(env.step(1)) is type(FORMS[form][1](0, 0))
+            counters = env.render_guard.counters
+            assert counters["frames"] == counters["state_checks"] == counters["traced_frames"] == 2, (form, counters)
+            other = Duck(tiles="1 0 0")
+            fault = fault_of(env.step, 1)
+            assert (fault.step, fault.findings[0].code) == (2, "wrong-context") and "gymnasium" not in str(fault)
+            other.close(), env.close()
+    """)
+
+
+class Counter:
+    """No MuJoCo, and names that a wrapper might use for itself."""
+
+    def __init__(self):
+        self._step, self.env, self.level = 0, "its own", 1
+
+    def __len__(self):
+        return 3
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.level = None
+
+    def reset(self):
+        return PICTURE
+
+    def step(self, action):
+        self._step += 1
+        return moving(self._step) * self.level, 0, False, {}
+
+    def template(self):
+        return 0 * PICTURE
+
+
+def test_the_guarded_object_passes_for_the_original():
+    plain = Counter()
+    env = guard(plain, on_fault="flag", evidence_dir=None)
+    assert isinstance(env, Counter) and (env.env, len(env)) == ("its own", 3) and "template" in dir(env)
+    assert not hasattr(env, "close") and not callable(env) and not env.template().any()
+    assert [env.step(0)[3] for _ in range(8)][-1] == {"render_fault": False} and env._step == 8
+    twin = pickle.loads(pickle.dumps(env))
+    assert isinstance(twin, Counter) and (twin._step, len(twin), twin.render_guard.counters["steps"]) == (8, 3, 0)
+    env.level = 0
+    assert (plain.level, twin.level) == (0, 1) and env.step(0)[3]["render_fault"]
+    env.template()
+    assert env.render_guard.flagged and not twin.step(0)[3]["render_fault"]
+    with env as entered:
+        assert entered is env
+    del env.level
+    assert not hasattr(plain, "level")
+
+
+def test_a_guarded_gymnasium_or_dm_control_env_passes_for_the_original_too():
+    check("""
+        import copy, gymnasium, hazards
+        from gymnasium.envs.mujoco.hopper_v5 import HopperEnv
+        plain = HopperEnv(render_mode="rgb_array")
+        env = guard(plain)
+        assert isinstance(env, HopperEnv) and isinstance(env, gymnasium.Wrapper) and env.data is plain.data
+        gymnasium.wrappers.TimeLimit(env, 5).set_wrapper_attr("frame_skip", 2)
+        assert plain.frame_skip == 2 and isinstance(copy.deepcopy(env), HopperEnv)
+        plain = hazards.dm_env()
+        assert isinstance(guard(plain), type(plain))
+    """)
+
+
+@pytest.mark.parametrize(
+    ("thing", "words"),
+    [
+        (object(), "no reset or step method"),
+        (type("Half", (), {"reset": print})(), "a Half is not an env, as it has no step method"),
+        (Counter, "Counter is a class"),
+        (moving, "if it makes one, call it"),
+    ],
+)
+def test_an_object_that_is_no_env_is_told_what_is_missing(thing, words):
+    with pytest.raises(TypeError, match=words):
+        guard(thing)
+
+
+def test_frames_that_leave_by_other_methods_or_round_the_wrapper_are_checked():
+    check("""
+        from ducks import Duck, Task
+        env = guard(Task())
+        env.reset()
+        assert env.set_init_state(1.0)["rgb"].any() and env.env.rig.frame().any()
+        assert env.render_guard.counters["frames"] == 3
+        env.env.rig.data.qpos[0] = -1
+        assert fault_of(env.env.rig.frame).findings[0].code == "poses-not-updated"
+        other = Duck(tiles="1 0 0")
+        other.reset()
+        assert fault_of(env.set_init_state, 0.5).key == "rgb"
+        assert fault_of(env.env.rig.frame).findings[0].code == "wrong-context"
+        env.env.rig.gl.make_current()
+        assert other.reset().any()  # wrong too, but nobody has guarded it
+    """)
+
+
+def test_a_renderer_that_has_never_drawn_in_a_guarded_call_is_known_as_the_envs():
+    check("""
+        import hazards
+        warnings.filterwarnings("ignore", ".*found no image")
+        env = guard(hazards.dm_env())
+        env.physics.render(48, 48)
+        renderer = hazards.ball()
+        assert fault_of(env.physics.render, 48, 48).findings[0].code == "wrong-context"
+    """)
+
+
+def test_a_fault_that_the_env_swallows_is_logged_once():
+    check("""
+        import contextlib, io
+        from ducks import Task
+        task = Task()
+        task.env = guard(task.env)
+        task.reset()
+        other = Task("1 0 0")
+        with contextlib.redirect_stderr(io.StringIO()) as logged:
+            assert task.reset() is None
+        assert task.env.render_guard.counters["faults"] == 20 and logged.getvalue().count("[wrong-context]") == 1
+    """)
+
+
+def test_an_evaluation_loop_is_quiet_and_two_live_tasks_are_cured_by_protect():
+    check("""
+        import render_check
+        from ducks import Task
+        def episode(env):
+            env.seed(0), env.reset(), env.set_init_state(0.3)
+            return [env.step(1)[0]["rgb"].tobytes() for _ in range(4)]
+        alone = {}
+        for tiles in ("1 0 0", "0 1 0", "0 0 1"):
+            env = guard(Task(tiles))
+            alone[tiles] = episode(env)
+            env.close()
+        render_check.protect()
+        envs = {tiles: guard(Task(tiles)) for tiles in alone}
+        assert {tiles: episode(env) for tiles, env in envs.items()} == alone
+    """)
+
+
+def test_a_batch_that_gives_an_array_of_dicts_names_and_flags_its_env():
+    check("""
+        from ducks import Tasks
+        envs = guard(Tasks(), on_fault="flag", keys=["rgb"])
+        envs.reset(), envs.reset([1]), envs.step([1], id=[0])
+        flags = lambda: [info["render_fault"] for info in envs.step([1, 1])[3]]
+        assert len(envs) == 2 and [flags() for _ in range(6)][-1] == [False, False]
+        envs.render_guard._observer.drawn = set  # as from outside a worker, where no read-back is seen
+        envs.spoil = 1
+        assert flags() == [False, True]
+        envs.set_init_state(0.5)
+        assert [(found.code, found.index) for found in envs.render_guard.flagged] in ([("black", 1)], [])
+        assert envs.render_guard.counters["faults"] + envs.render_guard.counters["suspicions"] == 2
+    """)
+
+
+class EndsInNoise:
+    """A batch of two that resets by itself. `shape_info` puts the last frame of env 1 into the info."""
+
+    num_envs = 2
+
+    def __init__(self, last, shape_info):
+        self.last, self.shape_info, self.count = last, shape_info, 0
+
+    def reset(self):
+        return np.stack([PICTURE] * 2)
+
+    def step(self, _actions):
+        self.count += 1
+        frames, ends = np.stack([moving(self.count)] * 2), self.count == 10
+        return frames, np.zeros(2), np.array([False, ends]), self.shape_info(self.last) if ends else {}
+
+
+@pytest.mark.parametrize(
+    "shape_info",
+    [
+        lambda last: {"final_obs": np.array([None, last], object)},
+        lambda last: [{}, {"terminal_observation": last}],
+        lambda last: {"final_observation": np.stack([moving(10), last])},
+    ],
+    ids=["gymnasium", "Stable-Baselines3", "a whole batch"],
+)
+def test_a_final_observation_is_checked(shape_info, tmp_path):
+    def play(last):
+        envs = guard(EndsInNoise(last, shape_info), evidence_dir=tmp_path)
+        return [envs.step(None) for _ in range(12)]
+
+    assert len(play(moving(10))) == 12
+    with pytest.raises(RenderFault, match="in the final observation") as raised:
+        play(NOISE)
+    assert (raised.value.step, raised.value.env_index) == (10, 1)
+    assert np.array_equal(np.load(raised.value.evidence / "bad.npy"), NOISE)
+
+
+@pytest.mark.parametrize("stack", ["2022", pytest.param("2023", marks=pytest.mark.thorough)])
+def test_the_old_gym_is_guarded_and_the_printed_fix_works(stack):
+    check(
+        """
+        import re, gym
+        mode = {"mode": "rgb_array"} if gym.__version__ < "0.26" else {}
+        make = lambda name: gym.make(name, **({} if mode else {"render_mode": "rgb_array"}))
+        env = guard(make("InvertedPendulum-v4"))
+        env = gym.wrappers.RecordEpisodeStatistics(env) if isinstance(env, gym.Env) else None
+        env.reset(seed=0), env.step([0])
+        good = env.render(**mode)
+        other = make("Hopper-v4")
+        other.reset(), other.render(**mode)
+        fault = fault_of(lambda: env.render(**mode))
+        assert fault.findings[0].code == "wrong-context" and "gymnasium" not in fault.findings[0].fix
+        eval(re.search("that is (.*).", fault.findings[0].fix)[1])
+        assert (env.render(**mode) == good).all()
+        envs = guard(gym.vector.SyncVectorEnv([lambda: make("Hopper-v4")] * 2), on_fault="flag")
+        warnings.filterwarnings("ignore", ".*found no image")
+        envs.reset()
+        envs.step_async(np.zeros((2, 3)))
+        assert envs.step_wait()[-1]["render_fault"].tolist() == [False, False]
+        """,
+        stack,
+    )
+
+
+def statuses(run):
+    return [result["status"] for result in run.report["results"]]
+
+
+@pytest.mark.thorough
+def test_a_gym_spec_works_where_only_gym_is_installed(cli):
+    run = cli("--env", "gym:InvertedPendulum-v4", "--pattern", "interleave", "--frames", 1, python=stack_python("2022"))
+    assert statuses(run) == ["ok", "corrupt"] and "opengl_context.make_current()" in run.out, run.out + run.err
+
+
+def test_interleave_sets_a_home_made_env_beside_another_model_or_the_one_that_is_named(cli):
+    arguments = "--env", f"{DUCKS}:Task", "--pattern", "interleave", "--frames", 1, "--backend", "egl"
+    assert statuses(cli(*arguments)) == ["ok", "corrupt"]
+    assert statuses(cli(*arguments, "--other", f"{DUCKS}:Task")) == ["ok", "ok"]
+    run = cli(*arguments, "--other", f"{DUCKS}:Task", "--other-arg", "tiles=1 0 0", "--protect")
+    assert statuses(run) == ["ok", "corrupt"] and run.result("env", "interleave")["protection"] == "cured"
+    assert "--other-arg 'tiles=1 0 0'" in run.result("env", "interleave")["command"]
+    assert "gymnasium" not in run.out.partition("\n")[2] and re.search(r"ducks.py:\d+", run.out)
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    "env", [("Duck", "--env-arg", "form=dreamer"), ("Duck", "--env-arg", "form=time step"), ("Tasks",)], ids=str
+)
+def test_the_matrix_drives_other_forms(cli, env):
+    run = cli("--env", f"{DUCKS}:{env[0]}", *env[1:], "--pattern", "single", "--backend", "egl")
+    assert (run.code, run.codes("env", "single")) == (0, []), run.out + run.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (("--env", f"{DUCKS}:no_env"), "OrderedDict is not an env, as it has no reset or step method"),
+        (("--env", f"{DUCKS}:Task", "--other", f"{DUCKS}:no_env"), "no_env cannot be run"),
+        (("--other", "gym:Ant-v5"), "needs --env"),
+        (("--env", "libero:libero_object"), "libero:libero_object/0"),
+    ],
+)
+def test_a_spec_that_gives_no_env_is_refused(cli, arguments, words):
+    run = cli(*arguments, "--pattern", "single", "--backend", "egl")
+    assert run.code == 2 and words in run.err, run.err
+
+
+FAKE_LIBERO = {
+    "__init__.py": "import os\nget_libero_path = lambda key: os.path.join(os.path.dirname(__file__), key)\n",
+    "benchmark/libero_suite_task_map.py": "libero_task_map = {'colours': ['red', 'green']}\n",
+    "bddl_files/colours/red.bddl": "1 0 0",
+    "bddl_files/colours/green.bddl": "0 1 0",
+    "envs/__init__.py": "from libero.libero.envs.env_wrapper import ControlEnv as OffScreenRenderEnv\n",
+    "envs/env_wrapper.py": "import ducks\nclass ControlEnv(ducks.Task):\n"
+    "    def __init__(self, bddl_file_name, **options):\n        super().__init__(open(bddl_file_name).read())\n",
+}
+
+
+@pytest.mark.thorough
+def test_a_libero_spec_names_a_task_by_its_place_in_the_benchmark_or_by_its_name(cli, tmp_path):
+    for name, text in FAKE_LIBERO.items():
+        (path := tmp_path / "clone/libero/libero" / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+
+    def interleave(*arguments):
+        usual = "--env", "libero:colours/0", "--pattern", "interleave", "--frames", 1, "--backend", "egl"
+        return cli(*usual, *arguments, PYTHONPATH=f"{tmp_path}/clone:{PROGRAMS}")
+
+    assert statuses(interleave("--other", "libero:colours/red")) == ["ok", "ok"]
+    assert statuses(interleave("--other", "libero:colours/1")) == ["ok", "corrupt"]
+    assert "from 0 to 1" in interleave("--other", "libero:colours/2").err
+
+
+@pytest.mark.thorough
+def test_robosuites_regenerated_observations_and_sim_render_are_checked_and_the_printed_fixes_work():
+    check(
+        """
+        import re, robosuite
+        options = dict(robots="Panda", camera_heights=48, camera_widths=48, hard_reset=False)
+        env = guard(robosuite.make("Lift", **options))
+        env.reset()
+        start = env.sim.get_state().flatten()
+        for _ in range(4):
+            env.step(np.ones(env.action_dim))
+        env._get_observations()
+        env.sim.set_state_from_flattened(start)
+        env.sim.forward()
+        with pytest.warns(RenderWarning, match="force_update=True"):
+            env._get_observations()
+        good = env._get_observations(force_update=True)["agentview_image"]
+        other = robosuite.make("Door", **options)
+        assert fault_of(lambda: env._get_observations(force_update=True)).key == "agentview_image"
+        fault = fault_of(lambda: env.sim.render(48, 48, camera_name="agentview"))
+        eval(re.search("that is (.*).", fault.findings[0].fix)[1])
+        assert (env.sim.render(48, 48, camera_name="agentview") == good).all()
+        """,
+        "robosuite",
+    )
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("version", ["0.5.0", "0.7.2"])
+def test_older_torchrl(version, old_torchrl):
+    check(
+        f"""
+        sys.path.insert(0, {str(old_torchrl / version)!r})
+        import multiprocessing.reduction, torch.multiprocessing.reductions
+        torch.multiprocessing.reductions.ForkingPickler = multiprocessing.reduction.ForkingPickler  # PyTorch had it then
+        import torchrl
+        from guarded import evaluate, gym_env
+        from torchrl.envs import GymWrapper, StepCounter, ToTensorImage, TransformedEnv
+        assert torchrl.__version__ == {version!r}
+        make = lambda: GymWrapper(gym_env("Hopper-v4"), from_pixels=True)
+        env = TransformedEnv(guard(TransformedEnv(make(), ToTensorImage())), StepCounter())
+        step = env.rollout(4)[-1]
+        evaluate("Hopper-v4")
+        fault = fault_of(env.step, step)
+        assert (fault.step, fault.key, fault.findings[0].code) == (5, "pixels", "no-context")
+        assert not guard(make(), on_fault="flag").rollout(3)["next", "render_fault"].any()
+        """
+    )
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("factory", ["torchrl_hopper", "stable_baselines_hoppers"])
+def test_the_matrix_drives_the_training_frameworks_envs(cli, factory):
+    run = cli("--env", f"{PROGRAMS}/factories.py:{factory}", "--pattern", "single", "--frames", 1, "--backend", "egl")
+    assert (run.code, run.codes("env", "single")) == (0, []), run.out + run.err
