@@ -21,7 +21,8 @@ def test_every_form_of_reset_and_step_is_checked_and_handed_on_as_it_is():
         for form in FORMS:
             plain = Duck(form)
             env = guard(plain)
-            assert type(env.reset()) is type(FORMS[form][0](0)) and type(env.step(1)) is type(FORMS[form][1](0, 0))
+            results, frame = (env.reset(), env.step(1)), np.zeros(1)
+            assert list(map(type, results)) == [type(FORMS[form][0](frame)), type(FORMS[form][1](frame, 0))]
             counters = env.render_guard.counters
             assert counters["frames"] == counters["state_checks"] == counters["traced_frames"] == 2, (form, counters)
             other = Duck(tiles="1 0 0")
@@ -229,16 +230,16 @@ def test_the_old_gym_is_guarded_and_the_printed_fix_works(stack):
         env = gym.wrappers.RecordEpisodeStatistics(env) if isinstance(env, gym.Env) else None
         env.reset(seed=0), env.step([0])
         good = env.render(**mode)
-        other = make("Hopper-v4")
+        other = make("Swimmer-v4")
         other.reset(), other.render(**mode)
         fault = fault_of(lambda: env.render(**mode))
         assert fault.findings[0].code == "wrong-context" and "gymnasium" not in fault.findings[0].fix
         eval(re.search("that is (.*).", fault.findings[0].fix)[1])
         assert (env.render(**mode) == good).all()
-        envs = guard(gym.vector.SyncVectorEnv([lambda: make("Hopper-v4")] * 2), on_fault="flag")
+        envs = guard(gym.vector.SyncVectorEnv([lambda: make("Swimmer-v4")] * 2), on_fault="flag")
         warnings.filterwarnings("ignore", ".*found no image")
         envs.reset()
-        envs.step_async(np.zeros((2, 3)))
+        envs.step_async(np.zeros((2, 2)))
         assert envs.step_wait()[-1]["render_fault"].tolist() == [False, False]
         """,
         stack,
@@ -348,7 +349,8 @@ def test_older_torchrl(version, old_torchrl):
         f"""
         sys.path.insert(0, {str(old_torchrl / version)!r})
         import multiprocessing.reduction, torch.multiprocessing.reductions
-        torch.multiprocessing.reductions.ForkingPickler = multiprocessing.reduction.ForkingPickler  # PyTorch had it then
+        # The PyTorch of their time had this.
+        torch.multiprocessing.reductions.ForkingPickler = multiprocessing.reduction.ForkingPickler
         import torchrl
         from guarded import evaluate, gym_env
         from torchrl.envs import GymWrapper, StepCounter, ToTensorImage, TransformedEnv

@@ -107,8 +107,8 @@ def plain():
 def gymnasium_vector(**options):
     gymnasium.vector.AsyncVectorEnv([guarded.pixel_env], **options).close()
 if __name__ == "__main__":
-    ducks.Task().close()
     {before}
+    ducks.Task().reset()
     {function}({options})
 """
 
@@ -163,13 +163,10 @@ def test_the_fix_for_a_second_renderer_that_is_too_large_works_on_gymnasium(tmp_
     program = (
         "import gymnasium\nfrom gymnasium.envs.mujoco.mujoco_rendering import MujocoRenderer\n"
         "env = gymnasium.make('Hopper-v4', width=48, height=48)\nenv.reset()\nmodel = env.unwrapped.model\n"
-        "poster = MujocoRenderer(model, env.unwrapped.data)\nviewer = poster._get_viewer('rgb_array')\n"
-        "viewer.viewport.width = viewer.viewport.height = 96\nassert poster.render('rgb_array').shape[0] == 96\n"
+        "poster = MujocoRenderer(model, env.unwrapped.data, width=700, height=48)\nposter.render('rgb_array')\n"
     )
     (tmp_path / "train.py").write_text(program)
-    options = {**OPTIONS, "python": stack_python("2023")}
-    found = run_program(tmp_path, "train.py", **options).report["findings"][0]
+    found = run_program(tmp_path, "train.py", **OPTIONS).report["findings"][0]
     assert found["code"] == "viewport-too-large" and "env.unwrapped.model after the env is made" in found["fix"]
-    setting = "model.vis.global_.offwidth = model.vis.global_.offheight = 96\n"
-    (tmp_path / "train.py").write_text(program.replace("poster = ", setting + "poster = "))
-    assert run_program(tmp_path, "train.py", **options).code == 0
+    (tmp_path / "train.py").write_text(program.replace("poster = ", "model.vis.global_.offwidth = 700\nposter = "))
+    assert run_program(tmp_path, "train.py", **OPTIONS).code == 0

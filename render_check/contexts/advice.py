@@ -32,7 +32,7 @@ _ADVICE = (
         ("viewport-too-large",),
         "",
         "gymnasium/envs/mujoco/",
-        "A gymnasium env overwrites the XML's values, so set them on env.unwrapped.model after the env is made.",
+        "A gymnasium env may overwrite the XML's values, so set them on env.unwrapped.model after the env is made.",
     ),
 )
 

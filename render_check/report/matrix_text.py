@@ -118,7 +118,7 @@ def _print_failure(result: Result, out: Printer) -> None:
     elif protect_cures(result):
         out.field("protect", _PROTECTION["cured"], 6)
     for site in next((found.sites for found in result.findings if found.sites and result.api in ("env", "model")), ()):
-        out.field("", str(site), 6, wrap=False)
+        out.field("", site.explain(), 6, wrap=False)
     if result.status in ("hang", "crash") and result.stacks:
         out.field("stack", _stack_summary(result.stacks), 6, wrap=False)
     _print_evidence(result, out)

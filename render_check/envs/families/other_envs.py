@@ -22,15 +22,14 @@ def reset(env: Any, seed: int) -> Any:
     for each in inside.layers(env):
         dm_envs.seed_generators(each, seed)
         robosuite_envs.seed_generator(each, seed)
-    if _takes(env.reset, "seed"):
-        return env.reset(seed=seed)
-    if callable(getattr(env, "seed", None)):
-        env.seed(seed)
-        return env.reset()
     # A wrapper hands its keywords on, so it is for the env inside to take a seed or not.
     hands_on = any(each.kind is each.VAR_KEYWORD for each in inspect.signature(env.reset).parameters.values())
     takes_seed = any(_takes(getattr(each, "reset", None), "seed") for each in inside.layers(env))
-    return env.reset(seed=seed) if hands_on and takes_seed else env.reset()
+    if _takes(env.reset, "seed") or (hands_on and takes_seed):
+        return env.reset(seed=seed)
+    if callable(getattr(env, "seed", None)):
+        env.seed(seed)
+    return env.reset()
 
 
 def random_action(env: Any, seed: int) -> Any:
@@ -59,14 +58,17 @@ def _one_action(env: Any, seed: int) -> Any:
     raise TypeError(f"a {type(env).__name__} does not say what its actions are; give it an action_space or action_spec")
 
 
+def is_told_mode(env: Any) -> bool:
+    """At each call of `render`, as before gym 0.26. In 0.25 only the base class shows that."""
+    return any(_takes(vars(kind).get("render"), "mode") for kind in type(getattr(env, "unwrapped", env)).__mro__)
+
+
 def _render_methods(env: Any) -> Cameras:
-    """gym before 0.26 is told the mode at each call."""
     if gym_envs.renders_arrays(env):
         return {"render()": env.render}
-    inner = getattr(env, "unwrapped", env)
-    render, metadata = getattr(inner, "render", None), getattr(inner, "metadata", None)
+    metadata = getattr(env, "metadata", None)
     modes = metadata.get("render_modes") or metadata.get("render.modes") if isinstance(metadata, dict) else None
-    if not _takes(render, "mode") or "rgb_array" not in (modes or ()):
+    if not is_told_mode(env) or "rgb_array" not in (modes or ()):
         return {}
     return {"render()": partial(env.render, mode="rgb_array")}
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import functools
-import inspect
 from typing import Any, Callable
 
 from render_check.envs import inside
 from render_check.envs.families import family_of
+from render_check.envs.families.other_envs import is_told_mode
 from render_check.envs.results import Moment, is_info, read_reset
 from render_check.findings import check_failed
 from render_check.hook.adapters.common import envs_named, flagged_for_each
@@ -111,7 +111,8 @@ class PlainGuardedEnv(GuardedCalls):
 
 
 def guarded_env(env: Any, **options: Any) -> PlainGuardedEnv:
-    wrapper = _empty_wrapper(tuple(name for name in _SPECIAL_METHODS if hasattr(type(env), name)))
+    defined = {name for kind in type(env).__mro__ for name in vars(kind)}
+    wrapper = _empty_wrapper(tuple(name for name in _SPECIAL_METHODS if name in defined))
     vars(wrapper)["_guarded"] = env
     start_guard(wrapper, options, renders=_may_render(getattr(env, "unwrapped", env)))
     return wrapper
@@ -119,9 +120,7 @@ def guarded_env(env: Any, **options: Any) -> PlainGuardedEnv:
 
 def _may_render(env: Any) -> bool:
     """From gym 0.26 on, an env that was given no mode cannot."""
-    render = getattr(env, "render", None)
-    has_mode = getattr(env, "render_mode", "") is not None
-    return inspect.ismethod(render) and (has_mode or "mode" in inspect.signature(render).parameters)
+    return hasattr(env, "render") and (getattr(env, "render_mode", "") is not None or is_told_mode(env))
 
 
 def _empty_wrapper(special: tuple[str, ...]) -> PlainGuardedEnv:
