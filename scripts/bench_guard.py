@@ -137,6 +137,28 @@ def memory_growth(count: int) -> bool:
     return report(f"MB of growth over {count} guarded frames", (marks[1] - marks[0]) / 1e6, 1)
 
 
+def duck_cost() -> bool:
+    """The same stored frames through both kinds of wrapper, so that the guard is all the work there is."""
+    import gymnasium
+
+    frames = frames_of(84, 84)
+
+    class Duck:
+        def reset(self) -> Any:
+            return frames[0], {}
+
+        def step(self, action: int) -> Any:
+            return {"pixels": frames[action]}, 0, False, False, {}
+
+    gym_class = type("Gym", (gymnasium.Env,), {"step": Duck.step})
+    duck, gym = (
+        partial(lambda env: [env.step(each % 20) for each in range(320)], render_check.guard(kind()))
+        for kind in (Duck, gym_class)
+    )
+    ratio, yardstick = side_by_side(duck, gym, 100)
+    return report("a guarded duck-typed env / a gymnasium one", ratio, 1, f"of {yardstick / 320 * 1e6:.0f} us")
+
+
 def import_cost() -> bool:
     ours, numpy = (
         partial(subprocess.run, [sys.executable, "-c", f"import {m}"], check=True) for m in ("render_check", "numpy")
@@ -153,7 +175,7 @@ def main() -> int:
         return 0 if step_cost(options.step) else 1
     # Other processes come first, so that none with GL in it has to start another. Each step needs one of its own.
     met = [import_cost(), *(not subprocess.call([sys.executable, __file__, "--step", how]) for how in ("guard", "run"))]
-    met += [checker_cost(84, 84, 3), checker_cost(640, 480, 1), memory_growth(options.frames)]
+    met += [checker_cost(84, 84, 3), checker_cost(640, 480, 1), duck_cost(), memory_growth(options.frames)]
     return 0 if all(met) else 1
 
 

@@ -101,12 +101,12 @@ class Guard:
     def watch(self, call: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Result:
         """Call into the env, and take note of the rendering that it does. `inspect` must follow."""
         self._observer.begin()
-        return self._observed(call, args, kwargs)
+        return self.observe(call, args, kwargs)
 
     def go_on_watching(self, call: Callable[..., Result], /, *args: Any) -> Result:
         """As `watch`, for a call that belongs with the last one."""
         self._observer.resume()
-        return self._observed(call, args, {})
+        return self.observe(call, args, {})
 
     def is_idle_on(self, thread: int) -> bool:
         return self._observer.is_idle_on(thread)
@@ -140,7 +140,8 @@ class Guard:
             self.inspect(None, "a method")
         self._observer.clear()
 
-    def _observed(self, call: Callable[..., Result], args: Any, kwargs: dict[str, Any]) -> Result:
+    def observe(self, call: Callable[..., Result], args: Any, kwargs: dict[str, Any]) -> Result:
+        """The rest of `watch`, after `begin`."""
         try:
             return call(*args, **kwargs)
         except RenderFault as refusal:

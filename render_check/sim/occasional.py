@@ -49,8 +49,7 @@ def cut_by_near_plane(update: SceneUpdate, model: Any, data: Any, scene: Any, si
         return None
     camera, groups = Camera.of_scene(scene), np.array(update.option.geomgroup, np.uint8)
     # What the camera is mounted on is cut away on purpose, and a plane is no object.
-    mount = model.body_weldid[model.cam_bodyid[update.camera_id]] if update.camera_id >= 0 else 0
-    objects = (model.geom_rbound > 0) & ((model.body_weldid[model.geom_bodyid] != mount) | (mount == 0))
+    objects = (model.geom_rbound > 0) & ~np.isin(model.body_weldid[model.geom_bodyid], _mount(model, update.camera_id))
     if not (
         objects & (np.linalg.norm(data.geom_xpos - camera.position, axis=1) - model.geom_rbound < projection.near)
     ).any():
@@ -73,6 +72,15 @@ def cut_by_near_plane(update: SceneUpdate, model: Any, data: Any, scene: Any, si
             fix=f"Set model.vis.map.znear, a share of the model's extent, to {nearest / model.stat.extent / 2:.2g}.",
         )
     )
+
+
+def _mount(model: Any, camera: int) -> list[int]:
+    """The moving bodies from the camera's own up to the root, such as a hand and its arm."""
+    bodies, body = [], model.body_weldid[model.cam_bodyid[camera]] if camera >= 0 else 0
+    while body:
+        bodies.append(body)
+        body = model.body_weldid[model.body_parentid[body]]
+    return bodies
 
 
 def depth_against_rays(update: SceneUpdate, model: Any, data: Any, scene: Any, metres: Array) -> Finding | None:

@@ -8,7 +8,7 @@ from typing import Any, Callable
 from render_check.envs import inside
 from render_check.envs.families import family_of
 from render_check.envs.families.other_envs import is_told_mode
-from render_check.envs.results import Moment, is_info, read_reset
+from render_check.envs.results import Moment, is_info, read_reset, read_step
 from render_check.findings import check_failed
 from render_check.hook.adapters.common import envs_named, flagged_for_each
 from render_check.hook.adapters.stand_in import StandIn, call, original_of
@@ -24,27 +24,34 @@ class _Episodes:
     """Makes the calls to `reset` and `step`, and tells the guard what they mean."""
 
     def __init__(self, env: Any, guard: Guard, count: int | None) -> None:
-        self._env, self._guard, self._count = env, guard, count
+        self.env, self._guard, self._count = env, guard, count
         self._had_ended = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Episodes, (self._env, self._guard, self._count)  # without the family, which cannot be pickled
+        return _Episodes, (self.env, self._guard, self._count)  # without the family, which cannot be pickled
 
     @functools.cached_property
     def _family(self) -> Any:
-        return family_of(self._env)
+        return family_of(self.env)
 
-    def reset(self, method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    def reset(self, method: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
         guard = self._guard
         result = guard.watch(method, *args, **kwargs)
         guard.begin_episode(envs_named(args, kwargs, self._count) if self._count else True)
         guard.inspect(self._read(self._family.read_reset, result))
         return self._flagged(result) if guard.sets_flag and read_reset(result) is not result else result
 
-    def step(self, method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    def step(self, method: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
         guard = self._guard
         guard.count_step()
-        result = guard.watch(method, *args, **kwargs)
+        guard.begin()
+        result = guard.observe(method, args, kwargs)
+        # Four or five values from within an episode need no more reading.
+        is_usual = type(result) is tuple and 3 < len(result) < 6 and result[2] is result[-2] is False
+        if is_usual and self._family.read_step is read_step:
+            self._had_ended = False
+            guard.inspect(result[0])
+            return self._flagged(result) if guard.sets_flag else result
         moment = self._read(self._family.read_step, result) or Moment(None)
         if moment.is_first:
             guard.begin_episode()
@@ -80,17 +87,20 @@ class GuardedCalls(StandIn):
     def __getattr__(self, name: str) -> Any:
         value = super().__getattr__(name)
         # Not methods of ours, since some envs have none and callers ask.
-        ways = {"close": "closing", "reset_wait": "reset", "step_wait": "step"}
-        if name in ways:
-            way = getattr(self.render_guard if name == "close" else self._guard_episodes, ways[name])
-            return functools.partial(way, getattr(original_of(self), name))
+        if name == "close":
+            return functools.partial(self.render_guard.closing, original_of(self).close)
+        if name in ("reset_wait", "step_wait"):
+            way, method = getattr(self._guard_episodes, name.partition("_")[0]), getattr(original_of(self), name)
+            return lambda *args, **kwargs: way(method, args, kwargs)
         return value
 
     def reset(self, *args: Any, **kwargs: Any) -> Any:
-        return self._guard_episodes.reset(original_of(self).reset, *args, **kwargs)
+        episodes = self._guard_episodes
+        return episodes.reset(episodes.env.reset, args, kwargs)
 
     def step(self, *args: Any, **kwargs: Any) -> Any:
-        return self._guard_episodes.step(original_of(self).step, *args, **kwargs)
+        episodes = self._guard_episodes
+        return episodes.step(episodes.env.step, args, kwargs)
 
 
 def start_guard(wrapper: GuardedCalls, options: dict[str, Any], *, renders: bool = False) -> None:
