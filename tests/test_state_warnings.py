@@ -56,7 +56,8 @@ def test_an_object_that_the_near_plane_cuts_away_comes_back_with_the_printed_zne
 def test_the_arm_that_carries_a_camera_may_be_cut_away():
     check(
         """
-        arm = '<body pos="0 -2 .9"><joint/><geom pos="0 .1 -.025" size=".02"/><body><joint/><geom pos="0 -.1 0" size=".01"/>'
+        arm = '<body pos="0 -2 .9"><joint/><geom pos="0 .1 -.025" size=".02"/>'
+        arm += '<body><joint/><geom pos="0 -.1 0" size=".01"/>'
         arm += '<camera name="wrist" xyaxes="1 0 0 0 .25 1"/></body></body><site'
         text = xml().replace("<site", arm).replace("<visual>", '<visual><map znear=".1"/>')
         renderer, model, data = renderer_of(text)
