@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from render_check.frames.checker import FrameChecker
     from render_check.frames.judge import Comparison, compare
     from render_check.hook.guard import guard
+    from render_check.scanning.results import ScanResult
+    from render_check.scanning.run import scan
 
 __version__ = "0.1.0"
 __all__ = [
@@ -21,10 +23,12 @@ __all__ = [
     "Protection",
     "RenderFault",
     "RenderWarning",
+    "ScanResult",
     "Site",
     "compare",
     "guard",
     "protect",
+    "scan",
 ]
 
 # Loaded on first use, so that importing the package costs nothing and touches no GL.
@@ -36,10 +40,12 @@ _HOMES = {
     "Protection": "contexts.protection",
     "RenderFault": "findings",
     "RenderWarning": "findings",
+    "ScanResult": "scanning.results",
     "Site": "findings",
     "compare": "frames.judge",
     "guard": "hook.guard",
     "protect": "contexts.protection",
+    "scan": "scanning.run",
 }
 
 

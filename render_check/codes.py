@@ -79,7 +79,7 @@ CODES: dict[str, tuple[str, str]] = {
     "not-watched": (
         "A process of the program loaded MuJoCo, and could not be watched",
         "Start it with Python 3.8 or later, without -I, -E or -S, and with the variables that it inherits. A script "
-        "that sets PYTHONPATH must keep what is there, as in export PYTHONPATH=$PYTHONPATH:DIR.",
+        "that sets PYTHONPATH must keep what is there in front, as in export PYTHONPATH=$PYTHONPATH:DIR.",
     ),
     "open-at-exit": (
         "A renderer was still open at exit, which printed a harmless traceback",
@@ -164,6 +164,14 @@ CODES: dict[str, tuple[str, str]] = {
     "not-repeatable": (
         "The env does not repeat under a seed",
         "Draw all its randomness from the seed of reset(), or turn the randomisation off with --env-arg.",
+    ),
+    "short-video": ("A video has fewer frames than its table has rows", ""),
+    "same-picture": ("Two cameras of an episode have one picture", ""),
+    "undecodable": ("A stored picture cannot be decoded", ""),
+    "odd-episode": ("An episode looks unlike all the others, which look alike", ""),
+    "not-read": (
+        "Part of a dataset could not be read, so it was not checked",
+        "Fetch or write what could not be read again, and repeat the scan.",
     ),
     "leak": (
         "Memory, descriptors, threads or GL contexts grow without end",

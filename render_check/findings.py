@@ -86,13 +86,27 @@ class Finding:
     # watch began. Findings that differ only in these are the same finding.
     step: int | None = field(default=None, compare=False)
     time: float | None = field(default=None, compare=False)
+    # From a scan: the dataset, its own name for the episode, and the first and last frame within that episode.
+    dataset: str = ""
+    episode: str | int | None = None
+    first: int | None = None
+    last: int | None = None
+
+    @property
+    def place(self) -> str:
+        """Where in a dataset it is, in words."""
+        frames = f"frame {self.first}" if self.first == self.last else f"frames {self.first}-{self.last}"
+        episode = f"episode {self.episode}" if isinstance(self.episode, int) else self.episode
+        parts = episode, self.key, "" if self.first is None else frames
+        return ", ".join(filter(None, parts)) if self.dataset else ""
 
     def __str__(self) -> str:
         return f"{self.severity} [{self.code}] {self.message}"
 
     def explain(self) -> str:
         labelled = [f"{label}: {text}" for label, text in (("cause", self.cause), ("fix", self.fix)) if text]
-        return "\n  ".join([f"[{self.code}] {self.message}", *map(Site.explain, self.sites), *labelled])
+        where = f"{', '.join(filter(None, (self.dataset, self.place)))}: " if self.dataset else ""
+        return "\n  ".join([f"[{self.code}] {where}{self.message}", *map(Site.explain, self.sites), *labelled])
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Finding:

@@ -16,6 +16,8 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 RAY_ON_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+# A scan keeps its progress there. And the AV1 encoder of the tests' videos would print a page for each.
+os.environ.update(XDG_CACHE_HOME=os.path.join(tempfile.gettempdir(), f"render-check-tests-{os.getuid()}"), SVT_LOG="1")
 
 
 def clean_environment(**extra):
@@ -122,3 +124,21 @@ def run_python(code, python=sys.executable, **variables):
         done = subprocess.run([python, path], cwd=folder, env=environment, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stdout + done.stderr
     return done
+
+
+@pytest.fixture(scope="session")
+def recorded(tmp_path_factory):
+    """The arrays of tests/programs/record_episodes.py."""
+    import numpy as np
+
+    path = tmp_path_factory.mktemp("recorded") / "episodes.npz"
+    command = [sys.executable, ROOT / "tests/programs/record_episodes.py", path]
+    subprocess.run(command, env=clean_environment(MUJOCO_GL="egl"), check=True)
+    return dict(np.load(path))
+
+
+@pytest.fixture(scope="session")
+def episodes_of(recorded):
+    """Gives fresh copies, to spoil."""
+    keys = "front", "wrist", "states"
+    return lambda: [{key: recorded[key][number].copy() for key in keys} for number in range(len(recorded["states"]))]

@@ -1,5 +1,7 @@
 """`guard`, `--env` and `memory` on envs of no known class, and on the old gym."""
 
+import copy
+import dataclasses
 import pickle
 import re
 
@@ -9,7 +11,7 @@ from conftest import ROOT, stack_python
 from test_frame_checker import NOISE, PICTURE, moving
 from test_guard_libraries import check
 
-from render_check import RenderFault, guard
+from render_check import RenderFault, RenderWarning, guard
 
 PROGRAMS = ROOT / "tests/programs"
 DUCKS = PROGRAMS / "ducks.py"
@@ -30,6 +32,43 @@ def test_every_form_of_reset_and_step_is_checked_and_handed_on_as_it_is():
             assert (fault.step, fault.findings[0].code) == (2, "wrong-context") and "gymnasium" not in str(fault)
             other.close(), env.close()
     """)
+
+
+def test_a_wrapper_that_answers_a_missing_attribute_with_another_error_is_guarded():
+    check("""
+        from ducks import Strict
+        env = guard(Strict())
+        env.reset(), env.step({"action": 1})
+        assert env.render_guard.counters["traced_frames"] == 2 and pytest.raises(ValueError, lambda: env.nothing)
+    """)
+
+
+@pytest.mark.parametrize(
+    ("env", "exit_code", "code"),
+    [(("Strict", "--env-arg", "spoil=0"), 1, "black"), (("guarded_and_late",), 0, "lagging")],
+    ids=["black after every step", "guarded by its factory"],
+)
+def test_the_control_finds_what_is_wrong_with_an_env_that_repeats_faithfully(cli, env, exit_code, code):
+    run = cli("--env", f"{DUCKS}:{env[0]}", *env[1:], "--pattern", "single", "--backend", "egl")
+    assert (run.code, run.codes("env", "single")[0]) == (exit_code, code), run.out + run.err
+
+
+@dataclasses.dataclass
+class Step:
+    obs: object
+    reward: float = 0
+
+
+def test_a_result_is_read_if_it_is_a_dataclass_and_is_warned_about_if_it_cannot_be():
+    plain = Counter()
+    env = guard(plain, evidence_dir=None)
+    env.reset()
+    plain.step = lambda action: Step(0 * PICTURE)
+    with pytest.warns(RenderWarning, match="all black"), pytest.raises(RenderFault, match="step 16"):
+        [env.step(0) for _ in range(20)]
+    plain.step = lambda action: lambda: PICTURE
+    with pytest.warns(RenderWarning, match="no image in a function"):
+        env.step(0)
 
 
 class Counter:
@@ -66,6 +105,8 @@ def test_the_guarded_object_passes_for_the_original():
     assert [env.step(0)[3] for _ in range(8)][-1] == {"render_fault": False} and env._step == 8
     twin = pickle.loads(pickle.dumps(env))
     assert isinstance(twin, Counter) and (twin._step, len(twin), twin.render_guard.counters["steps"]) == (8, 3, 0)
+    copy.copy(env).level = 5
+    assert env.level == 1
     env.level = 0
     assert (plain.level, twin.level) == (0, 1) and env.step(0)[3]["render_fault"]
     env.template()
@@ -268,7 +309,9 @@ def test_interleave_sets_a_home_made_env_beside_another_model_or_the_one_that_is
 
 @pytest.mark.thorough
 @pytest.mark.parametrize(
-    "env", [("Duck", "--env-arg", "form=dreamer"), ("Duck", "--env-arg", "form=time step"), ("Tasks",)], ids=str
+    "env",
+    [("Duck", "--env-arg", "form=dreamer"), ("Duck", "--env-arg", "form=time step"), ("Strict",), ("Tasks",)],
+    ids=str,
 )
 def test_the_matrix_drives_other_forms(cli, env):
     run = cli("--env", f"{DUCKS}:{env[0]}", *env[1:], "--pattern", "single", "--backend", "egl")

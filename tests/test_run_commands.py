@@ -37,6 +37,16 @@ def test_a_child_that_cannot_be_watched_is_named_and_the_verdict_is_not_sound(tm
 
 
 @pytest.mark.thorough
+def test_a_job_that_the_script_does_not_wait_for_is_named(tmp_path):
+    waiting = "import os, time\nopen('ready', 'w')\nwhile not os.path.exists('end'):\n    time.sleep(0.05)\n"
+    (tmp_path / "job.py").write_text(SOUND + waiting)
+    line = f"{PYTHON} job.py >log 2>&1 & until [ -e ready ]; do sleep 0.1; done"
+    run = run_program(tmp_path, "--", "sh", "-c", line, **OPTIONS)
+    (tmp_path / "end").touch()
+    assert (run.code, run.codes()) == (3, ["not-watched"]) and "job.py` was still running" in run.err
+
+
+@pytest.mark.thorough
 def test_a_child_in_a_virtual_environment_without_render_check_is_watched(tmp_path):
     venv.create(tmp_path / "other")
     (libraries,) = (tmp_path / "other").glob("lib/*/site-packages")

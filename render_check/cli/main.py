@@ -19,10 +19,11 @@ COMMANDS = {
     "list": "patterns, APIs, scenes and finding codes",
     "compare": "two images, or two folders of them",
     "run": "watch a program and name the line at fault; --fix prevents it",
+    "scan": "corrupt frames in recorded datasets and videos",
     "memory": "leaks and capacity, in RAM and on the GPU",
     "doctor": "why rendering does not start, or is not on the GPU",
     "cluster": "the check on every node of a Slurm or Ray cluster",
-    "merge": "many nodes' JSON reports as one",
+    "merge": "many nodes' JSON reports, or a scan's shards, as one",
     "report": "a stored JSON report as a page, or as JUnit XML",
     "golden": "record goldens: `golden record`",
 }

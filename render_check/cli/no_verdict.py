@@ -30,7 +30,7 @@ def replace_older_verdicts(command: str, arguments: list[str], code: Exit, why: 
         if not form or path in outputs.delivered or _may_be_read(command, path, named):
             continue
         try:
-            if form == "--plot":
+            if form not in outputs.VIEWS:
                 path.resolve().unlink()
             else:
                 write_atomically(path, outputs.VIEWS[form](_document(command, arguments, code, why)))

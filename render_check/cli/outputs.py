@@ -28,7 +28,7 @@ KINDS = {
     "golden": "record",
     "merge": "merged",
     "cluster": "merged",
-    **{name: name for name in ("compare", "run", "memory", "doctor")},
+    **{name: name for name in ("compare", "run", "scan", "memory", "doctor")},
 }
 _SUMMARY = "GITHUB_STEP_SUMMARY"
 # The arguments that name a user's code or model, which may read files that no argument names.
@@ -145,7 +145,7 @@ class Outputs:
         given = {f"--{name}": value for name, value in vars(parsed).items() if value}
         files = {flag: given.pop(flag) for flag in replacing.OUTPUT_FLAGS if flag in given}
         self._files = [(files[flag], view) for flag, view in VIEWS.items() if flag in files]
-        self._plot = files.get("--plot")
+        self._others = {flag: path for flag, path in files.items() if flag not in VIEWS}
         # A report may replace its baseline, but only once it is fit to be the next one.
         self._baseline = None
         if "--baseline" in given and "--json" in files and identity(given["--baseline"]) == identity(parsed.json):
@@ -175,6 +175,10 @@ class Outputs:
         paths = (path for path, view in self._files if view is to_json and path != self._baseline)
         return next((path for path in paths if not is_stream(path)), None)
 
+    def change_kind(self, kind: str) -> None:
+        """For a command whose report depends on what it has read."""
+        self._kind = kind
+
     def document(self, exit_code: Exit, **fields: Any) -> Document:
         return make_document(self._kind, exit_code, command=self.command, **fields)
 
@@ -196,9 +200,10 @@ class Outputs:
         for path, view in files:
             if path != self._baseline and not is_stream(path):
                 save_file(path, view(document))
-        if self._plot and replacing.written_by(self._plot) == "--plot":
+        for flag, path in self._others.items():
             with contextlib.suppress(OSError):
-                self._plot.resolve().unlink()
+                if replacing.written_by(path) == flag:
+                    path.resolve().unlink()
 
     def save(self, document: Document) -> None:
         """One that cannot be written does not cost the others."""

@@ -19,13 +19,20 @@ from render_check.files import identity, is_stream, walk
 from render_check.findings import InputError
 
 # flag: the suffixes of its form. A new flag that names a file to write gets a row.
-OUTPUT_FLAGS = {"--json": (".json",), "--junit": (".xml",), "--html": (".html", ".htm"), "--plot": (".png", ".svg")}
+OUTPUT_FLAGS = {
+    "--json": (".json",),
+    "--junit": (".xml",),
+    "--html": (".html", ".htm"),
+    "--plot": (".png", ".svg"),
+    "--keep": (".json",),
+}
 _PLAIN_SUFFIXES = ("", ".txt", ".out", ".tmp")
 _PLACEHOLDER_BYTES = 4096
 _HEAD_BYTES = 65_536
 # How our outputs begin, in every release so far.
 _BEGINNINGS = {
     "--json": re.compile(rb'\s*\{\s*"schema":\s*\d+,\s*"kind":\s*"\w+",\s*"verdict"'),
+    "--keep": re.compile(rb'\{\s*"sound_episodes":\s*\{'),
     "--junit": re.compile(rb'(<\?xml[^>]*>)?\s*<testsuites [^>]*name="render-check"'),
     "--html": re.compile(rb"(?s)\s*<!doctype html>.{,1000}<title>[A-Z ]+: render-check "),
     "--plot": re.compile(rb'<svg xmlns="[^"]*" viewBox="0 0 480 \d+" role="img" aria-label='),

@@ -71,10 +71,14 @@ def _anything_checked(tally: Tally) -> bool:
     return bool(tally.frames or tally.checks["pixels"])
 
 
-def _not_watched(processes: dict[int, str]) -> list[Finding]:
-    counts = Counter(processes.values())
-    messages = {f"`{words}` loaded MuJoCo, and could not be watched": count for words, count in counts.items()}
-    return [replace(finding("not-watched", text, severity="warning"), count=count) for text, count in messages.items()]
+def _not_watched(finder: UnwatchedFinder) -> list[Finding]:
+    gaps = [(f"`{words}` loaded MuJoCo, and could not be watched", "") for words in finder.found.values()]
+    fix = "Have the program wait for it, as a shell's `wait` does."
+    gaps += [(f"`{words}` was still running when the program ended", fix) for words in finder.still_running()]
+    return [
+        replace(finding("not-watched", message, severity="warning", fix=fix), count=count)
+        for (message, fix), count in Counter(gaps).items()
+    ]
 
 
 def _findings(tally: Tally, ignored: list[str]) -> list[Finding]:
@@ -112,8 +116,9 @@ def main(arguments: list[str]) -> int:
 
             returncode = run_in_foreground(command, environment, tick, _TICK_SECONDS)
             with keeping_returncode(returncode):
+                gaps = _not_watched(unwatched)
                 tally = read_journals(folder)
-                tally.findings.extend(_not_watched(unwatched.found))
+                tally.findings.extend(gaps)
                 images = save_pictures(
                     folder, {each.code for each in _findings(tally, parsed.ignore)}, run_folder(None)
                 )

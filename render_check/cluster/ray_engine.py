@@ -15,7 +15,7 @@ from render_check.cluster.request import Request
 from render_check.findings import CannotCheck, InputError
 
 _CONNECT_SECONDS = 60.0
-_POLL_SECONDS = 0.3
+POLL_SECONDS = 0.3
 # Ray's DeathReason for a node that its autoscaler took away, as idle or pre-empted.
 _SCALED_AWAY = (3, 4)
 
@@ -50,7 +50,7 @@ def parse_nodes(records: list[dict[str, Any]]) -> list[RayNode]:
     ]
 
 
-def _connect(address: str, request: Request) -> Any:
+def connect(address: str, cancelled: threading.Event, seconds: float = _CONNECT_SECONDS) -> Any:
     """On a thread: ray.init retries a dead address for many minutes, and on the main thread takes over SIGTERM."""
     if importlib.util.find_spec("ray") is None:
         raise CannotCheck("Ray is not installed here; run this in the cluster's own environment")
@@ -58,15 +58,15 @@ def _connect(address: str, request: Request) -> Any:
 
     outcome: list[object] = []
 
-    def connect() -> None:
+    def attempt() -> None:
         try:
             outcome.append(ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR))
         except Exception as error:
             outcome.append(error)
 
-    threading.Thread(target=connect, daemon=True).start()
-    deadline = time.monotonic() + min(_CONNECT_SECONDS, request.deadline)
-    while not outcome and time.monotonic() < deadline and not request.cancelled.wait(_POLL_SECONDS):
+    threading.Thread(target=attempt, daemon=True).start()
+    deadline = time.monotonic() + min(_CONNECT_SECONDS, seconds)
+    while not outcome and time.monotonic() < deadline and not cancelled.wait(POLL_SECONDS):
         pass
     if not outcome or isinstance(outcome[0], Exception):
         raise CannotCheck(f"cannot reach the Ray cluster at {address}: {outcome[0] if outcome else 'no answer'}")
@@ -85,7 +85,7 @@ def _choose(nodes: list[RayNode], request: Request) -> list[RayNode]:
 
 
 def run_on_ray(request: Request, address: str) -> None:
-    deadline, ray = time.monotonic() + request.deadline, _connect(address, request)
+    deadline, ray = time.monotonic() + request.deadline, connect(address, request.cancelled, request.deadline)
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
     pending = {}
@@ -104,7 +104,7 @@ def run_on_ray(request: Request, address: str) -> None:
             )
             pending[task.remote(arguments_for(node.gpus, request.arguments), request.deadline)] = node
         while pending and time.monotonic() < deadline and not request.cancelled.is_set():
-            for ready in ray.wait(list(pending), num_returns=len(pending), timeout=_POLL_SECONDS)[0]:
+            for ready in ray.wait(list(pending), num_returns=len(pending), timeout=POLL_SECONDS)[0]:
                 name = pending.pop(ready).name
                 try:
                     answer = answer_from(name, ray.get(ready, timeout=_CONNECT_SECONDS), "it gave no report")

@@ -43,7 +43,8 @@ def _with_boot(environment: Mapping[Any, Any], ours: dict[str, str]) -> dict[str
 
 def start_from_environment() -> None:
     ours = {name: os.environ[name] for name in (_FOLDER, _FIX, _CENSUS) if name in os.environ}
-    if _FOLDER not in ours and _CENSUS not in ours:
+    # The folder is gone if this process has outlived the command that watched it.
+    if not any(os.path.isdir(ours.get(name, "")) for name in (_FOLDER, _CENSUS)):
         return
     monitor, patches = the_monitor(), Patches()
     if _CENSUS in ours:

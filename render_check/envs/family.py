@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Callable, Dict
 
 from render_check.envs import results
+from render_check.envs.attributes import attribute
 from render_check.envs.results import Moment as Moment
 from render_check.sim.cameras import Size
 
@@ -36,7 +37,7 @@ class Catalogue:
 
 
 def _close(env: Any) -> None:
-    getattr(env, "close", lambda: None)()
+    attribute(env, "close", lambda: None)()
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ class EnvFamily:
     # What the env renders when asked, beyond its observations; and each camera of its model, in its own GL context.
     render_methods: Callable[[Any], Cameras] = lambda env: {}
     cameras: Callable[[Any, Size], Cameras] = lambda env, size: {}
+    # Frees the env's GL context too.
     close: Callable[[Any], None] = _close
     # The API in which the matrix makes a renderer of another model, to stand beside this env.
     second_model_api: Callable[[Any], str | None] = lambda env: None

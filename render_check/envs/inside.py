@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
+from render_check.envs.attributes import attribute
 from render_check.envs.families import all_families
 from render_check.envs.family import EnvFamily
 
@@ -28,7 +29,7 @@ def _inside(outer: Any, names: tuple[str, ...] = _INWARD, seen: set[int] | None 
 
 
 def _attributes(holder: Any) -> dict[str, Any]:
-    own = getattr(holder, "__dict__", {})
+    own = attribute(holder, "__dict__", {})
     if "_guarded" in own:
         return {"env": own["_guarded"]}
     return {**own, **own["_modules"]} if isinstance(own.get("_modules"), dict) else own  # as in a PyTorch module
@@ -46,7 +47,7 @@ def members(env: Any) -> list[Any]:
 
 
 def batch_size(env: Any) -> int | None:
-    counts = (getattr(getattr(env, "unwrapped", env), name, None) for name in ("num_envs", "env_num", "n_envs"))
+    counts = (attribute(attribute(env, "unwrapped", env), name) for name in ("num_envs", "env_num", "n_envs"))
     return next((count for count in counts if isinstance(count, int)), None)
 
 

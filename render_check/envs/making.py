@@ -10,6 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from render_check.envs.attributes import attribute
 from render_check.envs.spec import EnvSpec
 from render_check.sim.cameras import Size
 
@@ -44,4 +45,12 @@ def make_env(spec: EnvSpec, size: Size, seed: int) -> Any:
     module = import_env_module(spec)
     if spec.catalogue:
         return spec.catalogue.make(spec.source, size, seed, spec.keywords())
-    return operator.attrgetter(spec.factory)(module)(**spec.keywords())
+    return _unguarded(operator.attrgetter(spec.factory)(module)(**spec.keywords()))
+
+
+def _unguarded(env: Any) -> Any:
+    """A guard would keep the rendering from our own checks, so it is taken off unless it repairs."""
+    own = attribute(env, "__dict__", {})
+    if "render_guard" not in own or own["render_guard"].options.on_fault == "repair":
+        return env
+    return next((own[name] for name in ("_guarded", "env", "venv") if name in own), env)

@@ -35,7 +35,13 @@ def read_reset(result: Any) -> Any:
     """An observation, alone, in a time step or with an info."""
     if isinstance(result, tuple) and len(result) == 2 and is_info(result[1]) and not hasattr(result, "_fields"):
         return result[0]
-    return getattr(result, "observation", result)
+    return _observation_in(result)
+
+
+def _observation_in(result: Any) -> Any:
+    """An observation may have a field `obs` too, and then has no reward beside it."""
+    names = (name for name in ("observation", "obs") if hasattr(result, name) and hasattr(result, "reward"))
+    return getattr(result, next(names, "observation"), result)
 
 
 def read_step(result: Any) -> Moment:
@@ -47,7 +53,7 @@ def read_step(result: Any) -> Moment:
         return Moment(result[0], any(map(_is_true, endings)), False, endings, result[-1])
     if isinstance(result, dict):
         return Moment(result, _is_true(result.get("is_last")), _is_true(result.get("is_first")))
-    return Moment(getattr(result, "observation", result))
+    return Moment(_observation_in(result), _is_true(getattr(result, "done", False)))
 
 
 def _is_true(flag: Any) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
@@ -37,6 +38,10 @@ def leaves(value: Any, path: str = "", depth: int = 0) -> Iterator[tuple[str, An
         if type(value) is tuple or (value and not np.isscalar(value[0])):
             for key, child in zip(getattr(value, "_fields", range(len(value))), value):
                 yield from leaves(child, f"{path}/{key}" if path else str(key), depth + 1)
+    elif dataclasses.is_dataclass(type(value)):
+        yield from leaves(
+            {each.name: getattr(value, each.name, None) for each in dataclasses.fields(value)}, path, depth
+        )
     elif type(value).__name__ == "LazyFrames":
         yield path, value[-1]  # the older ones were checked, and joining them is what it exists to avoid
     elif hasattr(value, "shape") and hasattr(value, "dtype") and hasattr(value, "__array__"):

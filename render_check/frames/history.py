@@ -53,7 +53,7 @@ class History:
 
     @property
     def faded(self) -> bool:
-        if not self.established:
+        if not self.good:
             return True
         last = self.good[-1]
         return last.black > _NEARLY_ALL_BLACK or last.level < _FADED_RATIO * max(each.level for each in self.good)

@@ -13,7 +13,7 @@ from render_check.frames.layout import find_axes, some_of
 from render_check.policy import Role
 
 _CAMERA = r".*(pixel|image|rgb|camera|render).*|imgs?|cams?|frames?|.*view|vis(ion|ual)|eyes?|wrist|video|screen"
-_GOAL = r".*goals?|targets?|desired|prompt|demo"
+_GOAL = r".*goals?|targets?|desired|prompt|demo|initial|reference"
 # Sensors and tables that have the shape of a picture, and for which zeros, NaN and randomness are normal.
 _NOT_RENDERED = (
     r".*clouds?|pcd|pcs?|points?|pointmap|xyzw?|positions?|normals|flow|.*scans?|lidar|ranges?|height.*|elevation"

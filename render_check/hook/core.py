@@ -35,7 +35,7 @@ class Guard:
     def __init__(
         self, options: GuardOptions, env: Any, *, batch_axes: int = 0, renders: bool = False, is_env: bool = True
     ) -> None:
-        self._options, self._env, self._batch_axes, self._renders = options, env, batch_axes, renders
+        self.options, self._env, self._batch_axes, self._renders = options, env, batch_axes, renders
         self._ignored = options.ignored_codes()
         family, delay = inside.upside_down_family(env), inside.declared_delay(env)
         self._tracer = Tracer(upside_down=bool(family), delay=delay, fix_for_lag=family.fix_for_lag if family else "")
@@ -51,7 +51,7 @@ class Guard:
         self._judge = Judge(env, self._observer, self._tracer, self._ignored)
         self._reporter = Reporter(options, self._observer)
         self._frames = 0
-        self._keys_checked = False
+        self._keys_checked = self._had_images = False
         # While a step is inspected: the envs for which it is an episode's last.
         self._ended: Any = None
         # And what was found in the final observations that it has put into `info`.
@@ -59,7 +59,7 @@ class Guard:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy starts afresh: it has another context, perhaps in another process."""
-        return _rebuild, (self._options, self._env, self._batch_axes, self._renders, bool(self._observer.claimant))
+        return _rebuild, (self.options, self._env, self._batch_axes, self._renders, bool(self._observer.claimant))
 
     @property
     def counters(self) -> dict[str, int]:
@@ -93,7 +93,7 @@ class Guard:
 
     @property
     def sets_flag(self) -> bool:
-        return self._options.on_fault == "flag"
+        return self.options.on_fault == "flag"
 
     def begin(self) -> None:
         self._observer.begin()
@@ -256,13 +256,17 @@ class Guard:
 
         checked = self._streams.check(value, source, batch_axes, state)
         if not self._keys_checked and not source:
-            present = check_keys(self._options, value)
-            self._keys_checked = True
+            present = check_keys(self.options, value)
+            self._keys_checked, self._had_images = True, bool(checked.streams)
             if not checked.streams and not checked.failures and not self._renders:
                 message = f"render_check.guard found no image in the observation, whose arrays are {present}"
                 warnings.warn(
                     f"{message}. Name it with keys=, or guard what renders.", RenderWarning, stacklevel=callers_level()
                 )
+        elif self._had_images and not (source or checked.streams or checked.failures):
+            self._had_images = False
+            message = f"render_check.guard found no image in a {type(value).__name__} that the env returned"
+            warnings.warn(f"{message}, so that was not checked.", RenderWarning, stacklevel=callers_level())
         return checked
 
 

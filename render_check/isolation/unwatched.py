@@ -15,6 +15,8 @@ _SHARE_OF_AGE, _LONGEST_WAIT = 0.02, 2.0
 # The search takes at most this share of a core, however many processes the machine has.
 _MOST_OF_A_CORE = 0.02
 _NAME_LENGTH = 100
+_GRACE_SECONDS = 3.0
+_MUJOCO = b"/libmujoco"
 
 
 @dataclass
@@ -54,13 +56,33 @@ class UnwatchedFinder:
                 seen.due = now + _LONGEST_WAIT  # another user's, as under sudo
         self._due = now + (time.process_time() - started) / _MOST_OF_A_CORE
 
+    def still_running(self) -> list[str]:
+        """Those that have loaded MuJoCo and outlive the program. Workers get a moment to follow it."""
+        deadline, left = time.monotonic() + _GRACE_SECONDS, []
+        for pid, seen in self._seen.items():
+            with contextlib.suppress(psutil.Error, OSError):
+                while pid not in self.found and seen.process.is_running() and _MUJOCO in _mapped(pid):
+                    if time.monotonic() > deadline:
+                        left.append(_name(seen.process.cmdline()))
+                        break
+                    time.sleep(0.02)
+        return left
+
     def _read(self, seen: _Seen, now: float) -> None:
         process, words = seen.process, seen.process.cmdline()
         if words == seen.watched_as:
             return
-        mapped = Path(f"/proc/{process.pid}/maps").read_bytes()
+        mapped = _mapped(process.pid)
         seen.due = now + min(_LONGEST_WAIT, _SHARE_OF_AGE * (now - seen.since))
         if self._mark in mapped:
             seen.watched_as = words
-        elif b"/libmujoco" in mapped and words == process.cmdline():
-            self.found[process.pid] = " ".join(" ".join(words).split())[:_NAME_LENGTH]
+        elif _MUJOCO in mapped and words == process.cmdline():
+            self.found[process.pid] = _name(words)
+
+
+def _mapped(pid: int) -> bytes:
+    return Path(f"/proc/{pid}/maps").read_bytes()
+
+
+def _name(words: list[str]) -> str:
+    return " ".join(" ".join(words).split())[:_NAME_LENGTH]

@@ -10,6 +10,7 @@ from render_check.findings import Finding, finding
 from render_check.frames.checker import FrameChecker
 from render_check.frames.judge import judge
 from render_check.frames.pixels import difference
+from render_check.grouping import grouped
 from render_check.isolation.launcher import Outcome
 from render_check.matrix.events import ChecksDone, MonitorFound, StateRedrawn
 from render_check.matrix.verdicts import (
@@ -30,6 +31,7 @@ _MOST_NOISE = 12.0
 _NOISE_FACTOR, _NOISE_FLOOR = 3.0, 0.5
 # What the monitor says of contexts while every frame is still right. The hazards are there to test those.
 _CONTEXT_REMARKS = ("borrowed-context", "freed-under-other", "not-covered", "context-after-fork", "wrong-thread")
+_BROKEN = ("black", "noise", "not-finite")
 _GARBAGE = ("black", "white", "flat", "noise")
 
 
@@ -69,6 +71,7 @@ def judge_env_control(outcome: Outcome) -> Verdict:
     seen = causes(outcome)
     if not seen and all(np.ptp(frame.load()) == 0 for frame in frames):
         seen = [replace(found, severity="error") for found in FrameChecker(layout="HWC").check(frames[0].load())]
+    seen = seen or _bad_after_the_reset(frames)
     suspected = {(each.finding.code, each.finding.key): each.finding for each in reversed(outcome.of(MonitorFound))}
     warnings = [
         found for found in suspected.values() if found.severity == "warning" and found.code not in _CONTEXT_REMARKS
@@ -80,6 +83,18 @@ def judge_env_control(outcome: Outcome) -> Verdict:
         evidence=next(((each.expected.load(), each.drawn.load()) for each in outcome.of(StateRedrawn)), None),
         checks=next((vars(done) for done in outcome.of(ChecksDone)), {}),
     )
+
+
+def _bad_after_the_reset(frames: list[Frame]) -> list[Finding]:
+    """A stream that opens with a picture and never has another repeats faithfully, and is still wrong."""
+    for stream, (first, *later) in grouped(frames, lambda frame: frame.stream).items():
+        checker = FrameChecker(layout="HWC")
+        if len(later) > 1 and not checker.check(first.load()):
+            findings = [[each for each in checker.check(frame.load()) if each.code in _BROKEN] for frame in later]
+            if all(findings):
+                message = f"{stream}: after every step, {findings[0][0].message}"
+                return [replace(findings[0][0], severity="error", key=stream, message=message)]
+    return []
 
 
 def judge_env_pattern(outcome: Outcome, references: References, repeatability: Repeatability) -> Verdict:

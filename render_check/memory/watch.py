@@ -17,7 +17,7 @@ from render_check.devices.nvidia import GpuUse, Nvml, used_by
 from render_check.findings import Finding, finding
 from render_check.memory.history import History
 from render_check.memory.holders import describe_kept, places_of, with_holder
-from render_check.memory.results import MemoryReport, Renderers, Series
+from render_check.memory.results import COUNT_RESOLUTION, MemoryReport, Renderers, Series
 from render_check.memory.sampling import Tree, free_ram
 from render_check.memory.series import (
     device_wide_finding,
@@ -145,7 +145,7 @@ class Watch:
         own = [series for watched in lasting for series in self._judge(watched)]
         counts = {each.name: each.counted for each in processes if each.counted}
         report.renderers = [Renderers(name, counted.most, places_of(counted)) for name, counted in counts.items()]
-        piling_up = {each.of for each in own if each.quantity == "contexts" and each.trend.verdict == "leak"}
+        piling_up = {each.of for each in own if each.quantity == "contexts" and _is_piling_up(each)}
         leaks: list[Series] = []
         for series in totals:
             culprits = leaking_parts(series, [each for each in own if each.quantity == series.quantity])
@@ -180,6 +180,8 @@ class Watch:
                 "descriptors": watched.descriptor_limit and watched.descriptor_limit - history.y[-1],
             }.get(quantity)
             series = judged(watched.name, quantity, "second", history.x, history.y, may_exit=True)
+            if quantity == "contexts" and series.trend.verdict != "leak" and _is_piling_up(series):
+                series = replace(series, trend=replace(series.trend, verdict="too-short"))
             found.append(with_room(series, room))
         return found
 
@@ -192,6 +194,14 @@ class Watch:
             report.series.append(series := with_room(replace(series, device_wide=True), free))
             if series.trend.verdict == "leak":
                 report.findings.append(device_wide_finding(series, now[index].used if index in now else None))
+
+
+def _is_piling_up(contexts: Series) -> bool:
+    """Also in a run that is too short for a trend, if their number was still rising at its end."""
+    counts = contexts.y
+    peak = counts.index(max(counts))
+    is_rising = peak >= 0.75 * len(counts) and counts[peak] - counts[peak // 2] > COUNT_RESOLUTION
+    return contexts.trend.verdict == "leak" or is_rising
 
 
 def _finding(series: Series, cause: str = "") -> Finding:

@@ -198,14 +198,19 @@ class Tracer:
         trace.latest = read
         convention, found = trace.possible[0].convention, []
         if convention != _AS_RENDERED:
-            found += self._of_convention(trace, convention)
+            is_declared = convention.change == "BGR" and "bgr" in _words(key)
+            found += self._of_convention(trace, convention._replace(change="") if is_declared else convention)
         if observed and read.update:
-            if (late := self._of_timing(trace, read, age)) and _PAST_WORDS.isdisjoint(_words(key)):
+            if (late := self._of_timing(trace, read, age)) and not self._is_past_by_name(key):
                 found.append(late)
             if trace.camera != read.update.camera_id:
                 trace.camera = read.update.camera_id
                 found.append(_of_camera(key, read))
         return found
+
+    def _is_past_by_name(self, key: str) -> bool:
+        has_next = any(each.key == f"next_{key}" for each in self._streams.values())
+        return has_next or not _PAST_WORDS.isdisjoint(_words(key))
 
     def _of_convention(self, trace: _Trace, convention: Convention) -> list[Finding | None]:
         is_mirrored = convention.mirrored and not trace.mirror_varies and trace.steady >= _MIRRORED_FRAMES

@@ -13,11 +13,13 @@ from markupsafe import Markup
 from render_check.devices.backends import place_of
 from render_check.documents import Document
 from render_check.environment import moment
+from render_check.findings import Finding
 from render_check.report.baseline_text import CHANGE_COLUMNS, change_rows
 from render_check.report.checks import headline, verdict_word
 from render_check.report.doctor_text import DEVICE_COLUMNS, device_rows
 from render_check.report.junit import xml_text
 from render_check.report.pictures import load_pictures, pictures_of
+from render_check.report.timelines import timelines
 
 _PICTURE_BUDGET = 4_000_000
 _MOST_PLOTS = 40
@@ -97,6 +99,8 @@ def to_html(document: Document) -> bytes:
         matrices=_matrices(numbered),
         pictures=_Pictures(document),
         memory=_memory(document),
+        timelines=timelines(document),
+        place_in_dataset=lambda found: Finding.from_json(found).place,
         device_table=(DEVICE_COLUMNS, device_rows(document)),
         style=Markup(style),
         script=Markup(script),

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 
 from render_check.documents import Document
+from render_check.findings import Finding
 from render_check.report.baseline_text import CHANGE_COLUMNS, change_rows
 from render_check.report.checks import checks_of, headline, verdict_word
 from render_check.report.junit import xml_text
@@ -33,7 +34,10 @@ def to_markdown(document: Document) -> bytes:
     failed = [
         (check.group, check.name, check.message) for check in checks_of(document)[1:] if check.outcome == "failed"
     ]
-    findings = [(f["severity"], f["code"], f["message"], f["fix"]) for f in document.get("findings", [])]
+    findings = [
+        (each.severity, each.code, f"{each.place}: " * bool(each.place) + each.message, each.fix)
+        for each in map(Finding.from_json, document.get("findings", []))
+    ]
     lines = [f"### render-check {_text(document['kind'])}: {verdict_word(document)}", "", _text(headline(document))]
     lines += _table("Failed", ["Where", "What", "Seen"], failed)
     lines += _table("Findings", ["Severity", "Code", "Seen", "Fix"], findings)

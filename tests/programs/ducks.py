@@ -111,5 +111,31 @@ class Tasks:
         return (self._stacked(list(observations)), *map(np.stack, rest))
 
 
+class Strict:
+    """A wrapper as Dreamer's are, for which a missing attribute is a ValueError."""
+
+    def __init__(self, spoil=1):
+        self._env, self._spoil = Duck("dreamer"), spoil
+        self.act_space = {"action": collections.namedtuple("Space", "sample")(lambda: 1)}
+
+    def __getattr__(self, name):
+        try:
+            return getattr(self._env, name)
+        except AttributeError:
+            raise ValueError(name) from None
+
+    def step(self, action):
+        result = self._env.step(action["action"])
+        return {**result, "image": result["image"] * np.uint8(self._spoil)}
+
+
+def guarded_and_late():
+    import pixel_envs
+
+    import render_check
+
+    return render_check.guard(pixel_envs.Swing("lags"))
+
+
 def no_env():
     return collections.OrderedDict()

@@ -11,6 +11,7 @@ import inspect
 import pkgutil
 from typing import Any
 
+from render_check.envs.attributes import attribute
 from render_check.envs.family import Catalogue, EnvFamily
 
 
@@ -26,7 +27,7 @@ def family_of(env: Any) -> EnvFamily:
         return family
     if inspect.isclass(env):
         raise TypeError(f"{env.__name__} is a class, and not an env; make one by calling it")
-    if missing := [name for name in ("reset", "step") if not callable(getattr(env, name, None))]:
+    if missing := [name for name in ("reset", "step") if not callable(attribute(env, name))]:
         hint = "; if it makes one, call it" * inspect.isfunction(env)
         raise TypeError(f"a {type(env).__name__} is not an env, as it has no {' or '.join(missing)} method{hint}")
     return next(family for family in all_families() if not family.classes)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from render_check.envs import inside
+from render_check.envs.attributes import attribute, has
 from render_check.envs.family import Cameras, Catalogue, EnvFamily
 from render_check.sim.cameras import Size, camera_names
 
@@ -19,7 +20,7 @@ def _make(name: str, _size: Size, seed: int, keywords: dict[str, Any]) -> Any:
 
 
 def seed_generators(env: Any, seed: int) -> None:
-    for random in (getattr(getattr(env, "task", None), "random", None), getattr(env, "random_state", None)):
+    for random in (attribute(attribute(env, "task", None), "random"), attribute(env, "random_state")):
         if isinstance(random, np.random.RandomState):
             random.seed(seed)
 
@@ -37,15 +38,15 @@ def random_action(env: Any, seed: int) -> Any:
 
 
 def cameras(env: Any, size: Size) -> Cameras:
-    if not hasattr(env, "physics"):
+    if not has(env, "physics"):
         return {}
     names = dict(enumerate(camera_names(env.physics.model.ptr))) or {-1: "free"}
     return {name: partial(env.physics.render, size[1], size[0], index) for index, name in names.items()}
 
 
 def _close(env: Any) -> None:
-    getattr(env, "close", lambda: None)()
-    if hasattr(env, "physics"):
+    attribute(env, "close", lambda: None)()
+    if has(env, "physics"):
         env.physics.free()
 
 

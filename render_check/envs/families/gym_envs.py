@@ -11,12 +11,13 @@ from functools import partial
 from typing import Any
 
 from render_check.envs import inside
+from render_check.envs.attributes import attribute, has
 from render_check.envs.family import Cameras, Catalogue, EnvFamily
 from render_check.sim.cameras import Size, camera_names
 
 
 def renders_arrays(env: Any) -> bool:
-    return getattr(env, "render_mode", None) not in (None, "human", "ansi")
+    return attribute(env, "render_mode") not in (None, "human", "ansi")
 
 
 def _library_of(name: str) -> Any:
@@ -54,13 +55,13 @@ def sample(space: Any, seed: int) -> Any:
 
 
 def _is_mujoco(env: Any) -> bool:
-    return hasattr(getattr(env, "unwrapped", env), "mujoco_renderer")
+    return has(attribute(env, "unwrapped", env), "mujoco_renderer")
 
 
 def cameras(env: Any, _size: Size) -> Cameras:
     if not _is_mujoco(env) or not renders_arrays(env):
         return {}
-    inner = getattr(env, "unwrapped", env)
+    inner = attribute(env, "unwrapped", env)
 
     def render(index: int) -> Any:
         # 0.29 reads the camera from the env, and 1.x from its renderer.

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from render_check.envs.attributes import attribute
 from render_check.envs.family import Cameras, Catalogue, EnvFamily
 from render_check.sim.cameras import Size
 
@@ -21,7 +22,7 @@ def _make(name: str, size: Size, _seed: int, keywords: dict[str, Any]) -> Any:
 
 def seed_generator(env: Any, seed: int) -> None:
     # In place, because its samplers hold the same generator.
-    if isinstance(getattr(env, "rng", None), np.random.Generator):
+    if isinstance(attribute(env, "rng"), np.random.Generator):
         env.rng.bit_generator.state = np.random.default_rng(seed).bit_generator.state
 
 
@@ -35,7 +36,7 @@ def random_action(env: Any, seed: int) -> Any:
 
 
 def cameras(env: Any, size: Size) -> Cameras:
-    names = getattr(getattr(getattr(env, "sim", None), "model", None), "camera_names", ())
+    names = attribute(attribute(attribute(env, "sim", None), "model"), "camera_names", ())
     return {name: partial(env.sim.render, *size, camera_name=name) for name in names}
 
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 from typing import Any, Callable
 
 from render_check.envs import inside
+from render_check.envs.attributes import attribute, has
 from render_check.envs.families import family_of
 from render_check.envs.families.other_envs import is_told_mode
 from render_check.envs.results import Moment, is_info, read_reset, read_step
@@ -57,11 +59,9 @@ class _Episodes:
             guard.begin_episode()
         # A task that has succeeded may say so at every step from then on.
         has_just_ended, self._had_ended = moment.needs_reset and not self._had_ended, moment.needs_reset
-        if moment.endings and (self._count or has_just_ended):
-            info = moment.info
-            guard.inspect_step(
-                moment.observation, moment.endings, lambda: bool(self._count or final_observations(info)), info
-            )
+        if has_just_ended or (self._count and moment.endings):
+            info, endings = moment.info, moment.endings or (True,)
+            guard.inspect_step(moment.observation, endings, lambda: bool(self._count or final_observations(info)), info)
         else:
             guard.inspect(moment.observation)
         return self._flagged(result) if guard.sets_flag else result
@@ -116,6 +116,9 @@ class PlainGuardedEnv(GuardedCalls):
     def __repr__(self) -> str:
         return f"guard({original_of(self)!r})"
 
+    def __copy__(self) -> PlainGuardedEnv:
+        return guarded_env(copy.copy(original_of(self)), **vars(self.render_guard.options))
+
     def __reduce_ex__(self, _protocol: Any) -> tuple[Any, ...]:
         return _empty_wrapper, (tuple(name for name in _SPECIAL_METHODS if name in vars(type(self))),), vars(self)
 
@@ -124,13 +127,13 @@ def guarded_env(env: Any, **options: Any) -> PlainGuardedEnv:
     defined = {name for kind in type(env).__mro__ for name in vars(kind)}
     wrapper = _empty_wrapper(tuple(name for name in _SPECIAL_METHODS if name in defined))
     vars(wrapper)["_guarded"] = env
-    start_guard(wrapper, options, renders=_may_render(getattr(env, "unwrapped", env)))
+    start_guard(wrapper, options, renders=_may_render(attribute(env, "unwrapped", env)))
     return wrapper
 
 
 def _may_render(env: Any) -> bool:
     """From gym 0.26 on, an env that was given no mode cannot."""
-    return hasattr(env, "render") and (getattr(env, "render_mode", "") is not None or is_told_mode(env))
+    return has(env, "render") and (attribute(env, "render_mode", "") is not None or is_told_mode(env))
 
 
 def _empty_wrapper(special: tuple[str, ...]) -> PlainGuardedEnv:

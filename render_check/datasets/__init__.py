@@ -1,0 +1,1 @@
+"""Reading recorded datasets. Nothing here writes to one, or unpickles anything."""

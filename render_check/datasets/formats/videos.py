@@ -1,0 +1,27 @@
+"""A lone video file, which is episode 0 of a dataset of its own."""
+
+from __future__ import annotations
+
+import contextlib
+from functools import partial
+
+from render_check.datasets.decoding import decode_video
+from render_check.datasets.format import Camera, Entry, Episode, Format
+
+_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".gif")
+
+
+def _open(entry: Entry) -> contextlib.nullcontext[Episode]:
+    camera = Camera(partial(decode_video, entry.files[0], must_be_whole=True), lossy=True)
+    return contextlib.nullcontext(Episode({"": camera}))
+
+
+ROWS = (
+    Format(
+        "video",
+        ("av",),
+        lambda path: path.suffix.lower() in _SUFFIXES and not path.is_dir(),
+        lambda path, _files: [Entry(0, (str(path),))],
+        _open,
+    ),
+)

@@ -1,0 +1,97 @@
+"""Finding the way in which a state's picture best fits the stored frames: as it is, turned, recoloured or late."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+from PIL import Image
+
+from render_check.frames.pixels import Array, Rgb
+from render_check.scanning.summary import Rerendered
+
+MOST_LAG = 6
+LAGS = sorted(range(-MOST_LAG, MOST_LAG + 1), key=abs)
+GOOD_FIT = 0.8
+_SIDE = 64
+# Of the mean brightness, to which both pictures have been scaled.
+_DIFFERENT_LEVEL = 0.2
+# Two frames tell a lag only if this many of their pixels differ.
+_LEAST_MOVED = 6
+
+
+def reduced(frame: Rgb) -> Array:
+    """Small, and of unit brightness, so that neither the size nor the strength of the lights counts."""
+    picture = Image.fromarray(np.ascontiguousarray(frame)).resize((_SIDE, _SIDE), Image.Resampling.BOX)
+    levels = np.asarray(picture, np.float32)
+    return np.asarray(levels / max(levels.mean(), 1), np.float16)
+
+
+def _edges(picture: Array) -> Array:
+    steps = np.abs(np.diff(picture, axis=0))[:, 1:] + np.abs(np.diff(picture, axis=1))[1:]
+    # The root, so that a few strong edges do not outweigh the rest.
+    return np.asarray(np.sqrt(steps.max(2))).ravel()
+
+
+def _agreement(a: Array, b: Array) -> float:
+    a, b = _edges(a), _edges(b)
+    if max(a.std(), b.std()) < 0.03:
+        return 1.0  # both are bare
+    return float(((a - a.mean()) * (b - b.mean())).mean() / max(a.std() * b.std(), 1e-6))
+
+
+def _error(a: Array, b: Array) -> float:
+    return float(((a - b) ** 2).mean())
+
+
+def _differing(a: Array, b: Array) -> float:
+    return float((np.abs(a - b).max(2) > _DIFFERENT_LEVEL).mean())
+
+
+def match(frame: int, drawn: Array, stored: dict[int, Array]) -> Rerendered:
+    near = {lag: stored[frame + lag].astype(np.float32) for lag in LAGS if frame + lag in stored}
+    drawn, turns = drawn.astype(np.float32), {}
+    for down, across in itertools.product((False, True), repeat=2):
+        turned = drawn[:: -1 if down else 1, :: -1 if across else 1]
+        lag = min(near, key=lambda lag: _error(turned, near[lag]))
+        # A symmetric scene fits both ways, and then it is not mirrored.
+        turns[down, across] = max(_agreement(turned, near[each]) for each in {0, lag}) - 0.03 * across, turned, lag
+    (down, across), (_, drawn, lag) = max(turns.items(), key=lambda each: each[1][0])
+    is_swapped = _error(drawn[..., ::-1], near[lag]) < 0.5 * _error(drawn, near[lag]) - 1e-5
+    drawn = drawn[..., ::-1] if is_swapped else drawn
+    errors = {each: _error(drawn, picture) for each, picture in near.items()}
+    lag = min(errors, key=errors.__getitem__)
+    # If the picture is one frame's, it is nearer to that by about as much as the two frames are apart, whatever else
+    # differs in its look. And the stored frame at the end of the range may only be on the way to the right one.
+    rivals = [each for each in ((0,) if lag else (1, -1)) if each in near]
+    is_telling = bool(rivals) and all(
+        _differing(near[each], near[lag]) * _SIDE**2 >= _LEAST_MOVED
+        and errors[each] - errors[lag] > 0.6 * _error(near[each], near[lag])
+        for each in rivals
+    )
+    is_at_end = lag and lag + np.sign(lag) not in near and errors[lag] > 0.2 * errors[0]
+    fitted = near[lag if is_telling else 0]
+    agreement = _agreement(drawn, fitted)
+    # A late picture of one of the last states was never stored, so nothing can be said of those.
+    if (is_at_end or not is_telling) and frame + MOST_LAG not in stored:
+        for earlier in (each for each in near if each > 0):
+            agreement = max(agreement, _agreement(drawn, near[earlier]))
+    return Rerendered(
+        frame,
+        down,
+        across,
+        bool(is_swapped),
+        "",
+        lag if is_telling and not is_at_end else None,
+        round(_differing(drawn, fitted), 4),
+        round(agreement, 3),
+    )
+
+
+def is_plainly_better(fit: Rerendered, other: Rerendered) -> bool:
+    return fit.edges_agree > max(other.edges_agree + 0.2, 0.5)
+
+
+def from_camera(fit: Rerendered, camera: str) -> Rerendered:
+    return replace(fit, camera=camera)

@@ -1,0 +1,165 @@
+"""Drawing an episode's stored states again, in a worker that may load GL."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from typing import Any, Callable, Iterator
+
+import numpy as np
+
+from render_check.datasets.format import Camera, Episode, Scene, Unreadable
+from render_check.frames.pixels import Array, Rgb
+from render_check.scanning import matching
+from render_check.scanning.assets import with_local_assets
+from render_check.scanning.evidence import encode
+from render_check.scanning.sampling import to_bytes
+from render_check.scanning.settings import Settings
+from render_check.scanning.summary import EpisodeSummary, StreamSummary
+from render_check.sim.cameras import camera_names
+
+_FREE = -1
+_ARM_JOINT = re.compile(r"robot0_joint\d")
+
+
+class _Stage:
+    """One model in a GL context of its own. The raw API, since every MuJoCo has it."""
+
+    def __init__(self, model: Any, scene: Scene, size: tuple[int, int]) -> None:
+        import mujoco
+
+        self._mujoco, self.model, self._stored, self._data = mujoco, model, scene, mujoco.MjData(model)
+        self._qpos = _positions(scene.states, model)
+        model.vis.global_.offwidth, model.vis.global_.offheight = size
+        self._gl = mujoco.GLContext(*size)
+        self._gl.make_current()
+        self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100)
+        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
+        self._scene, self._option = mujoco.MjvScene(model, model.ngeom + 1000), mujoco.MjvOption()
+        if scene.model:  # as robosuite draws: no collision shapes, and no markers
+            self._option.geomgroup[0] = self._option.sitegroup[:] = 0
+        names = (mujoco.mj_id2name(model, mujoco.mjtObj.mjOBJ_JOINT, joint) or "" for joint in range(model.njnt))
+        self._arm = [model.jnt_qposadr[joint] for joint, name in enumerate(names) if _ARM_JOINT.fullmatch(name)]
+        # A replayed frame was taken after its action, so the next row is nearest to it.
+        self.frames = len(self._qpos) - scene.is_replayed
+
+    def draw(self, frame: int, camera: int, height: int, width: int) -> Rgb:
+        mujoco, data, arm = self._mujoco, self._data, self._stored.arm
+        data.qpos[:] = self._qpos[frame + self._stored.is_replayed]
+        if arm is not None and arm.shape[1] == len(self._arm):
+            data.qpos[self._arm] = arm[frame]
+        mujoco.mj_forward(self.model, data)
+        view, area = mujoco.MjvCamera(), mujoco.MjrRect(0, 0, width, height)
+        if camera == _FREE:
+            getattr(mujoco, "mjv_defaultFreeCamera", lambda *_: None)(self.model, view)
+        else:
+            view.type, view.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, camera
+        mujoco.mjv_updateScene(self.model, data, self._option, mujoco.MjvPerturb(), view, 7, self._scene)
+        mujoco.mjr_render(area, self._scene, self._context)
+        picture = np.zeros((height, width, 3), np.uint8)
+        mujoco.mjr_readPixels(picture, None, area, self._context)
+        return picture[::-1]
+
+    def close(self) -> None:
+        self._context.free()
+        self._gl.free()
+
+
+def _positions(states: Array, model: Any) -> Array:
+    starts = {model.nq + model.nv: 0, 1 + model.nq + model.nv: 1, 1 + model.nq + model.nv + model.na: 1, model.nq: 0}
+    if states.ndim != 2 or states.shape[1] not in starts:
+        raise Unreadable(f"its states have {states.shape[-1]} values, and the model's qpos has {model.nq}")
+    return states[:, starts[states.shape[1]] :][:, : model.nq]
+
+
+def _model(scene: Scene, settings: Settings) -> Any:
+    import mujoco
+
+    if not settings.model:
+        return mujoco.MjModel.from_xml_string(with_local_assets(scene.model, settings.assets))
+    is_binary = settings.model.lower().endswith(".mjb")
+    return (mujoco.MjModel.from_binary_path if is_binary else mujoco.MjModel.from_xml_path)(settings.model)
+
+
+def _camera_of(key: str, names: list[str]) -> int | None:
+    """The model's camera that the key names: `eye_in_hand_rgb` is `robot0_eye_in_hand`."""
+    plain = re.sub(r"_(image|rgb)$", "", re.split(r"[./]", key)[-1])
+    fitting = [name for name in names if name == plain] or [name for name in names if name.endswith(f"_{plain}")]
+    return names.index(fitting[0]) if fitting else None
+
+
+def _stored(camera: Camera, wanted: set[int]) -> tuple[dict[int, Array], tuple[int, int]]:
+    """Those frames, made small, and the full height and width."""
+    found, count, size = {}, 0, (0, 0)
+    for chunk in camera.chunks():
+        for at in (at for at in range(count, count + len(chunk)) if at in wanted) if chunk is not None else ():
+            assert chunk is not None
+            found[at], size = matching.reduced(to_bytes(chunk[at - count][None])[0]), chunk.shape[1:3]
+        if (count := count + (1 if chunk is None else len(chunk))) > max(wanted):
+            break
+    return found, size
+
+
+def _sampled(count: int, most: int | None) -> list[int]:
+    """Not the very first, which shows no lag."""
+    if most is None or most >= count:
+        return list(range(count))
+    return sorted(set(np.linspace(min(matching.MOST_LAG, count // 5), count - 1, most).round().astype(int).tolist()))
+
+
+def rerender(episode: Episode, summary: EpisodeSummary, settings: Settings, on_progress: Callable[[], None]) -> None:
+    scene = episode.scene or (Scene(episode.state) if episode.state is not None else None)
+    if scene is None:
+        raise Unreadable("it holds no states")
+    model, summary.is_replayed = _model(scene, settings), scene.is_replayed
+    names, stored = camera_names(model), {}
+    for key, stream in summary.streams.items():
+        count = min(stream.frames, len(scene.states) - scene.is_replayed)
+        if not key.startswith("next") and (frames := _sampled(count, settings.rerender)):
+            near = {frame + lag for frame in frames for lag in matching.LAGS}
+            stored[key] = frames, *_stored(episode.cameras[key], near)
+    if not stored:
+        return
+    height, width = np.max([size for _, _, size in stored.values()], axis=0).tolist()
+    with contextlib.closing(_Stage(model, scene, (width, height))) as stage:
+        named = {key: _camera_of(key, names) for key in stored}
+        for key, (frames, pictures, size) in stored.items():
+            others = [each for each in (*range(len(names)), _FREE) if each != named[key]]
+            # Those of the episode's other keys are the likeliest.
+            cameras = [named[key], *sorted(others, key=lambda each: each not in named.values())]
+            for _ in _match_stream(summary.streams[key], stage, frames, pictures, size, cameras, names):
+                on_progress()
+
+
+def _match_stream(
+    stream: StreamSummary,
+    stage: _Stage,
+    frames: list[int],
+    pictures: dict[int, Array],
+    size: tuple[int, int],
+    cameras: list[int | None],
+    names: list[str],
+) -> Iterator[None]:
+    """`cameras` begins with the one that the key names. Others are drawn only if that does not fit."""
+    named, order, worst = cameras[0], [each for each in cameras if each is not None], np.inf
+    searches = 2
+    for frame in (frame for frame in frames if frame in pictures):
+        best = None
+        for camera in order if searches else dict.fromkeys([order[0], order[0] if named is None else named]):
+            drawn = stage.draw(frame, camera, *size)
+            fit = matching.match(frame, matching.reduced(drawn), pictures)
+            if best is None or matching.is_plainly_better(fit, best[0]):
+                best = fit, camera, drawn
+            if best[0].edges_agree >= matching.GOOD_FIT:
+                break
+        else:
+            searches = max(searches - 1, 0)  # on another MuJoCo none may fit well, and each search is slow
+        assert best
+        fit, camera, drawn = best
+        order.sort(key=lambda each: each != camera)
+        other = "" if named in (None, camera) else "free" if camera == _FREE else repr(names[camera])
+        stream.rerendered.append(matching.from_camera(fit, other))
+        if (score := fit.edges_agree - abs(fit.lag or 0) - bool(other)) < worst:
+            own = drawn if not other or named is None else stage.draw(frame, named, *size)
+            worst, stream.drawn = score, (frame, encode(own))
+        yield None
