@@ -52,7 +52,7 @@ FAULTS = {
         put("wrist", EVERY, lambda each, *_: each["front"]),
         dict.fromkeys(CAMERAS, ("same-picture", 0, 23)),
     ),
-    "left over": (put("front", 0, lambda _, before, __: before["front"][-1]), {"front": ("previous-episode", 0, 0)}),
+    "left over": (put("wrist", 0, lambda _, before, __: before["wrist"][-1]), {"wrist": ("previous-episode", 0, 0)}),
     "lower part lost": (put("front", np.s_[8:16, 40:], 0), {"front": ("partly-written", 8, 15)}),
 }
 NEED_MOTION = ("frozen", "frozen to the end", "background")

@@ -19,7 +19,8 @@ def said(run):
 
 @pytest.mark.parametrize("libero", [False, True])
 def test_lag_is_found_under_either_convention_and_the_other_episodes_pass(cli, recorded, episodes_of, tmp_path, libero):
-    (episodes := episodes_of())[1]["wrist"] = late(episodes[1]["wrist"], 2)
+    episodes = episodes_of()
+    episodes[1]["wrist"] = late(episodes[1]["wrist"], 2)
     run = cli("scan", datasets.robomimic(tmp_path, episodes, str(recorded["xml"]), libero)[0])
     assert (run.code, said(run)) == (1, [("lagging", "error", "demo_1", "wrist_image")]), run.out
     assert "lag 2 step(s)" in run.out and "72 frames against their states" in run.out
@@ -51,7 +52,8 @@ def test_a_dataset_that_only_looks_different_is_one_warning(cli, recorded, episo
 
 @pytest.mark.thorough
 def test_all_frames_are_held_against_a_model_that_is_given(cli, recorded, episodes_of, tmp_path):
-    (episodes := episodes_of()[:3])[1]["front"][8:16] = late(episodes[1]["front"], 3)[8:16]
+    episodes = episodes_of()[:3]
+    episodes[1]["front"][8:16] = late(episodes[1]["front"], 3)[8:16]
     (tmp_path / "arm.xml").write_text(str(recorded["xml"]))
     run = cli("scan", datasets.zarr_buffer(tmp_path, episodes)[0], "--model", "arm.xml", "--rerender", "all")
     assert run.code == 1 and {each[2:] for each in said(run)} == {(1, "front")}, run.out

@@ -2,50 +2,68 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import NamedTuple
 
 from render_check.datasets.finding_datasets import Dataset
+from render_check.datasets.format import EpisodeName
 from render_check.findings import Finding
 from render_check.isolation.launcher import Launcher
 from render_check.isolation.watchdog import Timeouts
 from render_check.scanning.jobs import TIMEOUT
-from render_check.scanning.results import ScanResult, Shown
+from render_check.scanning.results import DatasetResult, ScanResult, Shown
 from render_check.scanning.store import Store
 from render_check.scanning.worker import PictureRead
 
 _MOST_SHOWN = 24
 
 
+class _Pair(NamedTuple):
+    """A bad frame, and what is shown beside it: a picture, or the episode and frame to read one from."""
+
+    frame: int
+    caption: str = ""
+    picture: str = ""
+    source: tuple[EpisodeName, int] | None = None
+
+
 def add_evidence(result: ScanResult, datasets: list[Dataset], store: Store, launcher: Launcher) -> None:
     """A dataset that cannot be read from here gets no pictures."""
     places = {dataset.name: place for place, dataset in enumerate(datasets) if dataset.entries}
     framed = [each for each in enumerate(result.findings) if each[1].first is not None and each[1].dataset in places]
-    wanted: list[Any] = []
-    plans = []
+    wanted, pairs = [], []
     for index, found in sorted(framed, key=lambda each: each[1].severity)[:_MOST_SHOWN]:
+        assert found.episode is not None
         place = places[found.dataset]
         dataset, judged = datasets[place], result.datasets[place]
         numbers = dict(zip(judged.episodes, store.numbers(place)))
-        number, first, last = numbers[found.episode], found.first or 0, found.last or 0  # type: ignore[index]
-        frame, drawn = (first + last) // 2, store.get(place, number).streams[found.key].drawn
-        good, caption = (number, 0), ""
-        if drawn and first <= drawn[0] <= last:
-            frame, caption = drawn[0], "Its state, rendered again"
-        elif (spare := _spare_frame(found, result.findings, judged.frames[judged.episodes.index(found.episode)])) >= 0:  # type: ignore[arg-type]
-            good, caption = (number, spare), f"Frame {spare}, which is sound"
-        elif other := [name for name in judged.sound_episodes if name != found.episode][:1]:
-            good, caption = (numbers[other[0]], 0), f"Frame 0 of episode {other[0]}, which is sound"
-        plans.append((index, frame, drawn[1] if drawn and drawn[0] == frame and caption[:3] == "Its" else "", caption))
-        wanted += [(dataset.format, dataset.entries[at], found.key, its) for at, its in ((number, frame), good)]
+        drawn = store.get(place, numbers[found.episode]).streams[found.key].drawn
+        pair = _choose_pair(found, drawn, judged, result.findings)
+        pairs.append((index, pair))
+        for episode, frame in ((found.episode, pair.frame), pair.source or (found.episode, 0)):
+            wanted.append((dataset.format, dataset.entries[numbers[episode]], found.key, frame))
     if not wanted:
         return
     outcome = launcher.run("render_check.scanning.worker:read_pictures", wanted, Timeouts(TIMEOUT))
     outcome.discard()
     read = {each.number: each.picture for each in outcome.of(PictureRead)}
-    for turn, (index, frame, picture, caption) in enumerate(plans):
+    for turn, (index, pair) in enumerate(pairs):
         if observed := read.get(2 * turn):
-            good_picture = picture or (read.get(2 * turn + 1, "") if caption else "")
-            result.evidence.append(Shown(index, frame, observed, good_picture, caption))
+            good = read.get(2 * turn + 1, "") if pair.source else pair.picture
+            result.evidence.append(Shown(index, pair.frame, observed, good, pair.caption))
+
+
+def _choose_pair(found: Finding, drawn: tuple[int, str] | None, judged: DatasetResult, every: list[Finding]) -> _Pair:
+    assert found.episode is not None
+    first, last = found.first or 0, found.last or 0
+    if drawn and first <= drawn[0] <= last:
+        return _Pair(drawn[0], "Its state, rendered again", picture=drawn[1])
+    middle = (first + last) // 2
+    if (spare := _spare_frame(found, every, judged.frames[judged.episodes.index(found.episode)])) >= 0:
+        return _Pair(middle, f"Frame {spare}, which is sound", source=(found.episode, spare))
+    for name in judged.sound_episodes:
+        if name != found.episode:
+            return _Pair(middle, f"Frame 0 of episode {name}, which is sound", source=(name, 0))
+    return _Pair(middle)
 
 
 def _spare_frame(found: Finding, findings: list[Finding], frames: int) -> int:

@@ -1,6 +1,6 @@
 """Render episodes of a small arm, from a fixed camera and from its wrist. Usage: record_episodes.py FILE
 
-Each episode has its frames as they should be, and as they come out under two real faults.
+Each episode has its frames as they should be, and as they come out under real faults.
 """
 
 import sys
@@ -22,9 +22,11 @@ XML = """
     <geom type="plane" size="3 3 .1" material="tiles" group="1"/>
     <geom type="box" pos="-.5 .3 .2" size=".1 .1 .2" rgba=".2 .7 .3 1" group="1"/>
     <body pos="0 0 .6">
-      <joint name="turn" axis="0 0 1"/><geom type="capsule" fromto="0 0 0 .4 0 0" size=".05" rgba=".9 .2 .1 1" group="2"/>
+      <joint name="turn" axis="0 0 1"/>
+      <geom type="capsule" fromto="0 0 0 .4 0 0" size=".05" rgba=".9 .2 .1 1" group="2"/>
       <body pos=".4 0 0">
-        <joint name="bend" axis="0 1 0"/><geom type="capsule" fromto="0 0 0 .1 0 -.3" size=".04" rgba="1 1 1 1" group="2"/>
+        <joint name="bend" axis="0 1 0"/>
+        <geom type="capsule" fromto="0 0 0 .1 0 -.3" size=".04" rgba="1 1 1 1" group="2"/>
         <camera name="wrist" pos="-.1 0 -.08" fovy="80"/>
       </body>
     </body>
@@ -37,9 +39,8 @@ def states_of(episode):
     random, time = np.random.default_rng(episode), np.arange(FRAMES)[:, None]
     if episode == AT_REST:
         return random.normal(0, 1e-5, (FRAMES, 2))
-    return random.uniform(-0.1, 0.1, 2) + [1.1, 0.7] * np.sin(time * random.uniform(0.1, 0.2, 2)) * random.choice(
-        [-1, 1]
-    )
+    start, speed, direction = random.uniform(-0.1, 0.1, 2), random.uniform(0.1, 0.2, 2), random.choice([-1, 1])
+    return start + [1.1, 0.7] * np.sin(time * speed) * direction
 
 
 def record(xml, camera, groups=(1, 1, 1)):
