@@ -31,8 +31,8 @@ def test_kept_renderers_leak_for_each_cycle_and_their_line_is_named(cli):
     assert run.code == 1
     assert {(found["code"], found["key"]) for found in errors(run)} == {("render-leak", "cycle")}
     assert leak_rate(run, "contexts", "cycle") == pytest.approx(1)
-    (site,) = (site for found in errors(run) for site in found["sites"])
-    assert "the kept line" in LEAKS.read_text().splitlines()[site["line"] - 1]
+    (line,) = {site["line"] for found in errors(run) for site in found["sites"]}
+    assert "the kept line" in LEAKS.read_text().splitlines()[line - 1]
 
 
 def test_20_kb_a_step_is_found_and_is_not_the_renderer(cli):

@@ -203,4 +203,6 @@ def test_the_fixture_and_both_options_work_on_pytest_6(tmp_path, python_2022):
 def test_unused_it_loads_nothing(tmp_path):
     test = "import sys\ndef test_it(): print(sorted(m for m in sys.modules if m.startswith(('render_check', 'numpy'))))"
     (tmp_path / "test_it.py").write_text(test)
-    assert "['render_check', 'render_check.pytest_plugin']" in run_pytest(tmp_path)
+    assert "['render_check', 'render_check.pytest_plugin']" in run_pytest(
+        tmp_path, "-p", "no:zarr"
+    )  # zarr's loads numpy

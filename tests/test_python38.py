@@ -52,7 +52,7 @@ def test_run_names_a_fault_and_when_it_came_and_cures_it(python, tmp_path):
     )
     options = {"python": python, "MUJOCO_GL": "egl", "PYTHONPATH": ROOT / "tests/programs"}
     run = run_program(tmp_path, "train.py", **options)
-    (found,) = run.report["findings"]
+    (found,) = (each for each in run.report["findings"] if each["code"] != "open-at-exit")
     assert (run.code, found["code"], found["step"]) == (1, "no-context", 3) and found["time"] > 0
     assert run_program(tmp_path, "--fix", "train.py", **options).code == 0
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+from types import ModuleType
 from typing import Any, Callable
 
 from render_check.contexts import native, sites
@@ -20,9 +21,23 @@ class LateBackend:
         self._state = state
         self._set: tuple[str, sites.Trace] | None = None
 
-    def patch(self, patches: Patches) -> None:
+    def patch(self, patches: Patches, mujoco: ModuleType) -> None:
         patches.replace_method(type(os.environ), "__setitem__", self._set_variable)
         self._state.before_renderer.append(self._check)
+        if hasattr(mujoco, "Renderer"):
+            patches.replace_method(mujoco.Renderer, "__init__", self._make_renderer)
+
+    def _make_renderer(self, original: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(original)
+        def make_renderer(*args: Any, **kwargs: Any) -> None:
+            try:
+                original(*args, **kwargs)
+            except AttributeError:  # under MUJOCO_GL=disable, it fails before it comes to GL
+                with self._state.own_work("the watch on MUJOCO_GL"):
+                    self._check()
+                raise
+
+        return make_renderer
 
     def _set_variable(self, original: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(original)

@@ -70,13 +70,15 @@ def start_from_environment() -> None:
     def patch(subprocess: ModuleType) -> None:
         patches.replace_method(subprocess.Popen, "__init__", keep_watching)
 
-    def check_state(_mujoco: ModuleType) -> None:
+    def check_state(mujoco: ModuleType) -> None:
         # By name, and only now, because it needs numpy.
         with monitor.state.own_work("the start of the state checks"):
             importlib.import_module("render_check.sim.watch").watch_state(everywhere=True)
-        LateBackend(monitor.state).patch(patches)
+        LateBackend(monitor.state).patch(patches, mujoco)
 
-    patches.apply({"subprocess": patch, **({"mujoco": check_state} if _FOLDER in ours else {})})
+    # dm_control's engine may be what imports MuJoCo, and the state checks must then learn when that import ends.
+    of_state = {"mujoco": check_state, "dm_control.mujoco.engine": lambda _engine: None}
+    patches.apply({"subprocess": patch, **(of_state if _FOLDER in ours else {})})
     if _FOLDER in ours:
         with Path(ours[_FOLDER], MARK).open("rb") as mark:
             _marks.append(mmap.mmap(mark.fileno(), 1, prot=mmap.PROT_READ))

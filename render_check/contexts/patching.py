@@ -26,24 +26,31 @@ def _swap(changes: Sequence[tuple[str, object, object]]) -> None:
                 namespace[name] = new
 
 
+def _run_hooks(module: ModuleType) -> None:
+    """The oldest first. A hook may itself apply patches that wait for this module."""
+    while waiting := [each for each in sys.meta_path if isinstance(each, Patches) and module.__name__ in each.hooks]:
+        waiting[-1].hooks.pop(module.__name__)(module)
+
+
 class Patches:
     """Also an import finder, which finds nothing itself: it has a hook run once a module has been executed."""
 
     def __init__(self) -> None:
-        self._hooks: dict[str, Hook] = {}
+        self.hooks: dict[str, Hook] = {}
         self._swaps: list[tuple[str, object, object]] = []
         self._attributes: list[tuple[type, str, object]] = []
         self._searching: set[str] = set()
 
     def apply(self, hooks: Mapping[str, Hook]) -> None:
-        self._hooks = dict(hooks)
+        self.hooks = dict(hooks)
         sys.meta_path.insert(0, self)
-        for name in list(self._hooks):
-            if module := sys.modules.get(name):
-                self._hooks.pop(name)(module)
+        for name in list(self.hooks):
+            # A module that is half-way through its import has to wait for a finder that saw that import begin.
+            if (module := sys.modules.get(name)) and not getattr(module.__spec__, "_initializing", False):
+                self.hooks.pop(name)(module)
 
     def undo(self) -> None:
-        self._hooks.clear()
+        self.hooks.clear()
         # A new list, as this can run from the collector while an import is going through the old one.
         sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
         _swap([(name, new, old) for name, old, new in self._swaps])
@@ -63,7 +70,7 @@ class Patches:
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         # Another finder of this kind asks the rest in turn, and so comes back here.
-        if name not in self._hooks or name in self._searching:
+        if name not in self.hooks or name in self._searching:
             return None
         self._searching.add(name)
         try:
@@ -77,8 +84,7 @@ class Patches:
 
             def execute_then_hook(module: ModuleType) -> None:
                 execute(module)
-                if hook := self._hooks.pop(module.__name__, None):
-                    hook(module)
+                _run_hooks(module)
 
             loader.exec_module = execute_then_hook
         return spec

@@ -36,7 +36,8 @@ class _Stage:
         self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100)
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
         self._scene, self._option = mujoco.MjvScene(model, model.ngeom + 1000), mujoco.MjvOption()
-        if scene.model:  # as robosuite draws: no collision shapes, and no markers
+        if mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_BODY, "robot0_base") >= 0:
+            # As robosuite draws: no collision shapes, and no markers.
             self._option.geomgroup[0] = self._option.sitegroup[:] = 0
         names = (mujoco.mj_id2name(model, mujoco.mjtObj.mjOBJ_JOINT, joint) or "" for joint in range(model.njnt))
         self._arm = [model.jnt_qposadr[joint] for joint, name in enumerate(names) if _ARM_JOINT.fullmatch(name)]

@@ -60,15 +60,19 @@ def ball(**options):
     return mujoco.Renderer(mujoco.MjModel.from_xml_string(BALL), 64, 64, **options)
 
 
-def film(renderer, *positions):
+def draw(renderer, position):
     import mujoco
 
     data = mujoco.MjData(renderer.model)
+    data.qpos[0] = position
+    mujoco.mj_forward(renderer.model, data)
+    renderer.update_scene(data, camera=0)  # culprit: geom_overflow
+    return renderer.render()
+
+
+def film(renderer, *positions):
     for position in positions:
-        data.qpos[0] = position
-        mujoco.mj_forward(renderer.model, data)
-        renderer.update_scene(data, camera=0)  # culprit: geom_overflow
-        keep(renderer.render())
+        keep(draw(renderer, position))
 
 
 def closed_eval_env():
@@ -119,6 +123,7 @@ def pickled_copy():
     train(env)
     if HAZARD:
         twin = pickle.loads(pickle.dumps(env.unwrapped))
+        twin.reset()
         twin.render()
         del twin  # culprit: pickled_copy
     train(env)
@@ -160,7 +165,7 @@ def dm_beside_renderer():
     dm_train(env)
     if HAZARD:
         renderer = ball()  # culprit: dm_beside_renderer
-        renderer.render()
+        draw(renderer, 0)
     dm_train(env)
 
 
@@ -190,7 +195,7 @@ def copied_renderer():
 def rebound_renderer():
     if HAZARD:
         renderer = ball()
-        renderer.render()
+        draw(renderer, 0)
     renderer = ball()  # culprit: rebound_renderer
     film(renderer, 0.3, 0.6)
 

@@ -19,7 +19,7 @@ XML = """
   <worldbody>
     <light pos="0 -1 3" dir="0 .3 -1"/>
     <camera name="front" pos=".2 -1.5 .9" xyaxes="1 0 0 0 .4 1"/>
-    <geom type="plane" size="3 3 .1" material="tiles" group="1"/>
+    <geom type="plane" size="3 3 .1" material="tiles"/>
     <geom type="box" pos="-.5 .3 .2" size=".1 .1 .2" rgba=".2 .7 .3 1" group="1"/>
     <body pos="0 0 .6">
       <joint name="turn" axis="0 0 1"/>
