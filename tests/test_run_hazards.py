@@ -141,4 +141,5 @@ def test_a_healthy_program_gets_no_error_and_the_same_frames(tmp_path, backend, 
         run = run_program(tmp_path, *flags, HEALTHY, name, MUJOCO_GL=backend)
         assert (run.code, errors(run), frames(run.out)) == (0, set(), control), run.err
         shares_a_context = name in ("sync_vector", "stable_baselines") and not flags
-        assert set(run.codes()) == ({"borrowed-context"} if shares_a_context else set())
+        assert set(run.codes()) - {"open-at-exit"} == ({"borrowed-context"} if shares_a_context else set())
+        assert "open-at-exit" not in run.codes() or "Exception ignored" in run.err

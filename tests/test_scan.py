@@ -105,6 +105,8 @@ def test_each_fault_is_found_at_its_camera_and_frames_and_nowhere_else(scanned, 
     expected = {key.format(camera): value for camera, value in FAULTS[fault][1].items()}
     if form == "pictures" and fault in NEED_MOTION[:2]:
         expected = {}  # there is no state, so the robot may be at rest
+    if (form, fault) == ("minari arrow", "one picture"):
+        expected = {"wrist": ("wrong-camera", 0, 23)}  # one camera is raw and one JPEG, so the copy is not the same
     found = sorted(findings[fault], key=lambda each: each.key)
     if form == "pictures" and fault == "background":
         found = [each for each in found if each.code == "objects-missing"]

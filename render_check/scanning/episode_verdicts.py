@@ -37,7 +37,7 @@ def judge_episode(
             *(each for each in stream_verdicts.of_spans(stream, usual) if each.code != "same-picture"),
             *stream_verdicts.of_stills(key, episode, fellows),
             *(each for each in stream_verdicts.of_spans(stream, usual) if each.code == "same-picture"),
-            *(_of_unlike(look, how, stream) for look, how in unlike[key]),
+            *(_of_unlike(look, how, stream.is_slot and key[-1].isdigit()) for look, how in unlike[key]),
             *stream_verdicts.of_cuts(stream, episode.number, usual, has_table=episode.activity is not None),
             *conventions.judge(key, episode),
             *_of_look(stream, episode.number, key, fellows),
@@ -79,7 +79,7 @@ def _unlike_fellows(episode: EpisodeSummary, keys: list[str], fellows: Fellows) 
     return found
 
 
-def _of_unlike(look: Look, unlike: Unlike, stream: StreamSummary) -> Finding:
+def _of_unlike(look: Look, unlike: Unlike, is_numbered_slot: bool) -> Finding:
     if unlike.how == "camera":
         code, message = "wrong-camera", f"the frames look like those of {unlike.camera} in the other episodes"
     elif unlike.how == "swapped colours":
@@ -87,7 +87,7 @@ def _of_unlike(look: Look, unlike: Unlike, stream: StreamSummary) -> Finding:
     else:
         code, message = "flipped", f"the frames are {unlike.how}, beside the other episodes"
     # Which camera fills which slot may differ from one episode to the next.
-    return at(look.first, look.last, code, message, is_sure=unlike.is_sure and not (unlike.camera and stream.is_slot))
+    return at(look.first, look.last, code, message, is_sure=unlike.is_sure and not (unlike.camera and is_numbered_slot))
 
 
 def _of_look(stream: StreamSummary, number: int, key: str, fellows: Fellows) -> Iterator[Finding]:

@@ -64,6 +64,8 @@ class Conventions:
         stream = episode.streams[key]
         if key not in self._frames or not stream.rerendered:
             return
+        # First, since a lag explains why the last states have no frame that fits.
+        yield from self._lags(episode, key)
         verdicts = [(each, self._fault(key, each, stream.moving_share > FIXED_CAMERA)) for each in stream.rerendered]
         for fault, group in itertools.groupby(verdicts, lambda pair: pair[1]):
             frames = [each for each, _ in group]
@@ -72,7 +74,6 @@ class Conventions:
                 # Replayed actions drift from the stored states, so there a difference alone proves nothing.
                 is_sure = not (episode.is_replayed and fault[0] == "differs")
                 yield at(first, last, *fault, is_sure=is_sure, cause="the stored states were rendered again")
-        yield from self._lags(episode, key)
 
     def _fault(self, key: str, frame: Rerendered, camera_moves: bool) -> tuple[str, str] | None:
         usual = self._agreement[key]
