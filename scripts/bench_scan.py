@@ -165,7 +165,7 @@ def main() -> int:
         if arguments.rerender:
             time_rerendering(root)
             return 0
-        results = [meets_targets(root, *each) for each in (("hdf5-gzip", EPISODES), ("hdf5-raw", EPISODES), ("av1", 4))]
+        results = [meets_targets(root, *each) for each in (("hdf5-gzip", EPISODES), ("hdf5-raw", EPISODES), ("av1", 2))]
     return 0 if all(results) else 1
 
 

@@ -217,3 +217,10 @@ def test_nan_and_pictures_that_do_not_decode_are_errors(episodes_of, tmp_path):
     datasets.pictures(tmp_path / "pictures", episodes_of()[:1])
     (tmp_path / "pictures/episode_0/wrist/10.png").write_bytes(b"\x89PNG")
     assert {(each.code, each.first) for each in scan(tmp_path).findings} == {("not-finite", 4), ("undecodable", 10)}
+
+
+def test_depth_under_a_plain_name_is_not_taken_for_a_flat_picture(recorded, tmp_path):
+    front = recorded["front"][0]
+    np.savez(tmp_path / "run.npz", image=front, frames=0.99 + front.mean(-1, keepdims=True) / 1e5)
+    result = scan(tmp_path)
+    assert result.findings == [] and "frames, as only colour images are scanned" in result.datasets[0].not_checked

@@ -12,7 +12,7 @@ import numpy as np
 from render_check.datasets.decoding import check_size, decode_pictures, is_encoded, is_jpeg
 from render_check.datasets.format import MOST_FRAMES, Camera, Chunk, Episode, Unreadable
 from render_check.frames.finder import looks_like_image
-from render_check.frames.kinds import kind_from_name
+from render_check.frames.kinds import guess_kind, kind_from_name
 from render_check.frames.layout import Axes, guess_axes
 from render_check.frames.pixels import Array
 from render_check.frames.roles import role_of
@@ -44,7 +44,7 @@ def episode_of(arrays: Mapping[str, Any], *, blue_first: bool = False) -> Episod
         if array.shape[0] > MOST_FRAMES:
             raise Unreadable(f"{key} has {array.shape[0]:,} rows, which is past the limit of {MOST_FRAMES:,}")
         if cameras := _cameras(key, array, blue_first):
-            if is_colour(key):
+            if is_colour(key) and not _looks_like_depth(key, array):
                 episode.cameras.update(cameras)
             else:
                 episode.not_scanned.append(key)
@@ -53,6 +53,13 @@ def episode_of(arrays: Mapping[str, Any], *, blue_first: bool = False) -> Episod
 
 def is_colour(key: str) -> bool:
     return kind_from_name(key) in (None, "colour")
+
+
+def _looks_like_depth(key: str, array: Any) -> bool:
+    if array.dtype.kind != "f" or not (axes := guess_axes(tuple(array.shape), 1)):
+        return False
+    head = Axes(axes).arrange(np.asarray(array[:2]))
+    return head.shape[-1] == 1 and guess_kind(head, kind_from_name(key)) == "depth"
 
 
 def find_state(arrays: Mapping[str, Any]) -> tuple[Array | None, Array | None]:
