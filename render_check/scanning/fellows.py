@@ -21,7 +21,7 @@ _LEAST_TINT, _SURE_TINT = 0.15, 1.5
 
 TRANSFORMS: dict[str, Callable[[Array], Array]] = {
     "upside down": lambda pictures: pictures[..., ::-1, :],
-    "turned by 180 degrees": lambda pictures: pictures[..., ::-1, ::-1],
+    "upside down, and perhaps mirrored too": lambda pictures: pictures[..., ::-1, ::-1],
     "mirrored": lambda pictures: pictures[..., ::-1],
 }
 
