@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 
+import datasets
 import pytest
 from conftest import ROOT, clean_environment, stack_python
 
@@ -29,7 +30,13 @@ def run(folder, python, *command):
 
 @pytest.mark.parametrize("line", re.findall(r"^render-check .*", EXAMPLES, re.MULTILINE), ids=lambda line: line[13:30])
 @pytest.mark.thorough
-def test_each_command_exits_as_it_says(tmp_path, python, line):
+def test_each_command_exits_as_it_says(tmp_path, python, line, request):
+    if " scan " in line:
+        python = sys.executable  # the older stack has no readers
+        episodes = request.getfixturevalue("episodes_of")()
+        episodes[2]["wrist"][9:13] = 0
+        (tmp_path / "data/lift").mkdir(parents=True)
+        datasets.robomimic(tmp_path / "data/lift", episodes)
     done = run(tmp_path, python, "bash", "-c", line)
     assert done.returncode == ("# exits 1" in line), done.stdout + done.stderr
     assert all(f".py:{number} " in done.stderr for number in re.findall(r"line (\d+)", line))
