@@ -164,3 +164,10 @@ def test_a_two_node_ray_cluster_gives_the_findings_of_a_plain_scan(cli, spoiled,
         """
     )
     assert read_report(tmp_path / "ray.json")["findings"] == cli("scan", spoiled).report["findings"] != []
+
+
+def test_damaged_metadata_is_named(episodes_of, tmp_path):
+    datasets.lerobot_v2(tmp_path, episodes_of()[:2], "image")
+    (tmp_path / "meta/episodes.jsonl").write_text('{"episode_index": 0}\n{"episode_ind')
+    (found,) = (result := scan(tmp_path)).findings
+    assert "meta is not as LeRobot writes it" in found.message and result.sound_episodes == [0] and not result.ok

@@ -24,6 +24,13 @@ def _inside(root: Path, template: str, **fields: Any) -> str:
 
 
 def _list(root: Path, _files: list[Path]) -> Iterator[Entry]:
+    try:
+        yield from _entries(root)
+    except (KeyError, TypeError, ValueError) as error:
+        raise Unreadable(f"a file in {root / 'meta'} is not as LeRobot writes it: {error!r}") from error
+
+
+def _entries(root: Path) -> Iterator[Entry]:
     check_file(root / "meta/info.json")
     info = json.loads((root / "meta/info.json").read_bytes())
     version = info.get("codebase_version")
