@@ -97,7 +97,9 @@ class Conventions:
         telling = [each for each in stream.rerendered if each.lag is not None and each.edges_agree >= SAME_SHAPES]
         for lag, group in itertools.groupby(telling, lambda each: (each.lag or 0) - self._lag):
             if lag and len(frames := list(group)) >= 2 + episode.is_replayed:
-                first, last = _reach(frames, telling, stream.frames)
+                # The late pictures of the last states were never stored, so those cannot end the lag.
+                able = [each for each in telling if each.frame + (frames[0].lag or 0) < stream.frames]
+                first, last = _reach(frames, able or frames, stream.frames)
                 way = f"lag {lag} step(s) behind" if lag > 0 else f"are {-lag} step(s) ahead of"
                 message = f"the frames {way} their states"
                 yield at(
