@@ -205,6 +205,7 @@ def test_slurm_inside_a_job_that_holds_part_of_a_node(slurm):
     assert (code, nodes) == (0, {"node2": "ok"})
 
 
+@pytest.mark.thorough
 def test_ray_sound_cancelled_then_one_node_misrenders_and_one_is_killed_midway(ray_site):
     code, _, nodes = ray_site.finish(ray_site.cluster("--ray", "--nodes", "node2", *QUICK))
     assert (code, nodes) == (0, {"node2": "ok"})

@@ -270,6 +270,7 @@ def test_a_package_that_is_missing(tmp_path, prefixes, name):
 
 
 @pytest.mark.parametrize("record_is_left", [False, True])
+@pytest.mark.thorough
 def test_a_package_is_put_back_and_no_other_changes(tmp_path, record_is_left):
     need_downloads()
     options = environment_without(tmp_path, "opengl", "pyopengl") | {"HOME": os.environ["HOME"]}
@@ -310,6 +311,7 @@ def test_the_2022_stack_is_told_of_its_known_fault(tmp_path, python_2022):
     "command",
     [[], ["memory"], ["golden", "record", "--golden", "g"], ["--env", f"{ROOT}/tests/programs/leaks.py:Leaky"]],
 )
+@pytest.mark.thorough
 def test_other_commands_give_the_diagnosis_and_exit_3(cli, command):
     run = cli(*command, "--backend", "egl", __EGL_VENDOR_LIBRARY_FILENAMES="/missing.json")
     assert run.code == 3 and "unset __EGL_VENDOR_LIBRARY_FILENAMES" in run.out + run.err

@@ -203,6 +203,7 @@ def test_a_guarded_env_is_pickled_to_a_ray_worker_and_its_fault_comes_back():
     )
 
 
+@pytest.mark.thorough
 def test_stable_baselines():
     require("stable_baselines3")
     check("""
@@ -235,6 +236,7 @@ def test_torchrl():
     """)
 
 
+@pytest.mark.thorough
 def test_torchrl_batches_with_partial_resets():
     require("torchrl")
     check("""
@@ -301,6 +303,7 @@ def test_physics_and_renderer(backend):
 
 
 @pytest.mark.parametrize("has_h5py", [True, False])
+@pytest.mark.thorough
 def test_robosuites_hard_reset(has_h5py):
     check(
         f"""

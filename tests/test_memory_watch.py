@@ -67,6 +67,7 @@ def test_the_child_that_grows_is_named(how):
 @pytest.mark.parametrize("how", ["leak", "clean"])
 @pytest.mark.xdist_group("ray")
 @pytest.mark.usefixtures("steady_clock")
+@pytest.mark.thorough
 def test_one_ray_worker_of_several(how):
     require("ray")
     watched, report, worker = watch_in_step("ray", how)

@@ -42,6 +42,7 @@ def test_each_command_exits_as_it_says(tmp_path, python, line, request):
     assert all(f".py:{number} " in done.stderr for number in re.findall(r"line (\d+)", line))
 
 
+@pytest.mark.thorough
 def test_the_fix_that_the_replay_gets_makes_it_sound(tmp_path, python):
     found = run(tmp_path, python, "render-check", "run", "replay.py").stderr
     fix = re.search(r"Call (mujoco.mj_forward.*) after line (\d+)", found)
