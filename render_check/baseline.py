@@ -12,8 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Dict, Tuple
 
-from render_check.apis.table import APIS, DEFAULT_APIS
-from render_check.devices.backends import place_of
+from render_check.devices.backends import BACKENDS, place_of
 from render_check.documents import Document, read_document, refusing_damage
 from render_check.environment import moment
 from render_check.findings import STATUSES, Exit, Finding, InputError, Status, finding
@@ -21,6 +20,7 @@ from render_check.goldens.scenes import DEFAULT_SCENES, SCENES
 from render_check.grouping import grouped
 from render_check.matrix.options import Options
 from render_check.matrix.results import MatrixReport
+from render_check.renderers.table import APIS, DEFAULT_APIS, OTHER_RENDERERS, RENDERERS
 from render_check.report.baseline_text import change_lines
 
 # A place is "egl:0" or "osmesa", and in a cluster "node7 egl:0".
@@ -230,13 +230,20 @@ def compare_with(
 
 
 def limits_of(options: Options) -> Limits:
-    places = {f"egl:{options.device}"} if isinstance(options.device, int) else {options.backend or "all"} - {"all"}
-    apis = set(options.apis or (APIS if options.full else DEFAULT_APIS)) | {"env", "model"}
-    return places, apis, set(options.pattern_names())
+    parts, places = options.for_each_renderer(), set()
+    for part in parts:
+        backends = [options.backend] if options.backend in BACKENDS else BACKENDS
+        names = backends if part.renderer.is_classic else [part.renderer.name]
+        places |= {f"{name}:{options.device}" for name in names} if isinstance(options.device, int) else {*names}
+    # One that was installed then, and is not now, is missed.
+    places |= {row.name for row in OTHER_RENDERERS if "all" in options.renderers}
+    apis = {*(options.apis or (APIS if options.full else DEFAULT_APIS)), "env", "model", *RENDERERS}
+    return places, apis, {name for part in parts for name in part.pattern_names()}
 
 
 def scenes_of(options: Options) -> list[str]:
-    return [] if options.env else list(options.scenes or options.scene_names())
+    every_scene = (name for part in options.for_each_renderer() for name in part.scene_names())
+    return [] if options.env else list(options.scenes or dict.fromkeys(every_scene))
 
 
 def apply_baseline(report: MatrixReport, baseline: Baseline, options: Options) -> Difference:

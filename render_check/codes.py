@@ -77,7 +77,7 @@ CODES: dict[str, tuple[str, str]] = {
         "run `render-check doctor SCRIPT`.",
     ),
     "not-watched": (
-        "A process of the program loaded MuJoCo, and could not be watched",
+        "A process of the program loaded MuJoCo or SAPIEN, and could not be watched",
         "Start it with Python 3.8 or later, without -I, -E or -S, and with the variables that it inherits. A script "
         "that sets PYTHONPATH must keep what is there in front, as in export PYTHONPATH=$PYTHONPATH:DIR.",
     ),
@@ -215,6 +215,16 @@ CODES: dict[str, tuple[str, str]] = {
         "A backend does not start",
         "`render-check doctor --backend NAME` shows each layer.",
     ),
+    "not-installed": ("A renderer that was asked for is not installed", "Install it."),
+    "gpu-unchecked": (
+        "A GPU was not checked: it is dead, EGL does not list it, or it is not this job's",
+        "Check it with nvidia-smi and dmesg. `render-check doctor` shows which devices each library sees.",
+    ),
+    "driver-too-old": ("The Vulkan driver is too old for this renderer", "Install a newer one beside it."),
+    "drivers-clash": (
+        "Two versions of Mesa meet in one process, and the second does not load",
+        "Keep MuJoCo's GL out of that process, or have both come from one Mesa.",
+    ),
     "package-broken": (
         "A Python package is missing, or does not import",
         "Install the same version again, with the tool that installed it.",
@@ -233,9 +243,12 @@ CODES: dict[str, tuple[str, str]] = {
         "A variable picks an EGL device that is not there, or not a GPU",
         "Set it to the EGL number of a GPU that your job holds; `render-check doctor` lists them.",
     ),
-    "library-missing": ("A GL library is missing, or does not load", "Install it."),
+    "library-missing": ("A GL or Vulkan library is missing, or does not load", "Install it."),
     "old-libstdcxx": ("An old libstdc++ is found first, and the driver needs a newer one", "Update it, or preload."),
-    "no-vendor-file": ("glvnd has no vendor file for the driver, so EGL does not find it", "Install the driver's."),
+    "no-vendor-file": (
+        "There is no vendor file for the driver, so EGL or Vulkan does not find it",
+        "Install the driver's.",
+    ),
     "no-graphics-driver": (
         "NVIDIA's driver is there for compute, without its EGL library",
         "In a container, add `graphics` to NVIDIA_DRIVER_CAPABILITIES. Elsewhere, the library must be of the "

@@ -10,7 +10,10 @@ from typing import Any
 
 from render_check import __version__
 
-_PACKAGES = ("mujoco", "mujoco-core", "dm-control", "gymnasium", "robosuite", "PyOpenGL", "numpy")
+_PACKAGES = (
+    *("mujoco", "mujoco-core", "dm-control", "gymnasium", "robosuite", "PyOpenGL", "numpy"),
+    *("sapien", "mani-skill", "mujoco-warp", "warp-lang"),
+)
 # Only those that change rendering: a report gets pasted into public threads.
 VARIABLES = (
     "MUJOCO_GL",
@@ -19,6 +22,8 @@ VARIABLES = (
     "EGL_DEVICE_ID",
     "CUDA_VISIBLE_DEVICES",
     "NVIDIA_DRIVER_CAPABILITIES",
+    "VK_ICD_FILENAMES",
+    "VK_DRIVER_FILES",
     "GALLIUM_DRIVER",
     "GALLIVM_PERF",
     "LP_PERF",

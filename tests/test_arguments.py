@@ -2,11 +2,11 @@ import shutil
 
 import pytest
 
-from render_check.apis.table import APIS
 from render_check.cli.main import main
 from render_check.codes import CODES
 from render_check.goldens.scenes import SCENES, shipped_folder
 from render_check.matrix.patterns import PATTERNS
+from render_check.renderers.table import APIS
 
 
 def refusal(capsys, *arguments):

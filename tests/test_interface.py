@@ -8,11 +8,11 @@ import pytest
 from conftest import ROOT, run_python
 
 import render_check
-from render_check.apis.table import APIS
 from render_check.cli.main import COMMANDS, main
 from render_check.codes import CODES
 from render_check.goldens.scenes import SCENES
 from render_check.matrix.patterns import PATTERNS
+from render_check.renderers.table import APIS
 
 
 def parameters(name, function):

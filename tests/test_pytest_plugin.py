@@ -11,7 +11,7 @@ FRAMES = """
 import os
 import numpy as np, pytest
 from render_check.goldens.scenes import scene_path
-from render_check.apis.adapters import MujocoAdapter
+from render_check.renderers.classic import MujocoAdapter
 
 @pytest.mark.parametrize("scene", ["terrain", "workshop"], ids=["a/b", "a b"])
 def test_scene(golden_frame, scene):

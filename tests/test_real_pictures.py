@@ -15,7 +15,7 @@ LEAVE_OUT = """
 import sys
 import mujoco, numpy as np
 from render_check.goldens.scenes import DEFAULT_SIZE, GOLDEN_POSES, scene_path
-from render_check.apis.adapters import MujocoAdapter
+from render_check.renderers.classic import MujocoAdapter
 
 scene, path = sys.argv[1:]
 view, frames = MujocoAdapter(str(scene_path(scene)), DEFAULT_SIZE), {}

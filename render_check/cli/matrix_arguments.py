@@ -8,16 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from render_check import __version__
-from render_check.apis.table import APIS
 from render_check.cli import arguments as kinds
 from render_check.cli.env_arguments import add_env_arguments, parse_env_arguments, parse_other
 from render_check.cli.main import COMMANDS
 from render_check.cli.outputs import DEFAULT_OUT, program
 from render_check.devices.backends import BACKENDS
-from render_check.devices.targets import wanted_backends
+from render_check.devices.choosing import wanted_backends
+from render_check.findings import InputError
 from render_check.goldens.scenes import SCENES
 from render_check.matrix.options import DEFAULT_FRAMES, DEFAULT_TIMEOUT, DEFAULT_WORKERS, Options
 from render_check.matrix.patterns import PATTERNS
+from render_check.renderers.table import APIS, RENDERERS
 
 
 def _parser() -> kinds.Parser:
@@ -31,8 +32,14 @@ def _parser() -> kinds.Parser:
     )
     add = parser.add_argument
     add("--version", action="version", version=f"render-check {__version__}")
+    parser.add_names("--renderer", [*RENDERERS, "all"])
     add("--backend", choices=[*BACKENDS, "all"], help="default: MUJOCO_GL, or else the first that starts")
-    add("--device", type=kinds.device, metavar="N|all", help="an EGL device, or every GPU (default: MuJoCo's choice)")
+    add(
+        "--device",
+        type=kinds.device,
+        metavar="N|all",
+        help="an EGL device, or every GPU that the job holds (default: its first)",
+    )
     parser.add_names("--api", APIS)
     parser.add_names("--pattern", PATTERNS)
     parser.add_names("--scene", SCENES)
@@ -42,6 +49,9 @@ def _parser() -> kinds.Parser:
     add("--verbose", action="store_true", help="show every failure in full, not only those that decide the run")
     add("--strict", action="store_true", help="let hazards fail the run")
     add("--require-gpu", action="store_true", help="exit 3 if rendering is in software")
+    add(
+        "--expect-gpus", type=kinds.whole_number(1024), metavar="N", help="with --device all: exit 3 if there are fewer"
+    )
     add("--allow-gpu-stall", action="store_true", help="run the fork-* hazards on a GPU; may stall all its users")
     add("--size", type=kinds.size, metavar="WxH", help="image size (default: 160x120; 84x84 for your own)")
     add("--frames", type=kinds.whole_number(10_000), metavar="N", help=f"frames a phase (default: {DEFAULT_FRAMES})")
@@ -67,10 +77,15 @@ def _parser() -> kinds.Parser:
 
 def parse_matrix_arguments(arguments: list[str]) -> tuple[argparse.Namespace, Options]:
     parsed = _parser().parse_args(arguments)
-    lists = {f"{name}s": tuple(dict.fromkeys(getattr(parsed, name))) for name in ("api", "pattern", "scene")}
+    lists = {
+        f"{name}s": tuple(dict.fromkeys(getattr(parsed, name))) for name in ("renderer", "api", "pattern", "scene")
+    }
     given: dict[str, Any] = {**vars(parsed), **lists, "program": program(), "env": parse_env_arguments(parsed)}
     given["other"] = parse_other(parsed)
     options = Options(**{field.name: given[field.name] for field in fields(Options)})
-    wanted_backends(options.backend, options.device)
-    options.pattern_names()  # refuses one that does not apply
+    if options.expect_gpus and options.device != "all":
+        raise InputError("--expect-gpus goes with --device all")
+    # Both refuse what does not apply.
+    if any(each.renderer.is_classic for each in options.for_each_renderer()):
+        wanted_backends(options.backend, options.device)
     return parsed, options

@@ -29,8 +29,10 @@ def main(arguments: list[str]) -> int:
     report, outputs = MatrixReport({}), Outputs(parsed, "", arguments)
     spec = options.env.text if options.env else None
     baseline = parsed.baseline and read_baseline(parsed.baseline, "matrix", spec)
-    with start_launcher(options.api_names()) as launcher, stop_on_signal(launcher.cancelled.set) as signals:
-        (options, goldens), folder = goldens_for(options), run_folder(parsed.out)
+    with start_launcher(options.for_each_renderer()[0].api_names()) as launcher, stop_on_signal(
+        launcher.cancelled.set
+    ) as signals:
+        parts, folder = list(map(goldens_for, options.for_each_renderer())), run_folder(parsed.out)
         report.environment = {**describe_environment(), "scenes": scenes_of(options)}
         outputs.reserve(**vars(report))
         partial = PartialReport(outputs, folder)
@@ -41,11 +43,11 @@ def main(arguments: list[str]) -> int:
                     partial.save(report)
                     show(finished, len(report.results), f"{result.backend} {result.api} {result.pattern}")
 
-                run_matrix(report, options, goldens, launcher, folder, on_change)
+                run_matrix(report, parts, launcher, folder, on_change)
         except InputError:
             partial.discard()
             raise
-        report.findings = with_causes(report.findings, options.backend)
+        report.findings = with_causes(report.findings, options.backend, [each.renderer for each, _ in parts])
         difference = apply_baseline(report, baseline, options) if baseline and report.complete else None
         keep = parsed.out or not report.complete or any(result.failed or result.images for result in report.results)
         _publish(report, difference, folder if keep else None, outputs, verbose=parsed.verbose)

@@ -13,7 +13,6 @@ from pathlib import Path
 
 import psutil
 
-from render_check.apis.table import APIS
 from render_check.cli import arguments as kinds
 from render_check.cli.env_arguments import pair, with_arguments
 from render_check.cli.outputs import Outputs, require_writable, save_file
@@ -34,6 +33,7 @@ from render_check.memory.log_cells import UNITS
 from render_check.memory.logs import LogOptions, judge_log
 from render_check.memory.results import MemoryReport
 from render_check.memory.watch import Watch
+from render_check.renderers.table import APIS, CLASSIC, RENDERERS
 from render_check.report import plots
 from render_check.report.memory_text import LiveLine, memory_headline, print_memory
 from render_check.report.terminal import Printer, show_progress
@@ -41,7 +41,7 @@ from render_check.report.terminal import Printer, show_progress
 _FOR_ENVS = ("api", "only", "env_arg", "off_arg", "camera", "seed", "size", "backend", "device", "timeout", "ram")
 # The options that each mode has a use for.
 _OPTIONS = {
-    "env": (*_FOR_ENVS, "gpu_memory", "seconds"),
+    "env": (*_FOR_ENVS, "renderer", "gpu_memory", "seconds"),
     "--pid": ("seconds", "interval"),
     "a command": ("interval",),
     "--log": ("column", "free_column", "time_column", "unit", "decimal", "dates", "ram", "gpu_memory"),
@@ -75,7 +75,7 @@ def _parser() -> kinds.Parser:
     add("--gpu-memory", type=_bytes, metavar="SIZE", help="the same for the GPU")
     add("--plot", type=Path, metavar="FILE", help="draw each series with its fit, as .png or .svg")
     parser.add_reports()
-    parser.add_names("--only", env_run.EnvOptions.parts)
+    parser.add_names("--only", env_run.PARTS)
     parser.add_names("--api", APIS)
     add = parser.add_argument_group("for envs").add_argument
     add("--env-arg", type=pair, action="append", default=[], metavar="KEY=VALUE", help="for the factory")
@@ -83,6 +83,7 @@ def _parser() -> kinds.Parser:
     add("--camera", action="append", default=[], metavar="NAME", help="draw these at each step")
     add("--seed", type=kinds.whole_number(10**7, 0), metavar="N", help="default: 0")
     add("--size", type=kinds.size, metavar="WxH", help="default: 84x84")
+    add("--renderer", choices=list(RENDERERS), help="default: the env's own, or classic")
     add("--backend", choices=BACKENDS, help="default: MUJOCO_GL, or else the first that starts")
     add("--device", type=kinds.whole_number(9999, 0), metavar="N", help="an EGL device")
     add("--timeout", type=kinds.seconds, metavar="SECONDS", help="how long an env may make no progress (default: 120)")
@@ -152,18 +153,25 @@ def _measure_envs(report: MemoryReport, parsed: argparse.Namespace) -> int:
     if parsed.api if envs else parsed.env_arg or parsed.off_arg or parsed.camera:
         raise InputError("--api is for the reference scenes; --env-arg, --off-arg and --camera are for --env")
     given = {name: getattr(parsed, name) for name in ("backend", "device", "size", "seconds", "timeout", "ram")}
+    names = {parsed.renderer, *(each.renderer for each in envs)} - {None}
+    renderer = RENDERERS[min(names, default=CLASSIC)]
+    if len(names) > 1 or (not renderer.is_classic and (parsed.backend or parsed.api or parsed.model)):
+        raise InputError("one renderer is measured at a time, and --backend, --api and --model go with the classic one")
     options = env_run.EnvOptions(
+        renderer=renderer,
         envs=tuple(with_arguments(subject, parsed) for subject in envs),
         apis=tuple(dict.fromkeys(parsed.api)),
         off_arguments=tuple(parsed.off_arg),
         gpu_memory=parsed.gpu_memory,
         **{name: value for name, value in given.items() if value is not None},
     )
-    options = replace(options, parts=tuple(parsed.only) or options.parts)
+    # The classic renderer keeps next to nothing once it is closed, and a cycle shows it if it does.
+    usual = tuple(part for part in env_run.PARTS if part != "close" or not renderer.is_classic)
+    options = replace(options, parts=tuple(parsed.only) or usual)
     launcher = Launcher(env_run.PRELOAD)
     with launcher, stop_on_signal(launcher.cancelled.set) as signals, show_progress() as show:
         env_run.measure_envs(report, options, launcher, show)
-    report.findings = with_causes(report.findings, options.backend)
+    report.findings = with_causes(report.findings, options.backend, [renderer])
     return 128 + signals[0] if signals and not report.complete else 0
 
 

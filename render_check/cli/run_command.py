@@ -72,7 +72,7 @@ def _anything_checked(tally: Tally) -> bool:
 
 
 def _not_watched(finder: UnwatchedFinder) -> list[Finding]:
-    gaps = [(f"`{words}` loaded MuJoCo, and could not be watched", "") for words in finder.found.values()]
+    gaps = [(f"`{words}` loaded a simulator, and could not be watched", "") for words in finder.found.values()]
     fix = "Have the program wait for it, as a shell's `wait` does."
     gaps += [(f"`{words}` was still running when the program ended", fix) for words in finder.still_running()]
     return [

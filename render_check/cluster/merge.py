@@ -125,7 +125,7 @@ class Merger:
             failed[0]["status"] if failed else "ok" if passed else "unchecked",
             self.profiles.setdefault(profile, len(self.profiles)),
             min((float(each["frame_seconds"]) for each in controls), default=None),
-            int(controls[0]["picture_checksum"]) if controls else None,
+            int(controls[0]["picture_checksum"]) if controls and "picture_checksum" in controls[0] else None,
         )
         self._gpus += 1
         if not failed:

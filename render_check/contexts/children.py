@@ -16,6 +16,7 @@ from render_check.contexts.census import Census
 from render_check.contexts.monitor import the_monitor
 from render_check.contexts.open_at_exit import explain_open_renderers
 from render_check.contexts.patching import Patches
+from render_check.contexts.pinning import DEVICE_ID, PINNED, pin_device
 
 _FOLDER, _FIX, _CENSUS = "RENDER_CHECK_JOURNAL", "RENDER_CHECK_FIX", "RENDER_CHECK_CENSUS"
 _BOOT = str(Path(__file__).parent / "boot")
@@ -34,6 +35,12 @@ def counted_environment(environment: Mapping[Any, Any], folder: Path) -> dict[st
     return _with_boot(environment, {_CENSUS: str(folder)})
 
 
+def pinned_variables(device: int) -> dict[str, str]:
+    """What to add to the environment for a process, and all its Python children, to draw on this EGL device."""
+    numbers = dict.fromkeys((PINNED, DEVICE_ID, "EGL_DEVICE_ID"), str(device))  # the last is for early dm_control
+    return _with_boot({"PYTHONPATH": os.environ.get("PYTHONPATH", "")}, numbers)
+
+
 def _with_boot(environment: Mapping[Any, Any], ours: dict[str, str]) -> dict[str, str]:
     variables = {os.fsdecode(name): os.fsdecode(value) for name, value in environment.items()}
     paths = variables["PYTHONPATH"].split(os.pathsep) if variables.get("PYTHONPATH") else []
@@ -42,6 +49,7 @@ def _with_boot(environment: Mapping[Any, Any], ours: dict[str, str]) -> dict[str
 
 
 def start_from_environment() -> None:
+    pin_device()
     ours = {name: os.environ[name] for name in (_FOLDER, _FIX, _CENSUS) if name in os.environ}
     # The folder is gone if this process has outlived the command that watched it.
     if not any(os.path.isdir(ours.get(name, "")) for name in (_FOLDER, _CENSUS)):
@@ -76,8 +84,14 @@ def start_from_environment() -> None:
             importlib.import_module("render_check.sim.watch").watch_state(everywhere=True)
         LateBackend(monitor.state).patch(patches, mujoco)
 
+    def watch_renderers(_library: ModuleType) -> None:
+        with monitor.state.own_work("the start of the watch on other renderers"):
+            importlib.import_module("render_check.renderers.watching").watch_renderers(everywhere=True)
+
     # dm_control's engine may be what imports MuJoCo, and the state checks must then learn when that import ends.
     of_state = {"mujoco": check_state, "dm_control.mujoco.engine": lambda _engine: None}
+    for row in importlib.import_module("render_check.renderers.table").OTHER_RENDERERS:
+        of_state[row.api.module] = watch_renderers
     patches.apply({"subprocess": patch, **(of_state if _FOLDER in ours else {})})
     if _FOLDER in ours:
         with Path(ours[_FOLDER], MARK).open("rb") as mark:

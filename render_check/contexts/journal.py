@@ -20,9 +20,9 @@ from render_check.findings import Finding, Severity, finding
 
 Sites = Tuple[Tuple[str, Optional[Trace]], ...]
 
-# What is counted beside the findings: frames rendered, frames whose state was checked, and the frames that guards gave
-# to the pixel rules and traced to a render.
-CHECKS = {"contexts": 0, "state": -1, "pixels": -2, "tracing": -3}
+# What is counted beside the findings: frames rendered, frames whose state was checked, the frames that guards gave
+# to the pixel rules and traced to a render, and the frames of renderers that have no GL context.
+CHECKS = {"contexts": 0, "state": -1, "pixels": -2, "tracing": -3, "without_gl": -4}
 # Past _MOST_DISTINCT findings, a new one is counted with the first of its code and severity,
 # so the rest of the counters are room for one of each.
 _MOST_DISTINCT = 1024
@@ -174,6 +174,7 @@ def read_journals(folder: Path) -> Tally:
             key = entry.repaired, entry.finding
             totals[key] = totals.get(key, 0) + _with_count(entry, counts).finding.count
     found, repairs = ([replace(f, count=n) for (r, f), n in totals.items() if r == kind] for kind in (False, True))
+    checks["contexts"] -= checks.pop("without_gl")
     return Tally(sum(frames), sum(map(bool, frames)), found, repairs, checks)
 
 

@@ -225,7 +225,7 @@ class MjrCalls:
             if observer:
                 observer.read(rgb, depth, width, height, owner)
             if depth is not None and state.watch and owner and not unwritten:
-                state.watch.depth_read(owner, depth, viewport, observer)
+                state.watch.depth_read(owner, depth, viewport)
             buffer = owner if gl or not owner else self._buffer_of(owner)
             if owner and owner.gl and buffer and buffer.buffer_drawn_by not in (None, id(owner)):
                 state.report(*diagnosis.another_picture(owner, owner.gl))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.machinery import ModuleSpec
@@ -55,7 +56,10 @@ class Patches:
         sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
         _swap([(name, new, old) for name, old, new in self._swaps])
         for owner, name, old in self._attributes:
-            setattr(owner, name, old)
+            if old is None:
+                delattr(owner, name)  # it was inherited
+            else:
+                setattr(owner, name, old)
 
     def replace(self, module: ModuleType, wrappers: Mapping[str, Callable[[Any], Any]]) -> None:
         """In this module, and in every other that has imported the same object by that name."""
@@ -65,8 +69,12 @@ class Patches:
         self._swaps += swaps
 
     def replace_method(self, owner: type, name: str, wrap: Callable[[Any], Any]) -> None:
-        self._attributes.append((owner, name, vars(owner)[name]))
+        self._attributes.append((owner, name, vars(owner).get(name)))
         setattr(owner, name, wrap(getattr(owner, name)))
+
+    def override(self, owner: type, name: str, call: Callable[..., Any]) -> None:
+        """Have `call` stand in for a method. It is given the object first."""
+        self.replace_method(owner, name, lambda original: functools.wraps(original)(lambda *a, **k: call(*a, **k)))
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         # Another finder of this kind asks the rest in turn, and so comes back here.

@@ -27,7 +27,10 @@ class Trace(NamedTuple):
 
 _USER, _INSTALLED, _LIBRARY, _PLUMBING = range(4)
 # By name, because people keep their own scripts inside clones of these.
-_LIBRARIES = ("mujoco", "dm_control", "gymnasium", "gym", "robosuite", "shimmy", "stable_baselines3", "libero.libero")
+_LIBRARIES = (
+    *("mujoco", "dm_control", "gymnasium", "gym", "robosuite", "shimmy", "stable_baselines3", "libero.libero"),
+    *("sapien", "mani_skill", "mujoco_warp"),
+)
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 _USER_FRAMES = 3
 

@@ -18,7 +18,7 @@ from render_check.contexts.journal import Entry, Journal, Sites
 from render_check.contexts.native import Driver
 from render_check.contexts.records import Claimant, GlContext, MjrContextRecord, Observer, SceneWatcher, ThreadState
 from render_check.contexts.sites import Trace
-from render_check.findings import RenderFault, Severity, check_failed
+from render_check.findings import Finding, RenderFault, Severity, check_failed
 
 
 class State:
@@ -33,6 +33,8 @@ class State:
         self.guards_made = 0
         self._refused: set[str] = set()
         self.watch: SceneWatcher | None = None
+        # Its like for the renderers that use no GL.
+        self.renderer_watch: object = None
         self.thread = ThreadState()
         # By the id of the MjrContext.
         self.owners: dict[int, MjrContextRecord] = {}
@@ -77,7 +79,7 @@ class State:
         return claimant if claimant and claimant.is_free() else None
 
     def forget(self) -> None:
-        self.watch = None
+        self.watch = self.renderer_watch = None
         self.owners.clear()
         self.contexts.clear()
         self.thread = ThreadState()
@@ -91,6 +93,17 @@ class State:
                 self._refused.add(code)
                 log_fault(fault)
             raise fault
+
+    def tell(self, found: Finding, pictures: tuple[Any, Any] | None = None) -> None:
+        """Record a finding about the state, with the expected and the drawn picture that prove it."""
+        observer = self.observers.get(sites.acting_thread())
+        if observer and observer.ignores(found.code):
+            return
+        if pictures and observer:
+            observer.saw(*pictures)
+        if pictures:
+            self.journal.keep_pictures(found.code, *pictures)
+        self.journal.add(found)
 
     def failed(self, check: str, error: Exception) -> None:
         with contextlib.suppress(Exception):  # even this must not reach the program

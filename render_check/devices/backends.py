@@ -14,6 +14,11 @@ def is_hardware(renderer: str) -> bool:
     return not _SOFTWARE.search(renderer)
 
 
+def driver_of(device: Mapping[str, Any]) -> str:
+    """Only OpenGL's version does not say what it is the version of."""
+    return f"OpenGL {device['gl_version']}" if device["gl_version"][:1].isdigit() else str(device["gl_version"])
+
+
 def place_of(record: Mapping[str, Any]) -> str:
     """As "egl:0" or "osmesa", for anything that has a `backend` and a `device`. Stored baselines hold these."""
     return str(record["backend"]) if record["device"] is None else f"{record['backend']}:{record['device']}"

@@ -33,6 +33,8 @@ class EglDevice:
     cuda: int | None = None
     uuid: str | None = None
     pci: str | None = None
+    # Whether NVIDIA's own driver lists it. Mesa lists the same cards a second time, and cannot start them.
+    nvidia: bool = False
 
     @property
     def working_gpu(self) -> bool:
@@ -54,6 +56,7 @@ class EglDevices:
         device, extensions = self.devices[index], self._string(index, _EXTENSIONS)
         described: dict[str, Any] = {}
         if "EGL_NV_device_cuda" in extensions:
+            described["nvidia"] = True
             described["cuda"] = self._attribute("eglQueryDeviceAttribEXT", device, _CUDA_DEVICE)
         if "EGL_EXT_device_persistent_id" in extensions:
             value, size = (ctypes.c_ubyte * 16)(), ctypes.c_int()
@@ -64,6 +67,9 @@ class EglDevices:
             card = Path("/sys/class/drm", Path(node).name, "device")
             described["pci"] = card.resolve().name if card.exists() else None
         return EglDevice(index, "EGL_MESA_device_software" in extensions, **described)
+
+    def describe_all(self) -> list[EglDevice]:
+        return [self.describe(index) for index in range(len(self.devices))]
 
     def renderer(self, index: int) -> str:
         """Starts the device, and makes a context on it if that is the only way to its name. Empty if it fails."""
@@ -88,7 +94,8 @@ class EglDevices:
         return next((index for index, device in enumerate(self.devices) if device.value == handle), None)
 
     def current_index(self) -> int | None:
-        return self.index_of(self._library.eglGetCurrentDisplay())
+        display = self._library.eglGetCurrentDisplay()
+        return self.index_of(display) if display else None
 
     def _string(self, index: int, name: int) -> str:
         value = self._call("eglQueryDeviceStringEXT", ctypes.c_char_p, self.devices[index], ctypes.c_int(name))

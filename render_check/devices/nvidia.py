@@ -12,12 +12,12 @@ import pynvml
 
 @dataclass(frozen=True)
 class GpuUse:
-    """In bytes."""
+    """In bytes. The first three are None where the driver does not say, as under MIG or with unified memory."""
 
     index: int
-    total: int
-    used: int
-    free: int
+    total: int | None
+    used: int | None
+    free: int | None
     # By pid, as the driver knows it: in a container that may be the host's, or there may be no rows at all.
     processes: dict[int, int]
 
@@ -31,6 +31,14 @@ class Gpu:
     pci: str
     # The UUIDs of its MIG instances.
     instances: tuple[str, ...] = ()
+    mig_mode: bool = False
+
+    def __str__(self) -> str:
+        return f"GPU {self.index} ({self.name}, {self.uuid})"
+
+    @property
+    def is_partitioned(self) -> bool:
+        return self.mig_mode or bool(self.instances)
 
 
 class Nvml:
@@ -38,12 +46,17 @@ class Nvml:
         self.handles: dict[int, Any] = {}
         # Why there is nothing to read.
         self.problem = ""
+        # By index, why a GPU that the driver counts does not answer.
+        self.lost: dict[int, str] = {}
         try:
             pynvml.nvmlInit()
             for index in range(pynvml.nvmlDeviceGetCount()):
-                # A scheduler may deny access to the GPUs of other jobs.
-                with contextlib.suppress(pynvml.NVMLError):
+                try:
                     self.handles[index] = pynvml.nvmlDeviceGetHandleByIndex(index)
+                except pynvml.NVMLError as error:
+                    # A scheduler may deny access to the GPUs of other jobs.
+                    if error.value != pynvml.NVML_ERROR_NO_PERMISSION:
+                        self.lost[index] = str(error)
         except pynvml.NVMLError as error:
             self.problem = str(error) if "NVML" in str(error) else f"NVML: {error}"
 
@@ -58,22 +71,32 @@ class Nvml:
             pci = ""
             with contextlib.suppress(pynvml.NVMLError):
                 pci = _text(pynvml.nvmlDeviceGetPciInfo(handle).busId)[-12:].lower()
-            with contextlib.suppress(pynvml.NVMLError):
+            try:
                 name, uuid = _text(pynvml.nvmlDeviceGetName(handle)), _text(pynvml.nvmlDeviceGetUUID(handle))
-                found.append(Gpu(index, name, uuid, pci, _instances(handle)))
+                found.append(Gpu(index, name, uuid, pci, _instances(handle), _is_in_mig_mode(handle)))
+            except pynvml.NVMLError as error:
+                self.lost[index] = str(error)
         return found
 
     def usage(self) -> list[GpuUse]:
         found = []
         for index, handle in self.handles.items():
+            amounts = None, None, None
             with contextlib.suppress(pynvml.NVMLError):
                 memory = pynvml.nvmlDeviceGetMemoryInfo(handle)
-                found.append(GpuUse(index, memory.total, memory.used, memory.free, _processes(handle)))
+                amounts = memory.total, memory.used, memory.free
+            found.append(GpuUse(index, *amounts, _processes(handle)))
         return found
 
 
 def _text(value: str | bytes) -> str:
     return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+
+def _is_in_mig_mode(handle: Any) -> bool:
+    with contextlib.suppress(pynvml.NVMLError):
+        return bool(pynvml.nvmlDeviceGetMigMode(handle)[0])
+    return False
 
 
 def _instances(handle: Any) -> tuple[str, ...]:

@@ -1,23 +1,20 @@
-"""Finding out, in a child, whether a backend starts and on which device."""
+"""Finding out, in a child, which devices there are, and whether a backend starts on one."""
 
 from __future__ import annotations
 
 import contextlib
 import ctypes
-import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from render_check.devices.egl import EglDevice, EglDevices, gl_strings
+from render_check.contexts.pinning import pin_device
+from render_check.devices.egl import EglDevices, gl_strings
+from render_check.devices.holding import Inventory
+from render_check.devices.nvidia import Nvml
 from render_check.isolation import channel
 from render_check.isolation.events import Event
 from render_check.isolation.preload_mujoco import import_with_gl
-
-
-@dataclass(frozen=True)
-class DevicesListed(Event):
-    devices: list[EglDevice]
 
 
 @dataclass(frozen=True)
@@ -30,26 +27,47 @@ class BackendStarted(Event):
     gl_version: str
     mujoco: str
     has_renderer: bool
-    mujoco_device: str | None
     compiler: str
 
 
-def run(folder: Path, arguments: tuple[str, int | None]) -> None:
+@dataclass(frozen=True)
+class DrewOn(Event):
+    """The EGL device of the context that has just drawn, as the driver tells it."""
+
+    device: int
+
+
+def tell_device(folder: Path) -> None:
+    """Call it after a frame, on the thread that drew it. It loads no EGL where there is none."""
+    if "/libEGL.so" in Path("/proc/self/maps").read_text(errors="replace"):
+        with contextlib.suppress(OSError):
+            if (device := EglDevices().current_index()) is not None:
+                channel.emit(folder, DrewOn(device))
+
+
+def take_inventory(folder: Path, with_egl: bool) -> None:
+    """Each is sent as soon as it is known, since a GPU that is dead may hang the next question."""
     with channel.reporting(folder):
-        channel.emit(folder, _start(folder, *arguments))
+        nvml = Nvml()
+        gpus = nvml.gpus()
+        channel.emit(folder, Inventory([], gpus, nvml.lost))
+        if with_egl:
+            channel.emit(folder, Inventory(EglDevices().describe_all(), gpus, nvml.lost))
 
 
-def _start(folder: Path, backend: str, device: int | None) -> BackendStarted:
+def run(folder: Path, backend: str) -> None:
+    with channel.reporting(folder):
+        channel.emit(folder, _start(folder, backend))
+
+
+def _start(folder: Path, backend: str) -> BackendStarted:
     # Loaded here first, because PyOpenGL hides the reason why a library does not load.
     egl = EglDevices() if backend == "egl" else None
     if egl:
-        channel.emit(folder, DevicesListed([egl.describe(index) for index in range(len(egl.devices))]))
-        if device is not None:
-            if device >= len(egl.devices):
-                raise LookupError(f"there is no EGL device {device}")
-            _aim_mujoco_at(egl, device)
+        channel.emit(folder, Inventory(egl.describe_all()))
     else:
         _load_osmesa()
+    pin_device()
     import_with_gl("mujoco")
     import mujoco
 
@@ -59,7 +77,6 @@ def _start(folder: Path, backend: str, device: int | None) -> BackendStarted:
         device=egl.current_index() if egl else None,
         mujoco=mujoco.__version__,
         has_renderer=hasattr(mujoco, "Renderer"),
-        mujoco_device=os.environ.get("MUJOCO_EGL_DEVICE_ID"),
         compiler=next(iter(re.findall(r"/.*/libLLVM.*", Path("/proc/self/maps").read_text(errors="replace"))), ""),
         **gl_strings(),
     )
@@ -72,18 +89,3 @@ def _load_osmesa() -> None:
         ctypes.CDLL("libOSMesa.so")
         return
     ctypes.CDLL("libOSMesa.so.8")
-
-
-def _aim_mujoco_at(egl: EglDevices, device: int) -> None:
-    """Find the MUJOCO_EGL_DEVICE_ID that means this EGL device: newer versions count in CUDA's order."""
-    os.environ["MUJOCO_EGL_DEVICE_ID"] = str(device)
-    import_with_gl("mujoco")
-    import mujoco.egl
-
-    for candidate in dict.fromkeys([device, egl.describe(device).cuda or 0, *range(len(egl.devices))]):
-        os.environ["MUJOCO_EGL_DEVICE_ID"] = str(candidate)
-        with contextlib.suppress(RuntimeError):
-            display = mujoco.egl.create_initialized_egl_device_display()
-            if display and egl.index_of(ctypes.cast(display, ctypes.c_void_p).value) == device:
-                return
-    raise RuntimeError(f"EGL device {device} cannot be initialised")

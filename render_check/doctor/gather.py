@@ -56,8 +56,12 @@ class Probing:
 
     def _attempt(self, run: Callable[[str, object], Outcome], api: str, *, judge: bool) -> Attempt:
         outcome = run("render", {"api": api, "judge": judge, "script": self.script, "preamble": self.preamble})
-        found = {name: value for fact in outcome.of(AttemptFact) for name, value in vars(fact).items()}
-        return Attempt(api, _last_phase(outcome), *outcome.problem(), outcome.output, **found)
+        return attempt_in(outcome, api)
+
+
+def attempt_in(outcome: Outcome, api: str) -> Attempt:
+    found = {name: value for fact in outcome.of(AttemptFact) for name, value in vars(fact).items()}
+    return Attempt(api, _last_phase(outcome), *outcome.problem(), outcome.output, **found)
 
 
 def _last_phase(outcome: Outcome) -> str:

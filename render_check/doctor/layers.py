@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any, TypeVar
 
+from render_check.devices.backends import driver_of
 from render_check.devices.numbering import cuda_gpus, gpu_of
 from render_check.doctor.examine import Diagnosis
-from render_check.doctor.facts import MESA_DRIVER, MESA_EGL, NVIDIA_EGL, VENDOR_FILES, VENDOR_FOLDERS, Facts
+from render_check.doctor.facts import MESA_DRIVER, MESA_EGL, NVIDIA_EGL, VENDOR_FILES, VENDOR_FOLDERS, Attempt, Facts
 from render_check.environment import VARIABLES
+from render_check.findings import Finding
 
 Value = TypeVar("Value")
 _SHOWN_VARIABLES = (*VARIABLES, VENDOR_FILES, VENDOR_FOLDERS, "CUDA_DEVICE_ORDER", "LD_LIBRARY_PATH", "LD_PRELOAD")
@@ -47,7 +50,6 @@ def without_home(value: Value) -> Value:
 
 
 def _summaries(facts: Facts) -> dict[str, str]:
-    first = facts.attempts[0]
     wanted = [
         "libEGL.so.1",
         "libOpenGL.so.0",
@@ -64,10 +66,6 @@ def _summaries(facts: Facts) -> dict[str, str]:
         or "none",
         "access": "; ".join(filter(None, ["in a container" * facts.container, nodes, driver])),
         "devices": facts.devices_problem or f"EGL lists {len(facts.devices)}",
-        "context": "; ".join(f"{each.api}: {each.problem}" for each in facts.failed[:1])
-        or f"{first.renderer}, OpenGL {first.gl_version}",
-        "frame": "" if first.wrong is None else first.wrong[0].message if first.wrong else "matches the goldens",
-        "speed": f"{first.frames_per_second:,.0f} frames a second at 160x120" if first.frames_per_second else "",
     }
 
 
@@ -75,16 +73,29 @@ def shown_variables(facts: Facts) -> dict[str, str]:
     return {name: facts.variables[name] for name in _SHOWN_VARIABLES if name in facts.variables}
 
 
-def report_fields(diagnosis: Diagnosis, environment: dict[str, Any]) -> dict[str, Any]:
-    facts = diagnosis.facts
-    faults = {found.code for found in diagnosis.findings if found.severity == "error"}
+def layers_of(
+    summaries: dict[str, str], codes: Mapping[str, tuple[str, ...]], findings: list[Finding], attempts: list[Attempt]
+) -> list[dict[str, str]]:
+    """Those of `summaries`, and then the three that the attempts tell of."""
+    first, failures = attempts[0], [f"{each.api}: {each.problem}" for each in attempts if each.problem]
+    drawing = {
+        "context": failures[0] if failures else f"{first.renderer}, {driver_of(vars(first))}",
+        "frame": "" if first.wrong is None else first.wrong[0].message if first.wrong else "matches the goldens",
+        "speed": f"{first.frames_per_second:,.0f} frames a second at 160x120" if first.frames_per_second else "",
+    }
+    faults = {found.code for found in findings if found.severity == "error"}
     layers: list[dict[str, str]] = []
-    for name, summary in _summaries(facts).items():
-        failed = faults & set(_CODES[name]) or (name == "context" and facts.failed)
+    for name, summary in {**summaries, **drawing}.items():
+        failed = faults & set(codes[name]) or (name == "context" and failures)
         # Beyond a fault, a layer is shown but has not proved itself.
         beyond = any(layer["status"] == "error" for layer in layers)
         status = "error" if failed else "ok" if summary and not beyond else "skipped"
         layers.append({"layer": name, "status": status, "summary": summary or "not reached"})
+    return layers
+
+
+def report_fields(diagnosis: Diagnosis, environment: dict[str, Any]) -> dict[str, Any]:
+    facts = diagnosis.facts
     visible = cuda_gpus(facts.variables, facts.gpus)
     devices = []
     for device in facts.devices:
@@ -106,7 +117,7 @@ def report_fields(diagnosis: Diagnosis, environment: dict[str, Any]) -> dict[str
     fields = {
         "environment": {**environment, "variables": shown_variables(facts)},
         "findings": list(map(asdict, diagnosis.findings)),
-        "layers": layers,
+        "layers": layers_of(_summaries(facts), _CODES, diagnosis.findings, facts.attempts),
         "egl_devices": devices,
         "gpus": list(map(asdict, facts.gpus)),
         "attempts": list(map(asdict, facts.attempts)),

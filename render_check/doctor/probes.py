@@ -86,12 +86,11 @@ def render(folder: Path, arguments: dict[str, Any]) -> None:
 
     with channel.reporting(folder, _CAUGHT):
         if arguments["script"]:
-            _replay(folder, arguments["script"], arguments["preamble"], phase)
+            replay(folder, arguments["script"], arguments["preamble"], phase)
         api = arguments["api"]
         phase("importing")
         import mujoco
 
-        from render_check.apis.table import APIS
         from render_check.goldens.scenes import DEFAULT_SIZE, scene_path
 
         phase("making a context")
@@ -110,12 +109,12 @@ def render(folder: Path, arguments: dict[str, Any]) -> None:
         else:
             _describe_context(folder)
         if arguments["judge"]:
-            _time(folder, renderer)
+            time_frames(folder, renderer)
             phase("comparing with the goldens")
-            _judge(folder, renderer, mujoco.__version__)
+            judge_frames(folder, renderer, mujoco.__version__, RENDERERS[CLASSIC])
 
 
-def _replay(folder: Path, script: str, preamble: list[tuple[int, str]], phase: Callable[[str], None]) -> None:
+def replay(folder: Path, script: str, preamble: list[tuple[int, str]], phase: Callable[[str], None]) -> None:
     sys.argv = [script]
     sys.path.insert(0, os.path.dirname(script))
     names = {"__name__": "render_check_script", "__file__": script}
@@ -146,7 +145,7 @@ def _describe_context(folder: Path) -> None:
     channel.emit(folder, ContextMade(strings["renderer"], strings["gl_version"], device))
 
 
-def _time(folder: Path, renderer: Any) -> None:
+def time_frames(folder: Path, renderer: Any) -> None:
     started, frames = time.perf_counter(), 0
     while (seconds := time.perf_counter() - started) < _TIMING_SECONDS or not frames:
         renderer.draw("rgb")
@@ -154,21 +153,23 @@ def _time(folder: Path, renderer: Any) -> None:
     channel.emit(folder, FramesTimed(frames / seconds))
 
 
-def _judge(folder: Path, renderer: Any, version: str) -> None:
-    from render_check.goldens.looks import driver_fault, judge_look
+def judge_frames(folder: Path, renderer: Any, version: str, row: Renderer) -> None:
+    from render_check.goldens.looks import OTHER_DRIVER, driver_fault, judge_look
     from render_check.goldens.reference import open_goldens
-    from render_check.goldens.scenes import DEFAULT_SIZE, GOLDEN_POSES, shipped_folder
+    from render_check.goldens.scenes import DEFAULT_SIZE, GOLDEN_POSES, folder_of
 
     drawn, findings = {}, []
     for pose in GOLDEN_POSES:
         renderer.set_pose(pose)
         drawn[pose] = renderer.draw("rgb")
-    look = judge_look(open_goldens(shipped_folder()), _SCENE, DEFAULT_SIZE, drawn, version)
+    look = judge_look(open_goldens(folder_of(row.name)), (*row.scenes, _SCENE)[0], DEFAULT_SIZE, drawn, version)
     if look.may_be_new:
-        message = (
-            f"the frame differs from the goldens, which do not cover MuJoCo {version}; `render-check` can tell more"
-        )
+        message = f"the frame differs from the goldens, which do not cover {row.title} {version}; `render-check` can tell more"
         findings = [finding("unknown-look", message, severity="warning")]
     elif look.mismatch is not None:
-        findings = [driver_fault(f"a plain frame is wrong ({look.mismatch.findings[0].message})")]
+        findings = [
+            driver_fault(
+                f"a plain frame is wrong ({look.mismatch.findings[0].message})", "" if row.is_classic else OTHER_DRIVER
+            )
+        ]
     channel.emit(folder, FrameJudged(findings))

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from dataclasses import asdict
 
 from render_check.devices.backends import BACKENDS
 from render_check.doctor.examine import examine
-from render_check.doctor.gather import Probing
+from render_check.doctor.gather import DEFAULT_TIMEOUT, Probing
 from render_check.doctor.layers import without_home
 from render_check.findings import CannotCheck, Finding
+from render_check.renderers.table import CLASSIC, RENDERERS, Renderer
 
 
 def diagnose_backend(backend: str | None) -> list[Finding]:
@@ -22,6 +24,25 @@ def diagnose_backend(backend: str | None) -> list[Finding]:
     return [Finding.from_json(without_home(asdict(each))) for each in found.findings if each.severity == "error"]
 
 
-def with_causes(findings: list[Finding], backend: str | None) -> list[Finding]:
-    stuck = any(found.code in ("backend-unavailable", "no-gpu") and found.severity == "error" for found in findings)
-    return diagnose_backend(backend) + findings if stuck else findings
+def with_causes(
+    findings: list[Finding], backend: str | None, renderers: Sequence[Renderer] = (RENDERERS[CLASSIC],)
+) -> list[Finding]:
+    """Only where a renderer does not start at all. One dead device of several has its reason already."""
+    errors = [each for each in findings if each.code in ("backend-unavailable", "no-gpu") and each.severity == "error"]
+    causes: list[Finding] = []
+    # The doctor starts every device, and some are then known to be another job's, or dead.
+    for row in () if any(each.code == "gpu-unchecked" for each in findings) else renderers:
+        starts = (*(f"{name} " for name in BACKENDS), "--require-gpu") if row.is_classic else (row.title,)
+        if any(each.message.startswith(starts) or f"but {row.name}" in each.message for each in errors):
+            causes += diagnose_backend(backend) if row.is_classic else diagnose_renderer(row)
+    return causes + findings
+
+
+def diagnose_renderer(renderer: Renderer) -> list[Finding]:
+    from render_check.doctor.renderer_exam import RendererExam
+
+    try:
+        found = RendererExam(renderer, DEFAULT_TIMEOUT).examine(dict(os.environ)).findings
+    except CannotCheck:
+        return []
+    return [Finding.from_json(without_home(asdict(each))) for each in found if each.severity == "error"]

@@ -9,6 +9,7 @@ import sys
 from render_check.doctor.facts import MESA_DRIVER, MESA_EGL, Facts, Node
 from render_check.doctor.remedies import as_root, note, quoted, untried
 
+MESA_VULKAN = "Mesa's Vulkan drivers"
 # library: its package for apt, dnf and conda.
 _PACKAGES = {
     "libEGL.so.1": ("libegl1", "libglvnd-egl", "libegl"),
@@ -16,6 +17,8 @@ _PACKAGES = {
     "libGL.so.1": ("libgl1", "libglvnd-glx", "libgl"),
     "libOSMesa.so.8": ("libosmesa6", "mesa-libOSMesa", "'mesalib<25.1'"),
     MESA_EGL: ("libegl-mesa0", "mesa-libEGL", "mesalib"),
+    "libvulkan.so.1": ("libvulkan1", "vulkan-loader", "libvulkan-loader"),
+    MESA_VULKAN: ("mesa-vulkan-drivers", "mesa-vulkan-drivers", "mesa-lavapipe"),
     MESA_DRIVER: ("libgl1-mesa-dri", "mesa-dri-drivers", "mesalib"),
 }
 _FEDORA_RENAMED_OSMESA = 42

@@ -34,6 +34,8 @@ class Catalogue:
     rendering_off: tuple[str, ...] = ()
     # False if some of its envs bring a renderer of their own.
     needs_gl: bool = True
+    # The row of the renderers' table that all its envs draw with, if that is not the classic one.
+    renderer: str | None = None
 
 
 def _close(env: Any) -> None:
@@ -67,6 +69,8 @@ class EnvFamily:
     upside_down: bool = False
     # How to get a fresh observation, where the library keeps the last one.
     fix_for_lag: str = ""
+    # Whether it goes on after it has said that an episode is over, so that only `reset` begins one.
+    ends_only_at_reset: bool = False
     catalogue: Catalogue | None = None
 
     def holds(self, env: Any) -> bool:

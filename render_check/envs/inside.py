@@ -107,6 +107,11 @@ def upside_down_family(env: Any) -> EnvFamily | None:
     return next((family for family in all_families() if family.upside_down and any(map(family.holds, inner))), None)
 
 
+def ends_only_at_reset(env: Any) -> bool:
+    inner = list(layers(env))
+    return any(family.ends_only_at_reset and any(map(family.holds, inner)) for family in all_families())
+
+
 def declared_delay(env: Any) -> int:
     """The steps for which gymnasium's DelayObservation gives zeros after each reset."""
     wrappers = (each for each in _with_first_member(env) if type(each).__name__.startswith("DelayObservation"))

@@ -48,6 +48,11 @@ class EnvSpec:
         return self.catalogue.needs_gl if self.catalogue else self.kind == "model"
 
     @property
+    def renderer(self) -> str | None:
+        """None unless its kind tells."""
+        return self.catalogue.renderer if self.catalogue else None
+
+    @property
     def text(self) -> str:
         """As the command line gives it."""
         if self.kind == "model":

@@ -13,6 +13,8 @@ from render_check.frames.pixels import Mask, Rgb, black_mask, difference, excess
 
 # One driver repeats itself exactly, or by report to within one level.
 EXACT_LEVELS = 2
+# A few frames only sample the noise.
+_NOISE_MARGIN = 1.5
 
 # A pixel "differs" when it lies this far outside the other image's 3x3 range.
 DIFFERING_LEVELS = 24
@@ -49,6 +51,16 @@ class Measures:
 
 def nearly_equal(a: Rgb, b: Rgb) -> bool:
     return a.shape == b.shape and bool(difference(a, b).max() <= EXACT_LEVELS)
+
+
+def same_within_noise(a: Rgb, b: Rgb, noise: float) -> bool:
+    """`noise` is the mean difference that was measured between a renderer's own frames of one state, if it has any.
+
+    Noise is spread evenly, so the limits for two sound drivers must hold too, which a wrong patch would break.
+    """
+    if nearly_equal(a, b) or not noise or a.shape != b.shape:
+        return nearly_equal(a, b)
+    return bool(difference(a, b).mean() <= _NOISE_MARGIN * noise and not measure(a, b).exceeded)
 
 
 def dead_mask(observed: Rgb, beyond: Rgb) -> Mask:

@@ -10,6 +10,9 @@ from render_check.frames.pixels import Rgb, is_flat
 from render_check.goldens.reference import Goldens
 from render_check.sim.cameras import Size
 
+# For a renderer that has no OSMesa to turn to.
+OTHER_DRIVER = "Try a job on another GPU or driver version, and report the fault to the driver's maker."
+
 
 @dataclass(frozen=True)
 class LookVerdict:
@@ -40,8 +43,8 @@ def closest_look(goldens: Goldens, scene: str, size: Size, drawn: dict[int, Rgb]
     return max(candidates, key=lambda comparisons: sum(each.ssim for each in comparisons))
 
 
-def driver_fault(reason: str) -> Finding:
-    return finding("driver-fault", f"{reason}: the driver is at fault, and no pattern is")
+def driver_fault(reason: str, fix: str = "") -> Finding:
+    return finding("driver-fault", f"{reason}: the driver is at fault, and no pattern is", fix=fix)
 
 
 def _is_garbage(mismatch: Comparison) -> bool:

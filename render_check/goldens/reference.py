@@ -37,7 +37,7 @@ class Look:
     scene: str
     scene_digest: str
     recorded: dict[str, str]
-    # The versions that were seen to draw this look.
+    # The versions that were seen to draw this look. For SAPIEN and MuJoCo Warp, they are that library's.
     mujoco_versions: list[str]
     images: list[GoldenImage]
 

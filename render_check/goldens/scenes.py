@@ -44,6 +44,11 @@ def shipped_folder() -> Path:
     return package / "golden" if (package / "golden").is_dir() else package.parent / "golden"
 
 
+def folder_of(renderer: str, goldens: Path | None = None) -> Path:
+    """A golden folder holds those of the classic renderer, and a folder for each other."""
+    return (goldens or shipped_folder()) / ("" if renderer == "classic" else renderer)
+
+
 def scene_path(name: str) -> Path:
     return shipped_folder() / "scenes" / f"{name}.xml"
 

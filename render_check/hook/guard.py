@@ -24,6 +24,8 @@ _WRAPPERS = {
     "robosuite": "robo:GuardedRobosuite",
     "Physics": "renderers:GuardedPhysics",
     "mujoco.Renderer": "renderers:GuardedRenderer",
+    "SAPIEN camera": "renderers:GuardedCamera",
+    "watched in place": "renderers:guard_in_place",
 }
 
 
@@ -43,7 +45,8 @@ def guard(
     """Wrap an env or a renderer, so that a bad frame is stopped before it is returned.
 
     Args:
-        env: Any object with `reset` and `step`, single or batched; or a mujoco.Renderer or a dm_control Physics.
+        env: Any object with `reset` and `step`, single or batched. Or a renderer: a mujoco.Renderer, a dm_control
+            Physics, a SAPIEN scene or camera, a Filament Renderer or a MuJoCo Warp RenderContext.
         on_fault: "raise" a RenderFault, "warn", "flag" it in `info`, "repair" as `protect()` does, or a function that
             is given the RenderFault.
         keys: The observation's images, with nested keys joined by "/". Found by their shape if left out.
@@ -62,7 +65,7 @@ def guard(
         try:
             family = family_of(env)
         except TypeError as error:
-            others = "guard also takes a mujoco.Renderer or a Physics, and render_check.FrameChecker takes bare frames"
+            others = "guard also takes a renderer, such as a mujoco.Renderer, and render_check.FrameChecker takes bare frames"
             raise TypeError(f"{error}. {others}.") from None
         module, wrapper = _WRAPPERS.get(family.name, "plain:guarded_env").split(":")
         return cast(

@@ -17,9 +17,7 @@ _CANARY_WAIT = 50
 _EXPLAINS_PIXELS = ("badly-scaled", "reshaped", "lagging", "depth-converted-twice")
 # For a pixel finding, where the rendering was watched.
 _FIX_AT_FAULT = "Mend the renderer's fault, which is reported with this."
-_FIX_SOUND = (
-    "The GL context was sound. Look at the scene's lights and camera, and at what the wrappers do to the frame."
-)
+_FIX_SOUND = "The renderer was sound. Look at the scene's lights and camera, and at what the wrappers do to the frame."
 
 
 class Judge:
@@ -74,8 +72,10 @@ class Judge:
         elif any(each.finding.severity == "error" for each in seen):
             drawn = observer.drawn()
             pixels = [_with(each, drawn_so=each.finding.code in drawn, renderer_ran="" in drawn) for each in pixels]
-        index = inside.index_of(self._env, observer.culprits[0].reference()) if observer.culprits else None
-        causes = [replace(each, finding=replace(each.finding, index=index)) for each in observer.suspects]
+        causes = observer.suspects
+        if observer.culprits:
+            index = inside.index_of(self._env, observer.culprits[0].reference())
+            causes = [replace(each, finding=replace(each.finding, index=index)) for each in causes]
         if self._tracer.reads.now or observer.suspects:
             pixels = [
                 replace(each, finding=replace(each.finding, fix=_FIX_AT_FAULT if at_fault() else _FIX_SOUND))

@@ -18,6 +18,7 @@ from render_check.frames.stream import Suspect
 from render_check.hook.canary import Canary
 from render_check.observations.reads import Reads
 from render_check.policy import Evidence
+from render_check.renderers.watching import watch_renderers
 from render_check.sim.watch import watch_state
 
 # A frame with no level above this is all black once a wrapper has made it grey or smaller.
@@ -76,6 +77,7 @@ class RenderObserver:
         if self._hold is None:
             self._hold = Hold(protect=self._repair)
             watch_state()
+            watch_renderers()
 
     def end(self) -> None:
         if self._thread is not None:
@@ -108,7 +110,7 @@ class RenderObserver:
 
     def state_checked(self) -> None:
         self.state_checks += 1
-        self.was_state_checked = True
+        self.was_state_checked = self.saw_rendering = True
 
     def saw(self, expected: Rgb, drawn: Rgb) -> None:
         self.evidence = self.evidence or (expected, drawn)

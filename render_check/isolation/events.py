@@ -31,6 +31,11 @@ class Phase(Event):
 
 
 @dataclass(frozen=True)
+class MayCompile(Event):
+    """The job's renderer compiles shaders or kernels as it needs them, so from now on, work counts as progress."""
+
+
+@dataclass(frozen=True)
 class Failed(Event):
     summary: str
     traceback: str

@@ -1,9 +1,10 @@
-"""Finding, from outside, the processes of a program that have loaded MuJoCo and have no monitor in them."""
+"""Finding, from outside, the processes of a program that have loaded a simulator and have no monitor in them."""
 
 from __future__ import annotations
 
 import contextlib
 import os
+import re
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +17,7 @@ _SHARE_OF_AGE, _LONGEST_WAIT = 0.02, 2.0
 _MOST_OF_A_CORE = 0.02
 _NAME_LENGTH = 100
 _GRACE_SECONDS = 3.0
-_MUJOCO = b"/libmujoco"
+_SIMULATOR = re.compile(rb"/lib(mujoco|sapien)")
 
 
 @dataclass
@@ -57,11 +58,11 @@ class UnwatchedFinder:
         self._due = now + (time.process_time() - started) / _MOST_OF_A_CORE
 
     def still_running(self) -> list[str]:
-        """Those that have loaded MuJoCo and outlive the program. Workers get a moment to follow it."""
+        """Those that have loaded one and outlive the program. Workers get a moment to follow it."""
         deadline, left = time.monotonic() + _GRACE_SECONDS, []
         for pid, seen in self._seen.items():
             with contextlib.suppress(psutil.Error, OSError):
-                while pid not in self.found and seen.process.is_running() and _MUJOCO in _mapped(pid):
+                while pid not in self.found and seen.process.is_running() and _SIMULATOR.search(_mapped(pid)):
                     if time.monotonic() > deadline:
                         left.append(_name(seen.process.cmdline()))
                         break
@@ -76,7 +77,7 @@ class UnwatchedFinder:
         seen.due = now + min(_LONGEST_WAIT, _SHARE_OF_AGE * (now - seen.since))
         if self._mark in mapped:
             seen.watched_as = words
-        elif _MUJOCO in mapped and words == process.cmdline():
+        elif _SIMULATOR.search(mapped) and words == process.cmdline():
             self.found[process.pid] = _name(words)
 
 

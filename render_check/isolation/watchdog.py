@@ -12,10 +12,12 @@ from pathlib import Path
 import psutil
 
 from render_check.isolation import channel
-from render_check.isolation.events import Phase, Sent
+from render_check.isolation.events import MayCompile, Phase, Sent
 
 # How long a job may be silent before its threads are looked at, which costs more than a stat().
 _LOOK_AFTER = 0.15
+# A job that compiles may be silent for this many times as long, if it works. A driver that spins must not do so for ever.
+_COMPILING_FACTOR, _LEAST_WORK_SHARE = 10, 0.1
 _STACK_WAIT = 1.0
 # Only the end of a job's output is shown, and one that prints without end must not fill the disk.
 _MAX_OUTPUT_BYTES = 8_000_000
@@ -36,6 +38,9 @@ class Watchdog:
         self._may_wait = True
         self._cpu_seconds: float | None = None
         self._last_event = self._last_work = time.monotonic()
+        self._may_compile = False
+        # How often the present silence has been let pass, and the processor time used until then.
+        self._extensions, self._worked = 0, 0.0
 
     def hang(self, new_events: list[Sent]) -> str | None:
         """Call this often. Says why the job counts as hung, once it does."""
@@ -45,8 +50,12 @@ class Watchdog:
         if new_events:
             latest = new_events[-1].event
             self._may_wait, self._last_event, self._last_work = isinstance(latest, Phase) and latest.may_wait, now, now
-        if now - self._last_event > self._timeouts.silence:
-            return f"no progress for {self._timeouts.silence:g} s"
+            self._may_compile |= any(isinstance(sent.event, MayCompile) for sent in new_events)
+            self._extensions, self._worked = 0, self._processor_seconds() if self._may_compile else 0.0
+        if now - self._last_event > (allowed := self._timeouts.silence * (1 + self._extensions)):
+            if not self._is_compiling():
+                return f"no progress for {allowed:g} s"
+            self._extensions += 1
         if self._timeouts.deadlock is None or now - self._last_event < _LOOK_AFTER:
             return None
         previous, self._cpu_seconds = self._cpu_seconds, self._cpu_seconds_if_asleep()
@@ -55,6 +64,19 @@ class Watchdog:
             return None
         self._on_idle()
         return "deadlock, with every thread asleep" if now - self._last_work > self._timeouts.deadlock else None
+
+    def _is_compiling(self) -> bool:
+        if not self._may_compile or self._extensions + 1 >= _COMPILING_FACTOR:
+            return False
+        before, self._worked = self._worked, self._processor_seconds()
+        return self._worked - before > _LEAST_WORK_SHARE * self._timeouts.silence
+
+    def _processor_seconds(self) -> float:
+        total = 0.0
+        for process in self._processes():
+            with contextlib.suppress(psutil.Error):
+                total += sum(process.cpu_times()[:4])  # its own, and that of a compiler which it has waited for
+        return total
 
     def request_stacks(self) -> None:
         """Signal each process that installed the handler; the signal would kill any other."""

@@ -5,14 +5,15 @@ from __future__ import annotations
 import contextlib
 import threading
 from collections.abc import Iterable
-from dataclasses import replace
 
-from render_check.apis.table import APIS
+from render_check.devices.backends import BACKENDS
 from render_check.devices.targets import Target
 from render_check.isolation.launcher import Launcher, Outcome
 from render_check.isolation.watchdog import Timeouts
 from render_check.matrix.patterns import CONTROL, PATTERNS
-from render_check.matrix.plan import Case, RunPlan, Scenes, UserEnv
+from render_check.matrix.plan import Case, RunPlan, Scenes
+from render_check.renderers.starting import WITHOUT_GL
+from render_check.renderers.table import APIS
 from render_check.sim.cameras import Size
 
 # In software nothing outside a case can wake it, so this much sleep in every thread is a deadlock.
@@ -47,9 +48,11 @@ class CaseRunner:
         return self.run(target, Case(api, CONTROL, RunPlan(size, frames=1, workers=1), Scenes((scene,))))
 
     def run(self, target: Target, case: Case, deadlock: float = _DEADLOCK_SECONDS) -> Outcome:
-        before, after = target.environment(case.drawn.spec.kind if isinstance(case.drawn, UserEnv) else case.api)
+        variables = dict(target.variables)
+        if target.backend not in BACKENDS and isinstance(case.drawn, Scenes):
+            variables.update(WITHOUT_GL)
         if case.quick_shaders:
-            before["GALLIVM_PERF"] = "nopt"
+            variables["GALLIVM_PERF"] = "nopt"
         # A busy GPU puts its clients to sleep, and a required pattern decides the verdict: both get the full wait.
         quick = not target.hardware and not PATTERNS[case.pattern].required
         timeouts = Timeouts(self.timeout, deadlock if quick else None)
@@ -58,5 +61,4 @@ class CaseRunner:
                 gpu.enter_context(self._gpus.setdefault(target.label, threading.Lock()))
             slot.enter_context(self._slots)
             # A case that only sleeps gives its slot to the next.
-            case = replace(case, later_environment=after)
-            return self.launcher.run("render_check.matrix.worker.case:run", case, timeouts, before, slot.close)
+            return self.launcher.run("render_check.matrix.worker.case:run", case, timeouts, variables, slot.close)

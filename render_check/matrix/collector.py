@@ -6,12 +6,13 @@ import threading
 from pathlib import Path
 from typing import Callable
 
+from render_check.devices.probe import DrewOn
 from render_check.devices.targets import Target
 from render_check.findings import STATUSES, Finding, finding
 from render_check.frames.images import save_evidence
 from render_check.isolation.launcher import Outcome
+from render_check.matrix.control import NOISE
 from render_check.matrix.options import Options
-from render_check.matrix.patterns import PATTERNS
 from render_check.matrix.results import MatrixReport, Result
 from render_check.matrix.verdicts import Verdict, skipped
 
@@ -25,9 +26,8 @@ class ResultCollector:
         self._lock = threading.RLock()
         self._runs_left: dict[int, int] = {}
 
-    def add_case(self, target: Target, api: str, pattern: str, runs: int) -> Result:
+    def add_case(self, target: Target, api: str, pattern: str, runs: int, *, required: bool) -> Result:
         """It reads as not run until a run is added, so that a partial report is true."""
-        required = PATTERNS[pattern].required
         decides = required or self._options.strict or pattern in self._options.patterns
         unfinished = skipped("the run ended before this case").findings
         result = Result(target.backend, target.device, api, pattern, required, decides, findings=unfinished)
@@ -52,6 +52,8 @@ class ResultCollector:
                 result.phase, result.stacks = verdict.phase, verdict.stacks
                 result.output = outcome.output if outcome and result.failed else ""
                 result.images = self._save(result, verdict)
+            if outcome:
+                result.drew_on = sorted({*result.drew_on, *(each.device for each in outcome.of(DrewOn))})
             if outcome and verdict.status != "skipped":
                 result.runs += 1
                 result.failed_runs += verdict.status != "ok"
@@ -59,7 +61,7 @@ class ResultCollector:
                 result.seconds += outcome.seconds
                 result.peak_rss = max(result.peak_rss, outcome.peak_rss)
                 for name, value in verdict.checks.items():
-                    combine = min if name.endswith(("ssim", "seconds")) else sum
+                    combine = min if name.endswith(("ssim", "seconds")) else max if name == NOISE else sum
                     result.checks[name] = combine([value, result.checks[name]]) if name in result.checks else value
             self.count_run(result)
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from render_check.apis.adapters import Mode
 from render_check.findings import Finding
 from render_check.isolation.channel import StoredArray
 from render_check.isolation.events import Event
+from render_check.renderers.contract import Mode
 from render_check.sim.state import State
 
 

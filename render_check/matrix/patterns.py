@@ -21,6 +21,8 @@ from render_check.matrix.worker.sources import EnvSource
 
 CONTROL = "single"
 GOLDEN = "golden"
+BATCH = "batch"
+_WORLDS = 4
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,13 @@ def recreate(context: CaseContext) -> None:
         context.render_frames(renderer, f"rendering after {index} renderer(s) were closed")
         context.close(renderer)
         del renderer
+
+
+def batch(context: CaseContext) -> None:
+    renderer, poses = context.open(0), context.plan.poses(0)
+    context.render_batch(renderer, poses[:_WORLDS])
+    context.render_batch(renderer, poses[::-1][:_WORLDS])
+    context.close(renderer)
 
 
 def _own_renderer(context: CaseContext, index: int, wait_for_others: Barrier) -> None:
@@ -215,6 +224,12 @@ _SPAWN = 'Spawn the workers: call multiprocessing.set_start_method("spawn") firs
 PATTERNS = {
     CONTROL: Pattern(controls.control, "One renderer, many frames: the control", "", required=True),
     GOLDEN: Pattern(controls.env_goldens, "Your env or model against its own goldens", "", required=True),
+    BATCH: Pattern(
+        batch,
+        "Several worlds drawn at once each show their own state (not classic)",
+        _SOUND_MACHINES_PASS,
+        required=True,
+    ),
     "recreate": Pattern(recreate, "Create, render and close, repeatedly", _SOUND_MACHINES_PASS, required=True),
     "threads": Pattern(threads, "One renderer per thread", _SOUND_MACHINES_PASS, required=True),
     "fork": Pattern(

@@ -74,5 +74,3 @@ class Case:
     monitor: Monitoring = "off"
     # Whether llvmpipe compiles its shaders without optimising them, which draws the same and takes a third less time.
     quick_shaders: bool = False
-    # Set once the library is imported, for dm_control and mujoco count EGL devices differently.
-    later_environment: dict[str, str] = field(default_factory=dict)

@@ -15,13 +15,14 @@ from render_check.files import locked
 from render_check.findings import CannotCheck, Finding, InputError, finding
 from render_check.frames import pixels
 from render_check.frames.judge import judge
-from render_check.frames.measure import nearly_equal
+from render_check.frames.measure import same_within_noise
 from render_check.frames.pixels import Rgb
 from render_check.goldens.manifest import MANIFEST
 from render_check.goldens.reference import Goldens, Look, open_goldens
 from render_check.goldens.scenes import GOLDEN_POSES, SIZES, scene_digest
 from render_check.matrix.case_runner import CaseRunner
-from render_check.matrix.control import first_frames, judge_consistency
+from render_check.matrix.control import NOISE, first_frames, judge_consistency
+from render_check.renderers.table import Renderer
 from render_check.sim.cameras import Size
 
 Frames = Dict[Tuple[Size, int], Rgb]
@@ -37,20 +38,22 @@ class Recording:
     refusals: list[Finding]
 
 
-def record(cases: CaseRunner, target: Target, folder: Path, scenes: tuple[str, ...], *, force: bool) -> Recording:
+def record(
+    cases: CaseRunner, target: Target, renderer: Renderer, folder: Path, scenes: tuple[str, ...], *, force: bool
+) -> Recording:
     if (folder / MANIFEST).exists():
         open_goldens(folder)  # a damaged set is refused before any time is spent
-    drawn = {scene: _draw_twice(cases, target, scene) for scene in scenes}
+    drawn = {scene: _draw_twice(cases, target, renderer, scene) for scene in scenes}
     if refusals := [each for each in drawn.values() if isinstance(each, Finding)]:
         return Recording({}, refusals)
     with locked(folder):
         goldens = open_goldens(folder) if (folder / MANIFEST).exists() else Goldens(folder)
         frames = {scene: each for scene, each in drawn.items() if not isinstance(each, Finding)}
         matches = {scene: _matching_look(goldens, scene, frames[scene]) for scene in scenes}
-        conflicts = [scene for scene in scenes if not matches[scene] and _conflicts(goldens, scene, target.mujoco)]
+        conflicts = [scene for scene in scenes if not matches[scene] and _conflicts(goldens, scene, target.version)]
         if conflicts and not force:
             raise InputError(
-                f"{folder} already has other goldens of {', '.join(conflicts)} for MuJoCo {target.mujoco}, so this "
+                f"{folder} already has other goldens of {', '.join(conflicts)} for {renderer.title} {target.version}, so this "
                 "driver may be broken; nothing was changed, and --force records it all the same"
             )
         done = {scene: _enter(goldens, scene, frames[scene], matches[scene], target) for scene in scenes}
@@ -58,33 +61,35 @@ def record(cases: CaseRunner, target: Target, folder: Path, scenes: tuple[str, .
     return Recording(done, [])
 
 
-def _draw_twice(cases: CaseRunner, target: Target, scene: str) -> Frames | Finding:
-    """In two processes, through the one API that every MuJoCo has."""
+def _draw_twice(cases: CaseRunner, target: Target, renderer: Renderer, scene: str) -> Frames | Finding:
+    """In two processes. Of the classic renderer's APIs, every MuJoCo has the raw one."""
     frames: Frames = {}
-    for size in SIZES:
+    for size in renderer.sizes or SIZES:
         where = f"{scene} at {size[0]}x{size[1]}"
         for _ in range(2):
-            outcome = cases.golden_poses(target, "raw", scene, size)
-            verdict = judge_consistency(outcome)
+            outcome = cases.golden_poses(target, "raw" if renderer.is_classic else renderer.name, scene, size)
+            verdict = judge_consistency(outcome, renderer.most_noise)
             if verdict.status in ("error", "crash", "hang"):
                 raise CannotCheck(f"{where} did not render: {verdict.findings[0].message}")
             for pose in GOLDEN_POSES:
                 frame = first_frames(outcome)[pose].load()
-                if refusal := refuse_picture(frames.setdefault((size, pose), frame), frame, where):
+                if refusal := refuse_picture(
+                    frames.setdefault((size, pose), frame), frame, where, verdict.checks.get(NOISE, 0)
+                ):
                     return refusal
             for found in verdict.findings:
                 return finding(found.code, f"{where}: {found.message}")
     return frames
 
 
-def refuse_picture(first: Rgb, second: Rgb, where: str) -> Finding | None:
+def refuse_picture(first: Rgb, second: Rgb, where: str, noise: float = 0.0) -> Finding | None:
     fix = "Record on a machine where `render-check` passes."
     for code, mask in (("black", pixels.black_mask), ("white", pixels.white_mask)):
         if (share := mask(first).mean()) > _MAX_BLANK_SHARE:
             return finding(code, f"{where} is blank: {share:.0%} {code}", fix=fix)
     if pixels.is_flat(first):
         return finding("flat", f"{where} is blank: one colour", fix=fix)
-    if not nearly_equal(first, second):
+    if not same_within_noise(first, second, noise):
         return finding("unstable", f"{where} is unstable: two renders of it differ", fix=fix)
     return None
 
@@ -110,14 +115,15 @@ def _conflicts(goldens: Goldens, scene: str, mujoco: str) -> list[Look]:
 
 def _enter(goldens: Goldens, scene: str, frames: Frames, match: Look | None, target: Target) -> str:
     if match:
-        match.mujoco_versions = sorted({*match.mujoco_versions, target.mujoco}, key=Version)
-        return f"matches the look recorded with MuJoCo {match.recorded['mujoco']}"
-    conflicts = _conflicts(goldens, scene, target.mujoco)
+        match.mujoco_versions = sorted({*match.mujoco_versions, target.version}, key=Version)
+        return f"matches the look recorded with version {match.recorded['mujoco']}"
+    conflicts = _conflicts(goldens, scene, target.version)
     for look in conflicts:
         # It stays for the other versions that draw it.
-        look.mujoco_versions = [version for version in look.mujoco_versions if version != target.mujoco]
+        look.mujoco_versions = [version for version in look.mujoco_versions if version != target.version]
         if not look.mujoco_versions or look.scene_digest != scene_digest(scene):
             goldens.looks.remove(look)
-    recorded = {name: getattr(target, name) for name in ("mujoco", "backend", "vendor", "renderer", "gl_version")}
+    recorded = {name: getattr(target, name) for name in ("backend", "vendor", "renderer", "gl_version")}
+    recorded = {"mujoco": target.version, **recorded}
     goldens.add(scene, frames, {**recorded, "date": datetime.date.today().isoformat(), "render_check": __version__})
     return "recorded by force" if conflicts else "recorded as a new look"

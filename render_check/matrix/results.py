@@ -42,6 +42,8 @@ class Result:
     checks: dict[str, Any] = field(default_factory=dict)
     seconds: float = 0.0
     peak_rss: int = 0
+    # The EGL devices that its contexts were on, as the driver told it.
+    drew_on: list[int] = field(default_factory=list)
 
     @property
     def place(self) -> str:

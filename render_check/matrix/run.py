@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import shlex
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from render_check.devices.targets import Target, choose_targets
+from render_check.devices.targets import Target
 from render_check.findings import CannotCheck, InputError, finding
 from render_check.goldens.reference import Goldens, open_goldens
-from render_check.goldens.scenes import shipped_folder
+from render_check.goldens.scenes import folder_of
 from render_check.goldens.user_env import UserEnvGoldens, open_user_env_goldens
 from render_check.isolation.launcher import Cancelled, Launcher
 from render_check.isolation.parallel import in_parallel
@@ -21,6 +22,7 @@ from render_check.matrix.results import MatrixReport
 from render_check.matrix.scene_run import SceneRun
 from render_check.matrix.target_run import TargetRun
 from render_check.matrix.user_env_run import UserEnvRun
+from render_check.renderers.starting import choose_for
 
 
 def goldens_for(options: Options) -> tuple[Options, Goldens | UserEnvGoldens | None]:
@@ -37,7 +39,7 @@ def goldens_for(options: Options) -> tuple[Options, Goldens | UserEnvGoldens | N
             recorded = shlex.join([*own.env.words(), "--size", "{}x{}".format(*own.size)])
             raise InputError(f"{options.golden} was recorded with other arguments: {recorded}")
         return replace(options, env=env, size=own.size), own
-    goldens = open_goldens(options.golden or shipped_folder())
+    goldens = open_goldens(folder_of(options.renderer.name, options.golden))
     for scene in options.scene_names():
         goldens.require(scene, options.golden_sizes())
     return options, goldens
@@ -45,28 +47,40 @@ def goldens_for(options: Options) -> tuple[Options, Goldens | UserEnvGoldens | N
 
 def run_matrix(
     report: MatrixReport,
-    options: Options,
-    goldens: Goldens | UserEnvGoldens | None,
+    parts: Sequence[tuple[Options, Goldens | UserEnvGoldens | None]],
     launcher: Launcher,
     evidence: Path,
     on_change: OnChange,
 ) -> None:
-    """Fill in the report. If the run is cancelled or cannot go on, the report says so and keeps what it has."""
+    """Fill in the report, from each renderer's options and goldens.
+
+    If the run is cancelled or cannot go on, the report says so and keeps what it has.
+    """
     started = time.monotonic()
+    report.environment["devices"] = []
     try:
-        cases = CaseRunner(launcher, options.job_count, options.timeout)
-        collector = ResultCollector(report, options, evidence, on_change)
-        runs: list[TargetRun] = []
-        targets = _targets(report, options, launcher)
-        # Loading it is a tenth of a short case. A user's env may bring another LLVM, and then the order matters.
-        if not options.env and len({target.compiler for target in targets}) == 1 and targets[0].compiler:
-            launcher.share_library(targets[0].compiler)
-        for target in targets:
-            if isinstance(goldens, Goldens):
-                runs.append(SceneRun(target, options, cases, goldens, collector))
-            elif options.env:
-                runs.append(UserEnvRun(target, options, cases, options.env, goldens, collector))
-        in_parallel(lambda run: run.run(), runs, max(1, len(runs)), launcher.cancelled.set)
+        collector = ResultCollector(report, parts[0][0], evidence, on_change)
+        # One renderer after another, since they may share a GPU.
+        for options, goldens in parts:
+            if any(found.code == "device-stopped" for found in report.findings):
+                message = f"{options.renderer.title} was not checked, as a device has stopped rendering"
+                report.findings.append(finding("incomplete", message))
+                continue
+            cases, targets = (
+                CaseRunner(launcher, options.job_count, options.timeout),
+                _targets(report, options, launcher),
+            )
+            # Loading it is a tenth of a short case. Another library may bring another LLVM, and then the order matters.
+            is_alone = not options.env and len(parts) == 1
+            if is_alone and len({target.compiler for target in targets}) == 1 and targets[0].compiler:
+                launcher.share_library(targets[0].compiler)
+            runs: list[TargetRun] = []
+            for target in targets:
+                if isinstance(goldens, Goldens):
+                    runs.append(SceneRun(target, options, cases, goldens, collector))
+                elif options.env:
+                    runs.append(UserEnvRun(target, options, cases, options.env, goldens, collector))
+            in_parallel(lambda run: run.run(), runs, max(1, len(runs)), launcher.cancelled.set)
         report.complete = True
     except Cancelled:
         report.findings.append(finding("incomplete", "the run was interrupted"))
@@ -76,16 +90,14 @@ def run_matrix(
 
 
 def _targets(report: MatrixReport, options: Options, launcher: Launcher) -> list[Target]:
-    choice = choose_targets(launcher, options.backend, options.device, options.timeout)
+    choice = choose_for(launcher, options.renderer, options.backend, options.device, options.timeout)
     report.findings += choice.findings
     if options.env:
         report.environment["subject"] = options.env.text
     if options.other:
         report.environment["other"] = options.other.text
-    report.environment["backend_choice"] = choice.reason
-    report.environment["devices"] = [target.facts() for target in choice.targets]
-    if options.require_gpu and choice.targets and not any(target.hardware for target in choice.targets):
-        found = ", ".join(f"{target.label} renders on {target.renderer}" for target in choice.targets)
-        report.findings.append(finding("no-gpu", f"--require-gpu was given, but {found}, in software"))
-        return []
-    return choice.targets
+    report.environment.setdefault("backend_choice", choice.reason)
+    report.environment["devices"] += [target.facts() for target in choice.targets]
+    if problem := choice.lacks_gpus(options.require_gpu, options.expect_gpus):
+        report.findings.append(problem)
+    return [] if problem and problem.code == "no-gpu" else choice.targets

@@ -6,20 +6,20 @@ import os
 from dataclasses import replace
 from functools import cached_property
 
-from render_check.apis.table import APIS
 from render_check.devices.targets import Target
 from render_check.goldens.reference import Goldens
 from render_check.isolation.events import Failed
 from render_check.isolation.launcher import Outcome
 from render_check.matrix.case_runner import CaseRunner
 from render_check.matrix.collector import ResultCollector
-from render_check.matrix.control import first_frames, judge_control
+from render_check.matrix.control import NOISE, first_frames, judge_control
 from render_check.matrix.cross_driver import cross_driver_check, independent_driver
 from render_check.matrix.options import Options
 from render_check.matrix.patterns import CONTROL
 from render_check.matrix.plan import Case, Scenes
 from render_check.matrix.target_run import TargetRun
 from render_check.matrix.verdicts import Verdict, causes, judge_ending, judge_pattern, skipped
+from render_check.renderers.table import EVERY_API
 from render_check.sim.cameras import Size
 
 
@@ -28,6 +28,8 @@ class SceneRun(TargetRun):
         self, target: Target, options: Options, cases: CaseRunner, goldens: Goldens, collector: ResultCollector
     ) -> None:
         self._goldens = goldens
+        # How far the controls differ from themselves, for a renderer that never repeats exactly.
+        self._noise = 0.0
         super().__init__(target, options, cases, collector)
 
     def _control_runs(self, api: str) -> list[Case]:
@@ -66,7 +68,7 @@ class SceneRun(TargetRun):
         return (verdict, outcome) if is_rare else plain
 
     def _judge(self, case: Case, outcome: Outcome) -> Verdict:
-        return judge_pattern(outcome, self._references[case.api, case.plan.size])
+        return judge_pattern(outcome, self._references[case.api, case.plan.size], self._noise)
 
     def _still_renders(self, case: Case) -> Verdict:
         outcome = self._cases.golden_poses(self._target, case.api, _first_scene(case), case.plan.size)
@@ -77,8 +79,9 @@ class SceneRun(TargetRun):
     def _control(self, case: Case) -> tuple[Verdict, Outcome]:
         api, scene, size, outcome = case.api, _first_scene(case), case.plan.size, self._launch(case)
         if missing := next((failed.missing for failed in outcome.of(Failed) if failed.missing), None):
-            return skipped(f"{api} needs {missing}, which is not installed", APIS[api].install), outcome
-        verdict = judge_control(outcome, scene, size, self._goldens, self._target.mujoco)
+            return skipped(f"{api} needs {missing}, which is not installed", EVERY_API[api].install), outcome
+        verdict = judge_control(outcome, scene, size, self._goldens, self._target.version, self._options.renderer)
+        self._noise = max(self._noise, verdict.checks.get(NOISE, 0))
         if any(found.code == "unknown-look" for found in verdict.findings) and (other := self._independent):
             theirs = self._cases.golden_poses(other, api, scene, size)
             verdict = cross_driver_check(verdict, outcome, theirs, other.renderer, self._goldens, scene, size)
@@ -88,7 +91,7 @@ class SceneRun(TargetRun):
 
     @cached_property
     def _independent(self) -> Target | None:
-        return independent_driver(self._cases, self._target)
+        return independent_driver(self._cases, self._target) if self._is_classic else None
 
 
 def _first_scene(case: Case) -> str:

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from render_check.apis.table import APIS
 from render_check.contexts.advice import for_library
 from render_check.devices.targets import Target
 from render_check.findings import Finding, finding
@@ -22,6 +21,7 @@ from render_check.matrix.options import Options
 from render_check.matrix.patterns import CONTROL, GOLDEN, PATTERNS
 from render_check.matrix.plan import Case, Monitoring
 from render_check.matrix.verdicts import References, Verdict, causes, judge_ending, skipped
+from render_check.renderers.table import EVERY_API
 from render_check.sim.cameras import Size
 
 # Threads beyond the jobs, for cases that have hung and for judging.
@@ -35,20 +35,27 @@ class TargetRun(abc.ABC):
 
     def __init__(self, target: Target, options: Options, cases: CaseRunner, collector: ResultCollector) -> None:
         self._target, self._options, self._cases, self._collector = target, options, cases, collector
+        self._is_classic = options.renderer.is_classic
         self._plans = options.plans(target.hardware)
         self._apis = options.api_names(target.has_renderer)
         self._monitor: Monitoring = "watch" if options.monitor else "off"
         self._references: dict[tuple[str, Size], References] = {}
         protected = [name for name in options.pattern_names() if not PATTERNS[name].required]
-        self._protected_patterns = protected if options.protect or options.full else []
+        # It mends the handling of GL contexts, which the other renderers do not have.
+        self._protected_patterns = protected if (options.protect or options.full) and self._is_classic else []
         self._results = {
             (api, pattern): collector.add_case(
-                target, api, pattern, len(self._runs_of(api, pattern)) + (pattern in self._protected_patterns)
+                target,
+                api,
+                pattern,
+                len(self._runs_of(api, pattern)) + (pattern in self._protected_patterns),
+                required=options.is_required(pattern),
             )
             for pattern in options.pattern_names()
             for api in self._apis
         }
         self._stopped: Finding | None = None
+        self._strayed: Verdict | None = None
         self._recheck_lock = threading.Lock()
         self._last_sound = 0.0
 
@@ -90,6 +97,9 @@ class TargetRun(abc.ABC):
             verdict, outcome = self._skip_reason(case.api, case.pattern), None
             if verdict is None:
                 verdict, outcome = run_one(case)
+            if outcome and (strayed := self._target.strayed(outcome, f"{case.api} {case.pattern}")):
+                self._collector.add_finding(strayed)
+                self._strayed = verdict = skipped("it draws on another device")
             command = self._options.command(self._target, case)
             self._collector.add_run(self._results[case.api, case.pattern], verdict, outcome, command)
             # A control that crashes may be one library's own trouble; a hang on a GPU may be the GPU's.
@@ -108,8 +118,8 @@ class TargetRun(abc.ABC):
     def _skip_reason(self, api: str, pattern: str) -> Verdict | None:
         """Why this case must not run, if there is a reason."""
         control, risk = self._results[api, CONTROL], PATTERNS[pattern].stall_risk
-        if missing := self._missing(api):
-            return missing
+        if reason := self._missing(api) or self._strayed:
+            return reason
         if self._stopped:
             return skipped("the device stopped rendering")
         if pattern == CONTROL:
@@ -120,12 +130,13 @@ class TargetRun(abc.ABC):
             return skipped(f"the control failed on {api}, so no pattern can be judged")
         if risk and self._target.hardware and not self._options.allow_gpu_stall:
             reason = f"forking with live GL state can stall a shared GPU; {risk}"
+            reason = reason if self._is_classic else "forking with a live driver can stall a shared GPU"
             return skipped(reason, f"{PATTERNS[pattern].fix} To run it on a GPU of your own, pass --allow-gpu-stall.")
         return None
 
     def _missing(self, api: str) -> Verdict | None:
-        if not APIS[api].installed():
-            return skipped(f"{api} is not installed", APIS[api].install)
+        if not EVERY_API[api].installed():
+            return skipped(f"{api} is not installed", EVERY_API[api].install)
         if api == "mujoco" and not self._target.has_renderer:
             return skipped(f"mujoco {self._target.mujoco} has no Renderer", "Upgrade it, or use --api raw.")
         return None
@@ -148,7 +159,11 @@ class TargetRun(abc.ABC):
             return verdict, outcome
         seen = causes(outcome) if verdict.status != "ok" else []
         # What is added for a library follows on from the fix of the monitor's own finding.
-        fix = seen[0].fix if seen and for_library(seen[0]) else pattern.fix
+        fix = (
+            seen[0].fix
+            if seen and for_library(seen[0])
+            else self._options.renderer.fixes.get(case.pattern, pattern.fix)
+        )
         advice = partial(replace, cause=seen[0].message if seen else pattern.summary, fix=fix)
         return replace(verdict, findings=[*map(advice, verdict.findings), *seen]), outcome
 

@@ -35,6 +35,8 @@ def refuse_unusable(outcome: Outcome, spec: EnvSpec) -> None:
         return
     output = "\n".join(outcome.output.splitlines()[-_OUTPUT_LINES:])
     details = ending.stacks + (f"\nThe end of its output:\n{output}" if output else "")
+    if "sapien" in ending.stacks and not spec.renderer:
+        details += "\nIf it draws with SAPIEN, pass --renderer sapien, which keeps MuJoCo's GL out of its way."
     refusal = InputError if ending.status == "error" else CannotCheck
     raise refusal(f"{spec.text} cannot be run: {ending.findings[0].message}", details)
 

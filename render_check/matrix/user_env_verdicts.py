@@ -9,7 +9,6 @@ import numpy as np
 from render_check.findings import Finding, finding
 from render_check.frames.checker import FrameChecker
 from render_check.frames.judge import judge
-from render_check.frames.pixels import difference
 from render_check.grouping import grouped
 from render_check.isolation.launcher import Outcome
 from render_check.matrix.events import ChecksDone, MonitorFound, StateRedrawn
@@ -18,6 +17,7 @@ from render_check.matrix.verdicts import (
     References,
     Verdict,
     causes,
+    distance,
     frames_of,
     judge_ending,
     judge_pattern,
@@ -33,11 +33,6 @@ _NOISE_FACTOR, _NOISE_FLOOR = 3.0, 0.5
 _CONTEXT_REMARKS = ("borrowed-context", "freed-under-other", "not-covered", "context-after-fork", "wrong-thread")
 _BROKEN = ("black", "noise", "not-finite")
 _GARBAGE = ("black", "white", "flat", "noise")
-
-
-def distance(reference: Frame, frame: Frame) -> float:
-    pair = reference.rgb_beside(frame)
-    return np.inf if pair is None else float(difference(*pair).mean())
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Dict, Tuple
@@ -9,8 +10,8 @@ from typing import Any, Dict, Tuple
 from render_check.findings import Finding, Status, finding
 from render_check.frames.classify import CandidateFrame, name_fault
 from render_check.frames.convert import to_rgb_pair
-from render_check.frames.measure import nearly_equal
-from render_check.frames.pixels import Array, Rgb
+from render_check.frames.measure import same_within_noise
+from render_check.frames.pixels import Array, Rgb, difference
 from render_check.isolation.channel import StoredArray
 from render_check.isolation.events import ChildDied, Done, Event, Failed, Phase
 from render_check.isolation.exits import describe_exit
@@ -107,11 +108,11 @@ def judge_ending(outcome: Outcome) -> Verdict:
     return Verdict("ok")
 
 
-def judge_pattern(outcome: Outcome, references: References) -> Verdict:
-    """Every frame against the control's frame of the same pose, near-exactly."""
+def judge_pattern(outcome: Outcome, references: References, noise: float = 0.0) -> Verdict:
+    """Every frame against the control's frame of the same pose: near-exactly, or within the control's own `noise`."""
     frames = frames_of(outcome)
     ending = replace(judge_ending(outcome), frames=len(frames))
-    wrong = [index for index, frame in enumerate(frames) if not same_frame(references[frame.key], frame)]
+    wrong = [index for index, frame in enumerate(frames) if not same_frame(references[frame.key], frame, noise)]
     if not wrong:
         untested = [event.reason for event in outcome.of(NotTested)] + ["it drew no frame"] * (not frames)
         return skipped(untested[0]) if untested and ending.status == "ok" else ending
@@ -140,11 +141,17 @@ def causes(outcome: Outcome) -> list[Finding]:
     return list({each.code: each for each in reversed(found) if each.severity == "error"}.values())[::-1]
 
 
-def same_frame(reference: Frame, frame: Frame) -> bool:
+def distance(reference: Frame, frame: Frame) -> float:
+    """In levels, on average."""
+    pair = reference.rgb_beside(frame)
+    return math.inf if pair is None else float(difference(*pair).mean())
+
+
+def same_frame(reference: Frame, frame: Frame, noise: float = 0.0) -> bool:
     if reference.pixels == frame.pixels:
         return True
     pair = reference.rgb_beside(frame)
-    return pair is not None and nearly_equal(*pair)
+    return pair is not None and same_within_noise(*pair, noise)
 
 
 def _candidates(frames: list[Frame], index: int, references: References) -> Iterator[CandidateFrame]:

@@ -65,6 +65,8 @@ def costs_of(readings: Readings, sizes: dict[str, float | None]) -> list[Cost]:
         wide = quantity == "gpu" and readings.device_wide
         first = readings.value(readings.along[0], quantity) - wide * readings.value(readings.before, quantity)
         room, each = sizes[quantity] or readings.room(readings.before, quantity) or 0, further.get(quantity)
+        if not room and quantity == "gpu":
+            room = readings.room(readings.before, "ram") or 0  # a GPU that tells no size shares the machine's memory
         together = None if each is None else 1 + int((room - first) // max(each, _LEAST_COST))
         costs.append(
             Cost(

@@ -5,15 +5,14 @@ from __future__ import annotations
 import os
 import re
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Callable
 
-from render_check.apis.table import APIS, DEFAULT_APIS
 from render_check.contexts.census import Counted
 from render_check.devices.backends import BACKENDS
 from render_check.devices.nvidia import Nvml
-from render_check.devices.targets import Target, choose_targets
+from render_check.devices.targets import Target
 from render_check.envs.spec import USER_ENV_SIZE, EnvSpec
 from render_check.findings import CannotCheck, InputError, finding
 from render_check.isolation.events import Done, Failed, Sent
@@ -21,14 +20,18 @@ from render_check.isolation.launcher import Cancelled, Launcher, Outcome
 from render_check.isolation.parallel import in_parallel
 from render_check.isolation.watchdog import Timeouts
 from render_check.memory import capacity
+from render_check.memory.after_close import after_close
 from render_check.memory.blame import PHASES, Loop, allow_for_driver, blame
 from render_check.memory.events import AlwaysRenders, CensusTaken, Measured, MemoryFilling
 from render_check.memory.readings import Readings, readings_at
 from render_check.memory.results import Capacity, MemoryReport, Saving
 from render_check.memory.series import unattributed
 from render_check.memory.worker.workloads import EnvToMeasure, SceneToMeasure, ToMeasure
+from render_check.renderers.starting import WITHOUT_GL, choose_for
+from render_check.renderers.table import APIS, CLASSIC, DEFAULT_APIS, RENDERERS, Renderer
 from render_check.sim.cameras import Size
 
+PARTS = (*PHASES, "capacity", "close")
 DEFAULT_SECONDS = 4.0
 DEFAULT_TIMEOUT = 120.0
 PRELOAD = ("render_check.memory.worker.loops", "render_check.memory.worker.capacity")
@@ -45,8 +48,9 @@ Progress = Callable[[int, int, str], None]
 class EnvOptions:
     envs: tuple[EnvSpec, ...] = ()
     apis: tuple[str, ...] = ()
-    # Of PHASES, and "capacity".
-    parts: tuple[str, ...] = (*PHASES, "capacity")
+    renderer: Renderer = field(default_factory=lambda: RENDERERS[CLASSIC])
+    # Of PARTS.
+    parts: tuple[str, ...] = PARTS
     # Added to each env's arguments to turn its rendering off.
     off_arguments: tuple[str, ...] = ()
     backend: str | None = None
@@ -86,8 +90,14 @@ class _EnvRun:
         envs = self._envs()
         tasks: list[tuple[str, Callable[[], None]]] = []
         if "capacity" in options.parts:
-            measured = envs if options.envs else [SceneToMeasure(envs[0].name, _CAPACITY_SCENE)]
+            measured = (
+                envs
+                if options.envs or not options.renderer.is_classic
+                else [SceneToMeasure(envs[0].name, _CAPACITY_SCENE)]
+            )
             tasks += [(f"{env.name}: capacity", partial(self._capacity, env)) for env in measured]
+        if "close" in options.parts:
+            tasks += [(f"{env.name}: after close()", partial(self._close, env)) for env in envs]
         for phase in [name for name in PHASES if name in options.parts]:
             able = [env for env in envs if phase != "reset" or (options.envs and env.library != "model")]
             for group in [envs] if phase == "cycle" and options.envs else [[env] for env in able]:
@@ -112,19 +122,22 @@ class _EnvRun:
         report.findings[:0] = blame(loops)
         wide = [series.device_wide for series in report.series if series.quantity == "gpu"]
         wide += [cost.device_wide for each in report.capacity for cost in each.costs if cost.quantity == "gpu"]
-        if (report.series or report.capacity) and (any(wide) or not wide):
+        wide += [each.device_wide for each in report.after_close if "gpu" in each.stages[0].amounts]
+        if (report.series or report.capacity or report.after_close) and (any(wide) or not wide):
             report.findings.append(unattributed(self._nvml.problem, device_wide=any(wide)))
 
     def _choose_target(self) -> None:
         options = self._options
-        if options.envs and options.backend is None and os.environ.get("MUJOCO_GL", "egl") not in BACKENDS:
+        is_named = options.backend or options.device is not None or not options.renderer.is_classic
+        if options.envs and not is_named and os.environ.get("MUJOCO_GL", "egl") not in BACKENDS:
             return  # the user's own choice, for their own env
-        choice = choose_targets(self._launcher, options.backend, options.device, options.timeout)
+        choice = choose_for(self._launcher, options.renderer, options.backend, options.device, options.timeout)
         self._target = next(iter(choice.targets), None)
         if self._target:
             self._report.environment["devices"] = [self._target.facts()]
+            self._report.findings += [each for each in choice.findings if each.code != "backend-unavailable"]
         # Other simulators bring their own renderer.
-        elif options.backend or not options.envs or any(each.needs_gl for each in options.envs):
+        elif is_named or not options.envs or any(each.needs_gl for each in options.envs):
             self._report.findings += choice.findings
             raise CannotCheck("no backend starts")
 
@@ -132,6 +145,8 @@ class _EnvRun:
         options = self._options
         if options.envs:
             return [EnvToMeasure(each, options.off_arguments) for each in options.envs]
+        if not options.renderer.is_classic:
+            return [SceneToMeasure(options.renderer.name, _LOOP_SCENE)]
         usual = DEFAULT_APIS if self._target and self._target.has_renderer else ("raw", "dm_control")
         if missing := [api for api in options.apis if not APIS[api].installed()]:
             raise CannotCheck(f"{missing[0]} is not installed; {APIS[missing[0]].install}")
@@ -139,13 +154,10 @@ class _EnvRun:
         return [SceneToMeasure(api, _LOOP_SCENE) for api in apis]
 
     def _job(self, module: str, envs: list[ToMeasure], **more: object) -> Outcome:
-        before, after = self._target.environment(envs[0].library) if self._target else ({}, {})
-        arguments = {
-            "measured": envs,
-            "size": self._options.size,
-            "later_environment": after,
-            **more,
-        }
+        options, variables = self._options, dict(self._target.variables) if self._target else {}
+        if not options.envs and not options.renderer.is_classic:
+            variables.update(WITHOUT_GL)
+        arguments = {"measured": envs, "size": options.size, **more}
         entry = f"render_check.memory.worker.{module}:run"
 
         def show(sent: Sent) -> None:
@@ -153,8 +165,10 @@ class _EnvRun:
                 text = f"{envs[0].name}: {sent.event.reading['count']:,} {more['phase']}s"
                 self._progress(self._started_tasks - 1, self._tasks, text)
 
-        outcome = self._launcher.run(entry, arguments, Timeouts(self._options.timeout), before, on_event=show)
+        outcome = self._launcher.run(entry, arguments, Timeouts(self._options.timeout), variables, on_event=show)
         outcome.discard()
+        if self._target and (strayed := self._target.strayed(outcome, envs[0].name)):
+            raise CannotCheck(strayed.message)
         return outcome
 
     def _note(self, message: str, fix: str = "") -> None:
@@ -216,6 +230,11 @@ class _EnvRun:
     def _device_use(self, index: int | None) -> float | None:
         time.sleep(_RELEASE_SECONDS)
         return next((gpu.used for gpu in self._nvml.usage() if gpu.index == index), None)
+
+    def _close(self, env: ToMeasure) -> None:
+        outcome = self._job("closing", [env])
+        if self._started(outcome, env.name) and outcome.of(Done):
+            self._report.after_close.append(after_close(env.name, Readings.of_job(outcome)))
 
     def _capacity(self, env: ToMeasure) -> None:
         outcome = self._job("capacity", [env], changes={})

@@ -26,7 +26,7 @@ class Readings:
 
     @classmethod
     def of_loop(cls, along: list[Reading]) -> Readings:
-        return cls(along, _device(along[0], along[-1]))
+        return cls(along, device_in_use(along[0], along[-1]))
 
     @classmethod
     def of_job(cls, outcome: Outcome) -> Readings:
@@ -36,7 +36,7 @@ class Readings:
             next(iter(readings_at(outcome, "reset")), None),
             next(iter(readings_at(outcome, "collected")), None),
         )
-        return cls(along, _device(before, alive), before, reset, collected)
+        return cls(along, device_in_use(before, alive), before, reset, collected)
 
     @property
     def device_wide(self) -> bool:
@@ -85,10 +85,12 @@ def readings_at(outcome: Outcome, when: When) -> list[Reading]:
     return [each.reading for each in outcome.of(Measured) if each.when == when]
 
 
-def _device(before: Reading, after: Reading) -> int | None:
+def device_in_use(before: Reading, after: Reading) -> int | None:
     """The one that lists the process, or else the one whose use rose most."""
-    used = {each["index"]: each["used"] for each in before["devices"]}
-    rises = {each["index"]: each["own"] or each["used"] - used.get(each["index"], 0) for each in after["devices"]}
+    used = {each["index"]: each["used"] or 0 for each in before["devices"]}
+    rises = {
+        each["index"]: each["own"] or (each["used"] or 0) - used.get(each["index"], 0) for each in after["devices"]
+    }
     listed = [each["index"] for each in after["devices"] if each["own"]]
     index = max(listed or rises, key=rises.__getitem__, default=None)
     return index if index is not None and (listed or rises[index] >= _IN_USE_BYTES) else None

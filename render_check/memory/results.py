@@ -79,6 +79,26 @@ class Capacity:
 
 
 @dataclass(frozen=True)
+class Held:
+    # The call that was just made.
+    after: str
+    # By quantity, the bytes in use beyond what the imports took.
+    amounts: dict[str, float]
+
+
+@dataclass(frozen=True)
+class AfterClose:
+    of: str
+    # While the env lives, after its close(), and after each clean-up in turn.
+    stages: list[Held]
+    device_wide: bool = False
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> AfterClose:
+        return cls(**{**fields, "stages": [Held(**each) for each in fields["stages"]]})
+
+
+@dataclass(frozen=True)
 class MemoryColumn:
     name: str
     unit: str
@@ -120,6 +140,7 @@ class MemoryReport:
     log_columns: LogColumns | None = None
     # For a command: each of its processes that made a GL context.
     renderers: list[Renderers] = field(default_factory=list)
+    after_close: list[AfterClose] = field(default_factory=list)
 
     @property
     def exit_code(self) -> Exit:
@@ -127,4 +148,5 @@ class MemoryReport:
             return Exit.FAULT
         # A leak that is only suspected is no pass.
         unsettled = any(found.code in ("too-short", "incomplete", "leak") for found in self.findings)
-        return Exit.UNCHECKED if unsettled or not self.complete or not (self.series or self.capacity) else Exit.SOUND
+        measured = self.series or self.capacity or self.after_close
+        return Exit.UNCHECKED if unsettled or not self.complete or not measured else Exit.SOUND

@@ -104,7 +104,8 @@ class Watch:
         for quantity, value in totals.items():
             self._all.histories[quantity].add(self.seconds, value)
         for device in self._usage:
-            self._devices[device.index].add(self.seconds, device.used)
+            if device.used is not None:
+                self._devices[device.index].add(self.seconds, device.used)
         if discovering:
             self._free_ram = free_ram()
         self.totals = totals

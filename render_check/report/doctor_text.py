@@ -26,7 +26,8 @@ def device_rows(document: Document) -> list[tuple[str, ...]]:
 
 def doctor_headline(document: Document) -> str:
     if document["exit_code"] != Exit.SOUND:
-        return next((found["message"] for found in document["findings"]), "the run did not finish")
+        worst_first = sorted(document["findings"], key=lambda found: found["severity"])
+        return next((found["message"] for found in worst_first), "the run did not finish")
     renderer = document["attempts"][0]["renderer"]
     return f"it renders correctly, {'on the GPU' if is_hardware(renderer) else 'in software'}: {renderer}"
 
@@ -40,8 +41,9 @@ def print_doctor(document: Document, out: Printer) -> None:
         out.line()
         out.finding(found)
     out.line()
+    width = max([12, *(len(layer["layer"]) for layer in document["layers"])]) + 1
     for layer in document["layers"]:
-        out.line(_MARKS[layer["status"]], f" {layer['layer']:<13}{layer['summary']}")
+        out.line(_MARKS[layer["status"]], f" {layer['layer']:<{width}}{layer['summary']}")
     if rows := device_rows(document):
         out.line()
         out.table([DEVICE_COLUMNS, *rows])

@@ -5,6 +5,7 @@ from __future__ import annotations
 from render_check.grouping import grouped
 from render_check.matrix.patterns import PATTERNS
 from render_check.matrix.results import Result
+from render_check.renderers.table import RENDERERS
 from render_check.report.terminal import Printer
 
 # The causes that protect() removes. The tests hold this against what --protect finds on each stack.
@@ -17,6 +18,11 @@ def protect_cures(result: Result) -> bool:
         return result.protection == "cured"
     causes = {found.code for found in result.findings if found.sites}
     return bool(causes) and causes <= _CURED_CAUSES
+
+
+def _how_to_avoid(result: Result) -> str:
+    own = RENDERERS[result.backend].fixes if result.backend in RENDERERS else {}
+    return own.get(result.pattern, PATTERNS[result.pattern].fix)
 
 
 def print_hazard_advice(failed: list[Result], out: Printer) -> None:
@@ -37,6 +43,6 @@ def print_hazard_advice(failed: list[Result], out: Printer) -> None:
     if cured := [result for result in failed if protect_cures(result)]:
         out.item(f"Call render_check.protect() at start-up. That cures {named(cured)}.")
     others = [result for result in failed if not protect_cures(result)]
-    for fix, results in grouped(others, lambda result: PATTERNS[result.pattern].fix).items():
+    for fix, results in grouped(others, _how_to_avoid).items():
         out.item(f"For {named(results)}: {fix}")
     out.line(("  --verbose shows each failure, with its cause, its images and the command that repeats it.", "dim"))

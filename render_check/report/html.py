@@ -10,7 +10,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from render_check.devices.backends import place_of
+from render_check.devices.backends import driver_of, place_of
 from render_check.documents import Document
 from render_check.environment import moment
 from render_check.findings import Finding
@@ -57,8 +57,8 @@ def _memory(document: Document) -> dict[str, Any]:
     if document["kind"] != "memory":
         return {}
     # Here, because they need numpy, and the doctor's page must not.
-    from render_check.memory import formatting
-    from render_check.memory.results import QUANTITIES, Cost, Series
+    from render_check.memory import after_close, formatting
+    from render_check.memory.results import QUANTITIES, AfterClose, Cost, Series
     from render_check.report.memory_text import describe_cost
     from render_check.report.plots import plots_of, to_svg
 
@@ -70,6 +70,7 @@ def _memory(document: Document) -> dict[str, Any]:
             (each.of + ", rendering off" * (each.rendering is False), formatting.name(each), formatting.verdict(each))
             for each in series
         ],
+        "describe_close": lambda closed: after_close.describe(AfterClose.from_json(closed)),
         "describe_cost": lambda cost: f"{QUANTITIES[cost['quantity']]}: {describe_cost(Cost(**cost))}",
         "describe_saving": lambda costs: ", ".join(
             f"{formatting.amount(costs[name])} {QUANTITIES[name]}" for name in costs
@@ -92,6 +93,7 @@ def to_html(document: Document) -> bytes:
     page = templates.from_string(template).render(
         report=numbered,
         place=place_of,
+        driver=driver_of,
         change_rows=change_rows,
         change_columns=CHANGE_COLUMNS,
         word=verdict_word(document),

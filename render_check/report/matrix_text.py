@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from render_check.devices.backends import place_of
+from render_check.devices.backends import BACKENDS, driver_of, place_of
 from render_check.findings import STATUSES, Exit
 from render_check.grouping import grouped
 from render_check.matrix.patterns import CONTROL, GOLDEN, PATTERNS
@@ -56,8 +56,9 @@ def _print_device(device: dict[str, Any], reason: str, out: Printer) -> None:
     number = "" if device["device"] is None else f" device {device['device']}"
     kind = "GPU" if device["hardware"] else "software"
     out.line()
-    out.line((f"{device['backend']}{number}: {device['renderer']}", "bold"), f", {kind}, OpenGL {device['gl_version']}")
-    out.line((f"backend: {reason}", "dim"))
+    out.line((f"{device['backend']}{number}: {device['renderer']}", "bold"), f", {kind}, {driver_of(device)}")
+    if device["backend"] in BACKENDS:
+        out.line((f"backend: {reason}", "dim"))
 
 
 def _status(result: Result) -> tuple[str, str]:

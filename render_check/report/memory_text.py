@@ -6,8 +6,9 @@ import itertools
 import sys
 import time
 
+from render_check.devices.backends import place_of
 from render_check.findings import Exit
-from render_check.memory import formatting
+from render_check.memory import after_close, formatting
 from render_check.memory.results import COUNTED, QUANTITIES, Capacity, Cost, LogColumns, MemoryReport, Series
 from render_check.memory.watch import Watch
 from render_check.report.terminal import Printer
@@ -21,7 +22,7 @@ _WORTH_NAMING_BYTES = 4e6
 
 def print_memory(report: MemoryReport, out: Printer) -> None:
     for device in report.environment.get("devices", []):
-        out.line((f"{device['backend']}: {device['renderer']}", "bold"))
+        out.line((f"{place_of(device)}: {device['renderer']}", "bold"))
     if report.log_columns:
         _print_columns(report.log_columns, out)
     twins = {(each.of, each.per, each.quantity): each for each in report.series if each.rendering is False}
@@ -44,6 +45,11 @@ def print_memory(report: MemoryReport, out: Printer) -> None:
         out.sites(renderers.sites, 2)
     for capacity in report.capacity:
         _print_capacity(capacity, out)
+    for closed in report.after_close:
+        out.line()
+        out.line((closed.of, "bold"), ": after it is closed")
+        for sentence in after_close.describe(closed):
+            out.item(sentence)
     out.line()
     for found in report.findings:
         out.finding(found)
@@ -98,7 +104,8 @@ def _print_capacity(capacity: Capacity, out: Printer) -> None:
 def memory_headline(report: MemoryReport) -> str:
     if report.exit_code == Exit.SOUND:
         held = any(found.code == "held-until-gc" for found in report.findings)
-        return "no leak was seen" + ", but memory waits for gc.collect()" * held if report.series else "it fits"
+        other = "it fits" if report.capacity else "what stays after close() was measured, and leaks were not looked for"
+        return "no leak was seen" + ", but memory waits for gc.collect()" * held if report.series else other
     fault = report.exit_code == Exit.FAULT
     reasons = [
         found.message

@@ -8,7 +8,8 @@ from dataclasses import replace
 from typing import Any, Callable, Dict, Iterable, List
 
 from render_check.datasets.formats import all_formats
-from render_check.devices.targets import Target, choose_targets
+from render_check.devices.choosing import choose_targets
+from render_check.devices.targets import Target
 from render_check.isolation.events import Phase, Sent
 from render_check.isolation.launcher import Launcher
 from render_check.isolation.parallel import in_parallel
@@ -73,7 +74,7 @@ class LocalEngine:
                 waiting[:] = [replace(task, not_rerendered=self._no_gl * task.wants_gl(settings)) for task in waiting]
             target = self._target if any(task.wants_gl(settings) for task in waiting) else None
             with self._on_gpu if target and target.hardware else contextlib.nullcontext():
-                variables = target.environment("mujoco")[0] if target else {}
+                variables = target.variables if target else {}
                 entry, timeouts = "render_check.scanning.worker:scan", Timeouts(TIMEOUT)
                 outcome = self._launcher.run(entry, (waiting, settings), timeouts, variables, on_event=on_event)
             outcome.discard()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from render_check.contexts.pinning import pin_device
 from render_check.datasets.finding_datasets import describe_error
 from render_check.datasets.format import Entry
 from render_check.datasets.formats import all_formats
@@ -48,6 +49,7 @@ class PictureRead(Event):
 
 def scan(folder: Path, arguments: tuple[list[Task], Settings]) -> None:
     with channel.reporting(folder):
+        pin_device()
         for task in arguments[0]:
             channel.emit(folder, Scanned(_scan(folder, task, arguments[1]).to_json()))
 

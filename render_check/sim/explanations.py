@@ -43,7 +43,7 @@ def name_of(model: Any, kind: str, index: SupportsInt) -> str:
     return f"{kind} {name!r}" if name else f"{kind} {index}"
 
 
-def _expected(pictures: Pictures) -> str:
+def differing_pixels(pictures: Pictures) -> str:
     count, limit = pictures.differing_pixels, pictures.fewest_visible - 1
     return f"{count} pixels differ from the picture of the present state, and at most {limit} may"
 
@@ -51,7 +51,7 @@ def _expected(pictures: Pictures) -> str:
 def scene_not_updated(pictures: Pictures) -> Finding:
     message = "the frame shows an earlier state"
     cause = "the state changed after the scene was last updated"
-    found = finding("scene-not-updated", message, expected=_expected(pictures), cause=cause)
+    found = finding("scene-not-updated", message, expected=differing_pixels(pictures), cause=cause)
     fix = "Call renderer.update_scene(data), or mujoco.mjv_updateScene, {after} and before the render."
     return at_this_render(found, f"{source_lines.STATE}|{source_lines.STEP}", fix)
 
@@ -86,7 +86,7 @@ def poses_not_updated(model: Any, data: Any, stale: Stale, pictures: Pictures) -
             cause = f"the pose of {name_of(model, kind, index)} was left out when the state was copied or computed"
             changed_by = "geom_xpos|geom_xmat|xpos|mj_kinematics"
     return at_this_render(
-        finding("poses-not-updated", message, expected=_expected(pictures), cause=cause), changed_by, fix
+        finding("poses-not-updated", message, expected=differing_pixels(pictures), cause=cause), changed_by, fix
     )
 
 

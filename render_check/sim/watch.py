@@ -83,7 +83,7 @@ class StateWatch:
             update = self._updates.get(id(scene))
             if update is None or update.scene() is not scene:
                 if not scene.ngeom and not scene.camera[0].frustum_near:
-                    self._report(explanations.scene_never_updated(), observer)
+                    self._report(explanations.scene_never_updated())
                 return
             record.scene_update, model, data = update, update.model(), update.data()
             if model is None or data is None or update.is_composed or viewport.width * viewport.height < 4:
@@ -95,7 +95,7 @@ class StateWatch:
                 self._state.journal.count("state")
                 if observer:
                     observer.state_checked()
-            self._check_occasionally(renderer, record, update, scene, viewport, observer)
+            self._check_occasionally(renderer, record, update, scene, viewport)
         except Exception as error:
             self._state.failed("the check of the picture against the state", error)
 
@@ -115,7 +115,7 @@ class StateWatch:
             if update.is_checked:
                 return True
             if not math.isfinite(data.qpos.sum()):
-                self._report(explanations.state_not_finite(model, data), observer)
+                self._report(explanations.state_not_finite(model, data))
                 return True
             stale = renderer.kinematics.stale(data, update.poses)
             if stale is None:
@@ -147,9 +147,9 @@ class StateWatch:
             self._stepped_by_another_thread = update.data
             return False
         if stale is None:
-            self._report(explanations.scene_not_updated(pictures), observer, pictures)
+            self._report(explanations.scene_not_updated(pictures), pictures)
         else:
-            self._report(explanations.poses_not_updated(model, data, stale, pictures), observer, pictures)
+            self._report(explanations.poses_not_updated(model, data, stale, pictures), pictures)
         return True
 
     @staticmethod
@@ -166,13 +166,12 @@ class StateWatch:
         update: SceneUpdate,
         scene: Any,
         viewport: Any,
-        observer: Observer | None,
     ) -> None:
         frame = renderer.frames = renderer.frames + 1
         was_reset, renderer.time = update.time < renderer.time, update.time
         if self._missing_camera and update.is_free_camera and self._missing_camera[0] is update.model:
             (_, name, place), self._missing_camera = self._missing_camera, None
-            self._report(explanations.camera_not_found(name, camera_names(update.model()), place), observer)
+            self._report(explanations.camera_not_found(name, camera_names(update.model()), place))
         if frame > _SAMPLE_FIRST and frame % _SAMPLE_INTERVAL and not was_reset:
             return
         model, found = update.model(), []
@@ -193,9 +192,9 @@ class StateWatch:
             size = viewport.width, viewport.height
             found += filter(None, [occasional.cut_by_near_plane(update, model, update.data(), scene, size)])
         for each in found:
-            self._report(each, observer)
+            self._report(each)
 
-    def depth_read(self, record: MjrContextRecord, depth: Any, viewport: Any, observer: Observer | None) -> None:
+    def depth_read(self, record: MjrContextRecord, depth: Any, viewport: Any) -> None:
         update, renderer = record.scene_update, record.state_checks
         if update is None or renderer is None or not update.is_checked:
             return
@@ -214,20 +213,14 @@ class StateWatch:
             projection = Projection.of(scene, record.reference())
             metres = projection.metres(np.reshape(depth, shape)[::-1])
             if projection.is_orthographic:
-                self._orthographic.depth = metres, projection, observer
+                self._orthographic.depth = metres, projection
             elif found := occasional.depth_against_rays(update, model, data, scene, metres):
-                self._report(found, observer)
+                self._report(found)
 
-    def _report(self, found: Finding, observer: Observer | None, pictures: redraw.Pictures | None = None) -> None:
-        if observer and observer.ignores(found.code):
-            return
+    def _report(self, found: Finding, pictures: redraw.Pictures | None = None) -> None:
         if found.severity == "error" and trial_frames.is_in_env_constructor():
             found = explanations.while_being_made(found)
-        if pictures and observer:
-            observer.saw(*pictures)
-        if pictures:
-            self._state.journal.keep_pictures(found.code, *pictures)
-        self._state.journal.add(found)
+        self._state.tell(found, pictures)
 
     def patch(self, patches: Patches) -> None:
         def patch_mujoco(mujoco: ModuleType) -> None:
@@ -279,11 +272,11 @@ class StateWatch:
             result = original(*args, **kwargs)
             if pending.depth is not None:
                 with self._state.own_work("the check of orthographic depth"):
-                    metres, projection, observer = pending.depth
+                    metres, projection = pending.depth
                     if np.shape(result) == metres.shape and (
                         found := occasional.converted_as_perspective(result, metres, projection)
                     ):
-                        self._report(found, observer)
+                        self._report(found)
                 pending.depth = None
             return result
 

@@ -5,6 +5,7 @@ from typing import Any
 import gymnasium
 
 from render_check.envs.families.gym_envs import renders_arrays
+from render_check.envs.inside import ends_only_at_reset
 from render_check.hook.adapters.common import envs_to_reset, flagged
 from render_check.hook.adapters.stand_in import StandIn
 from render_check.hook.core import Guard
@@ -13,11 +14,14 @@ from render_check.hook.options import GuardOptions
 
 
 class GuardedEnv(StandIn, gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
+    _goes_on = False
+
     def __init__(self, env: Any, **options: Any) -> None:
         gymnasium.utils.RecordConstructorArgs.__init__(self, _disable_deepcopy=True, **options)
         gymnasium.Wrapper.__init__(self, env)
         self._count: Any = getattr(env.unwrapped, "num_envs", None)
         self._batched = isinstance(self._count, int)
+        self._goes_on = ends_only_at_reset(env)
         self.render_guard = Guard(
             GuardOptions(**options), env, batch_axes=int(self._batched), renders=renders_arrays(env)
         )
@@ -34,9 +38,8 @@ class GuardedEnv(StandIn, gymnasium.Wrapper, gymnasium.utils.RecordConstructorAr
         guard = self.render_guard
         guard.count_step()
         observation, reward, terminated, truncated, info = guard.watch(self.env.step, action)
-        guard.inspect_step(
-            observation, (terminated, truncated), lambda: self._batched or bool(final_observations(info)), info
-        )
+        endings = () if self._goes_on and "final_observation" not in info else (terminated, truncated)
+        guard.inspect_step(observation, endings, lambda: self._batched or bool(final_observations(info)), info)
         return observation, reward, terminated, truncated, flagged(guard, info)
 
     def render(self) -> Any:

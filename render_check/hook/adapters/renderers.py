@@ -1,4 +1,4 @@
-"""mujoco.Renderer and dm_control's Physics. They have no wrapper class, so these are proxies that pass for them."""
+"""The renderers' own objects. They have no wrapper class, so most get a proxy that passes for them."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any
 
 from render_check.hook.core import Guard
 from render_check.hook.options import GuardOptions
+from render_check.renderers.sapien import inspect_picture
 
 
 class _Proxy:
@@ -77,3 +78,27 @@ class GuardedRenderer(_Proxy):
 class GuardedPhysics(_Proxy):
     def render(self, height: int = 240, width: int = 320, camera_id: Any = -1, *args: Any, **kwargs: Any) -> Any:
         return self._render(camera_id, height, width, camera_id, *args, **kwargs)
+
+
+class GuardedCamera(_Proxy):
+    """SAPIEN's."""
+
+    def take_picture(self) -> None:
+        guard = self.render_guard
+        guard.count_step()
+        guard.watch(self.env.take_picture)
+        guard.inspect(None, "take_picture()")
+
+    def get_picture(self, name: str) -> Any:
+        picture = self.env.get_picture(name)
+        inspect_picture(self.render_guard, self.env, name, picture)
+        return picture
+
+
+def guard_in_place(holder: Any, **options: Any) -> Any:
+    """For an object that is rendered by functions or by other objects, which would go round a proxy.
+
+    The watch on its library finds the guard on it. The guard does not refer back, so the object ends as it would.
+    """
+    vars(holder)["render_guard"] = Guard(GuardOptions(**options), SimpleNamespace(), is_env=False)
+    return holder

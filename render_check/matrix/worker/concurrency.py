@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from multiprocessing.connection import Connection, wait
 from typing import Any, Callable
 
-from render_check.apis.table import APIS
 from render_check.isolation import channel
 from render_check.isolation.events import ChildDied
 from render_check.matrix.worker.context import CaseContext
+from render_check.renderers.table import APIS
 
 Barrier = Callable[[], object]
 Task = Callable[[CaseContext, int, Barrier], None]

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import gc
 import os
+import threading
 import time
 import weakref
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Callable
 
-from render_check.apis.table import APIS
 from render_check.contexts.journal import Entry
 from render_check.contexts.monitor import the_monitor
+from render_check.contexts.pinning import pin_device
+from render_check.devices.probe import tell_device
 from render_check.envs.making import import_env_module
 from render_check.goldens.scenes import DEFAULT_SIZE
 from render_check.isolation import channel
@@ -22,6 +24,8 @@ from render_check.isolation.preload_mujoco import import_with_gl
 from render_check.matrix.events import FrameDrawn, MonitorFound, NotTested
 from render_check.matrix.plan import Case, UserEnv
 from render_check.matrix.worker.sources import EnvSource, FrameSource, SceneSource
+from render_check.renderers.starting import note_slow_renderers
+from render_check.renderers.table import EVERY_API
 
 # How the phases begin in which the user's env is imported or made.
 CREATING = "creating the"
@@ -36,6 +40,8 @@ class OpenRenderer:
     # False for one that only stands beside the user's env, and has no control.
     judged: bool = True
     pose: int = -1
+    # The process and thread that made it, until it has said which device it draws on.
+    maker: tuple[int, int] | None = field(default_factory=lambda: (os.getpid(), threading.get_ident()))
 
     def duplicate(self, how: Callable[[Any], Any]) -> OpenRenderer:
         return OpenRenderer(self.source.duplicate(how), self.index)
@@ -56,14 +62,15 @@ class CaseContext:
     def import_library(self) -> None:
         """Call this outside any function that holds a renderer to drop: PyOpenGL keeps its importers' frames alive."""
         case, drawn = self.case, self.case.drawn
-        module = "mujoco" if isinstance(drawn, UserEnv) else APIS[case.api].module
+        module = "mujoco" if isinstance(drawn, UserEnv) else EVERY_API[case.api].module
         self.phase(f"importing {module}", may_wait=True)
+        pin_device()
         import_with_gl(module)
         if isinstance(drawn, UserEnv):
             for spec in filter(None, (drawn.spec, drawn.other)):
                 self.phase(f"{CREATING} {case.api}: importing {spec.text}", may_wait=True)
                 import_env_module(spec)
-        os.environ.update(case.later_environment)
+        note_slow_renderers(self.folder)
         if case.monitor != "off" and not the_monitor().holds("matrix"):
             the_monitor().state.journal.listeners.append(self._report_cause)
             the_monitor().hold("matrix", protect=case.monitor == "protect", adopt=isinstance(drawn, UserEnv))
@@ -113,8 +120,18 @@ class CaseContext:
         started = time.perf_counter()
         pictures = renderer.source.pictures()
         seconds, positions = time.perf_counter() - started, renderer.source.positions()
+        # Not where it was inherited: any call into EGL would change what a forked child goes on to do.
+        if renderer.maker == (os.getpid(), threading.get_ident()):
+            renderer.maker = None
+            tell_device(self.folder)
         for stream, picture in pictures.items() if renderer.judged else ():
             self.emit(FrameDrawn(stream, renderer.pose, channel.store(self.folder, picture), "rgb", seconds, positions))
+
+    def render_batch(self, renderer: OpenRenderer, poses: list[int]) -> None:
+        assert isinstance(renderer.source, SceneSource)
+        self.phase(f"rendering {len(poses)} worlds at once")
+        for pose, picture in zip(poses, renderer.source.adapter.draw_batch(poses)):
+            self.emit(FrameDrawn(renderer.source.scene, pose, channel.store(self.folder, picture)))
 
     def close(self, renderer: OpenRenderer, phase: str = "closing its renderer") -> None:
         self.phase(phase)

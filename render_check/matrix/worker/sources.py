@@ -13,7 +13,6 @@ from typing import Any, Callable, ContextManager, Iterator
 
 import numpy as np
 
-from render_check.apis.table import APIS
 from render_check.envs import inside, running
 from render_check.envs.spec import EnvSpec
 from render_check.frames.arrays import on_host
@@ -22,6 +21,7 @@ from render_check.frames.layout import Axes, guess_axes
 from render_check.frames.pixels import Array
 from render_check.goldens.scenes import scene_path
 from render_check.matrix.plan import POSES_PER_RENDERER
+from render_check.renderers.table import EVERY_API
 from render_check.sim.cameras import Size
 
 _MOST_OF_A_BATCH = 8
@@ -60,7 +60,7 @@ class SceneSource(FrameSource):
     """A pose is a position of each joint, and a camera."""
 
     def __init__(self, api: str, scene: str, size: Size) -> None:
-        self.scene, self.adapter = scene, APIS[api].adapter(str(scene_path(scene)), size)
+        self.scene, self.adapter = scene, EVERY_API[api].adapter(str(scene_path(scene)), size)
 
     @property
     def native(self) -> Any:

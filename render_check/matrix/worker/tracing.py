@@ -18,6 +18,7 @@ from render_check.isolation import channel
 from render_check.matrix.events import ChecksDone, MonitorFound, StateRedrawn
 from render_check.matrix.worker.context import CaseContext
 from render_check.observations.tracer import Tracer
+from render_check.renderers.watching import watch_renderers
 from render_check.sim.watch import watch_state
 
 
@@ -31,6 +32,7 @@ class ControlObserver:
         self._in_env = False
         self._state_checks = self._observed = 0
         watch_state()
+        watch_renderers()
         the_monitor().state.observers[threading.get_ident()] = self
 
     @contextlib.contextmanager

@@ -10,7 +10,7 @@ from typing import Any
 from render_check.contexts.patching import Patches
 from render_check.isolation import channel
 from render_check.memory.events import Measured, Reading
-from render_check.memory.worker.job import reporting
+from render_check.memory.worker.job import reporting, start_first
 from render_check.memory.worker.sampler import Sampler
 
 _ENVS = 4
@@ -25,10 +25,9 @@ def run(folder: Path, arguments: dict[str, Any]) -> None:
     sampler, workloads = Sampler(), []
     before = sampler.read()
     channel.emit(folder, Measured("before", before))
-    with reporting(folder, arguments):
+    with reporting(folder):
         for count in range(1, _ENVS + 1):
-            workloads.append(arguments["measured"][0].start(arguments["size"]))
-            workloads[-1].reset()
+            workloads.append(start_first(folder, arguments)[0])
             workloads[-1].step()
             now = sampler.read()
             channel.emit(folder, Measured("along", {**now, "count": count, "settings": settings}))
@@ -38,7 +37,7 @@ def run(folder: Path, arguments: dict[str, Any]) -> None:
 
 
 def _has_room(before: Reading, now: Reading) -> bool:
-    devices = zip(before["devices"], now["devices"])
+    devices = [(a, b) for a, b in zip(before["devices"], now["devices"]) if None not in (a["used"], b["used"])]
     pairs = [(now["ram"] - before["ram"], now["free_ram"]), *((b["used"] - a["used"], b["free"]) for a, b in devices)]
     return all(_MARGIN * cost <= free for cost, free in pairs)
 

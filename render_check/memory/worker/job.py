@@ -3,25 +3,34 @@
 from __future__ import annotations
 
 import contextlib
-import importlib
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from render_check.contexts.pinning import pin_device
+from render_check.devices.probe import tell_device
 from render_check.isolation import channel
 from render_check.memory.events import AlwaysRenders
-from render_check.memory.worker.workloads import CannotTurnOff
+from render_check.memory.worker.workloads import CannotTurnOff, Workload
+from render_check.renderers.starting import note_slow_renderers
 
 
 @contextlib.contextmanager
-def reporting(folder: Path, arguments: dict[str, Any]) -> Iterator[None]:
+def reporting(folder: Path) -> Iterator[None]:
     with channel.reporting(folder):
-        if arguments["later_environment"]:
-            # dm_control picks its device as it is imported, and counts devices differently from mujoco.
-            importlib.import_module("dm_control.mujoco")
-            os.environ.update(arguments["later_environment"])
+        pin_device()
         try:
             yield
         except CannotTurnOff:
             channel.emit(folder, AlwaysRenders())
+
+
+def start_first(folder: Path, arguments: dict[str, Any]) -> tuple[Workload, bool]:
+    """The first env, once it has been reset, and whether that drew a frame."""
+    measured = arguments["measured"][0]
+    measured.import_library()
+    note_slow_renderers(folder)
+    workload = measured.start(arguments["size"], rendering=arguments.get("rendering", True))
+    if draws := workload.reset():
+        tell_device(folder)
+    return workload, draws

@@ -15,7 +15,7 @@ from render_check.memory.events import CensusTaken, Measured, MemoryFilling, Rea
 from render_check.memory.readings import Readings
 from render_check.memory.series import judged
 from render_check.memory.trend import MIN_SAMPLES
-from render_check.memory.worker.job import reporting
+from render_check.memory.worker.job import reporting, start_first
 from render_check.memory.worker.sampler import Sampler
 from render_check.memory.worker.workloads import Workload
 
@@ -39,7 +39,7 @@ def run(folder: Path, arguments: dict[str, Any]) -> None:
     sampler = Sampler()
     _rehearse_verdict()
     channel.emit(folder, Measured("before", sampler.read()))
-    with reporting(folder, arguments):
+    with reporting(folder):
         turn, stepped = _prepare(folder, arguments, sampler)
 
         def read(when: When, count: int, seconds: float) -> Reading:
@@ -73,8 +73,8 @@ def _rehearse_verdict() -> None:
 def _prepare(folder: Path, arguments: dict[str, Any], sampler: Sampler) -> tuple[Callable[[], object], Workload | None]:
     """One turn of the loop, and the env if it is being stepped."""
     specs, size, rendering = arguments["measured"], arguments["size"], arguments["rendering"]
-    first = specs[0].start(size, rendering=rendering)
-    channel.emit(folder, Measured("alive", {"draws": first.reset(), **sampler.read()}))
+    first, draws = start_first(folder, arguments)
+    channel.emit(folder, Measured("alive", {"draws": draws, **sampler.read()}))
     if arguments["phase"] != "cycle":
         return getattr(first, arguments["phase"]), first if arguments["phase"] == "step" else None
     first.close()
@@ -126,4 +126,4 @@ def _filling(first: Reading, last: Reading) -> bool:
     pairs += [(before["free"], now["free"]) for before, now in zip(first["devices"], last["devices"])]
     if limit := last["descriptor_limit"]:
         pairs.append((limit - first["descriptors"], limit - last["descriptors"]))
-    return any(now < before / 2 for before, now in pairs)
+    return any(now < before / 2 for before, now in pairs if before and now is not None)

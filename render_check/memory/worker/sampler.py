@@ -15,9 +15,10 @@ class Sampler:
         self._trim = getattr(ctypes.CDLL(None), "malloc_trim", lambda _pad: None)
         self._listed = False
 
-    def read(self) -> Reading:
+    def read(self, *, trim: bool = True) -> Reading:
         # Freed pages that the allocator still holds would hide a small leak, and what a collection gives back.
-        self._trim(0)
+        if trim:
+            self._trim(0)
         self._tree.discover()
         processes, usage = self._tree.read(), self._nvml.usage()
         gpu = used_by(usage, processes)

@@ -5,14 +5,16 @@
 
 from __future__ import annotations
 
+import importlib
 import itertools
 from dataclasses import dataclass, replace
 from typing import Union
 
-from render_check.apis.table import APIS
 from render_check.envs import running
+from render_check.envs.making import import_env_module
 from render_check.envs.spec import EnvSpec
 from render_check.goldens.scenes import scene_path
+from render_check.renderers.table import EVERY_API
 from render_check.sim.cameras import Size
 
 _seeds = itertools.count()
@@ -33,6 +35,9 @@ class SceneToMeasure:
 
     library = name
 
+    def import_library(self) -> None:
+        importlib.import_module(EVERY_API[self.api].module)
+
     def start(self, size: Size, *, rendering: bool = True) -> Workload:
         return SceneWorkload(self, size, rendering)
 
@@ -51,6 +56,9 @@ class EnvToMeasure:
     def library(self) -> str:
         return self.spec.kind
 
+    def import_library(self) -> None:
+        import_env_module(self.spec)
+
     def start(self, size: Size, *, rendering: bool = True) -> Workload:
         spec = self.spec
         if not rendering:
@@ -68,7 +76,7 @@ class SceneWorkload:
         import mujoco
 
         path = str(scene_path(what.scene))
-        self._renderer = APIS[what.api].adapter(path, size) if rendering else None
+        self._renderer = EVERY_API[what.api].adapter(path, size) if rendering else None
         self._model = None if rendering else mujoco.MjModel.from_xml_path(path)
         self._data = None if rendering else mujoco.MjData(self._model)
 

@@ -1,75 +1,22 @@
-"""The four APIs behind one small interface. Each is driven as its users drive it, so that its own faults show."""
+"""MuJoCo's classic renderer, through four APIs. Each is driven as its users drive it, so that its own faults show."""
 
 from __future__ import annotations
 
-import abc
-import copy
-from collections.abc import Callable
-from typing import Any, ClassVar, Literal
+from typing import Any
 
 import numpy as np
 
 from render_check.frames.pixels import Array
+from render_check.renderers.contract import Mode, RendererAdapter, fit_buffer, load_scene
 from render_check.sim.cameras import Size
 from render_check.sim.depth import depth_in_metres
-from render_check.sim.state import joint_fractions
-
-Mode = Literal["rgb", "depth", "segmentation"]
-
-
-class RendererAdapter(abc.ABC):
-    """One scene in one library. `native` is the library's own object: the thing that users keep, copy and close."""
-
-    modes: ClassVar[tuple[Mode, ...]] = ("rgb", "depth", "segmentation")
-    native: Any
-    camera = 0
-
-    @abc.abstractmethod
-    def __init__(self, path: str, size: Size) -> None: ...
-
-    @abc.abstractmethod
-    def simulation(self) -> tuple[Any, Any]:
-        """The MjModel and MjData."""
-
-    @abc.abstractmethod
-    def draw(self, mode: Mode) -> Array:
-        """The frame, top row first. Depth is in metres, and segmentation is geom ids with -1 for none."""
-
-    def close(self) -> None:
-        self.native.close()
-
-    def set_pose(self, pose: int) -> None:
-        import mujoco
-
-        model, data = self.simulation()
-        low, high = model.jnt_range.T
-        data.qpos[:] = low + (high - low) * np.array(joint_fractions(pose, model.njnt))
-        mujoco.mj_forward(model, data)
-        self.camera = pose % model.ncam
-
-    def duplicate(self, how: Callable[[Any], Any]) -> RendererAdapter:
-        twin = copy.copy(self)
-        twin.native = how(self.native)
-        return twin
-
-
-def _fit_buffer(model: Any, size: Size) -> None:
-    model.vis.global_.offwidth, model.vis.global_.offheight = size
-
-
-def _load(path: str, size: Size) -> tuple[Any, Any]:
-    import mujoco
-
-    model = mujoco.MjModel.from_xml_path(path)
-    _fit_buffer(model, size)
-    return model, mujoco.MjData(model)
 
 
 class MujocoAdapter(RendererAdapter):
     def __init__(self, path: str, size: Size) -> None:
         import mujoco
 
-        self._model, self._data = _load(path, size)
+        self._model, self._data = load_scene(path, size)
         self.native = mujoco.Renderer(self._model, height=size[1], width=size[0])
 
     def simulation(self) -> tuple[Any, Any]:
@@ -110,7 +57,7 @@ class RawRenderer:
 
 class RawAdapter(RendererAdapter):
     def __init__(self, path: str, size: Size) -> None:
-        self._model, self._data = _load(path, size)
+        self._model, self._data = load_scene(path, size)
         self._size = size
         self.native = RawRenderer(self._model, size)
 
@@ -149,7 +96,7 @@ class DmControlAdapter(RendererAdapter):
 
         self._size = size
         self.native = Physics.from_xml_path(path)
-        _fit_buffer(self.native.model.ptr, size)
+        fit_buffer(self.native.model.ptr, size)
 
     def simulation(self) -> tuple[Any, Any]:
         return self.native.model.ptr, self.native.data.ptr
@@ -169,7 +116,7 @@ class GymnasiumAdapter(RendererAdapter):
     modes = ("rgb", "depth")  # MujocoEnv has no segmentation mode
 
     def __init__(self, path: str, size: Size) -> None:
-        from render_check.apis.gym_scene import SceneEnv
+        from render_check.renderers.gym_scene import SceneEnv
 
         self.native = SceneEnv(path, *size)
 

@@ -1,1 +1,0 @@
-"""The ways in which people drive MuJoCo's classic renderer, each behind one interface."""

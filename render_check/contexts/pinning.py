@@ -1,0 +1,40 @@
+"""Sending every library in a process to one EGL device.
+
+No value of MUJOCO_EGL_DEVICE_ID can do that: dm_control and robosuite count in EGL's order, MuJoCo 4.2 counts in CUDA's,
+and all three see only the first ten devices. So each is shown that one device at every place of its list.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+from types import ModuleType
+
+from render_check.contexts.patching import Patches
+
+PINNED, DEVICE_ID = "RENDER_CHECK_EGL_DEVICE", "MUJOCO_EGL_DEVICE_ID"
+_MOST_DEVICES = 256
+
+
+@functools.lru_cache(maxsize=None)
+def pin_device() -> None:
+    """To the device that the environment names, if it names one. Call it before any library starts EGL."""
+    if PINNED not in os.environ:
+        return
+    index = os.environ[PINNED]
+
+    def show_one_device(extensions: ModuleType) -> None:
+        every_device = extensions.eglQueryDevicesEXT
+        vars(extensions)["eglQueryDevicesEXT"] = lambda *_: [every_device(_MOST_DEVICES)[int(index)]] * _MOST_DEVICES
+
+    def hide_number(_module: ModuleType) -> None:
+        os.environ.pop(DEVICE_ID, None)
+
+    hooks = {
+        "mujoco.egl.egl_ext": show_one_device,
+        "dm_control._render.pyopengl.egl_ext": show_one_device,
+        # Between these two imports, robosuite refuses a number that is not among CUDA_VISIBLE_DEVICES.
+        "robosuite.macros": hide_number,
+        "robosuite.utils.binding_utils": lambda _module: os.environ.update({DEVICE_ID: index}),
+    }
+    Patches().apply(hooks)

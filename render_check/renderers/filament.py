@@ -1,0 +1,227 @@
+"""MuJoCo's Filament renderer, on Vulkan. Its OpenGL mode needs a display."""
+
+from __future__ import annotations
+
+import copy
+import ctypes
+import re
+import weakref
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from render_check.contexts.patching import Patches
+from render_check.devices.vulkan import device_named
+from render_check.findings import finding
+from render_check.frames.pixels import Array, Rgb
+from render_check.isolation.channel import OUTPUT
+from render_check.renderers.contract import Mode, RendererAdapter, Started, load_scene
+from render_check.renderers.watching import Watch, old_state
+from render_check.sim import explanations, source_lines
+from render_check.sim.cameras import Size
+from render_check.sim.poses import Kinematics, correct_poses, update_positions
+from render_check.sim.redraw import Pictures
+from render_check.sim.updates import pose_arrays, state_bytes
+
+# What ModelScene.update reads of the poses.
+_DRAWN = ("geom_xpos", "geom_xmat", "geom_xquat", "site_xpos", "site_xmat", "site_xquat", "light_xpos", "light_xdir")
+_FIX = "Call the ModelScene's update(data) {after}, before the render."
+
+
+def _new_context() -> Any:
+    from mujoco import mjrf
+
+    return mjrf.Context(mjrf.ContextConfig(graphics_api=mjrf.GraphicsApi.GRAPHICS_API_VULKAN))
+
+
+def start(folder: Path) -> Started:
+    import mujoco
+
+    _new_context()
+    # It says which device it has chosen only in its log.
+    ctypes.CDLL(None).fflush(None)
+    name = re.findall(r"Selected physical device '(.*?)'", (folder / OUTPUT).read_text(errors="replace"))[-1]
+    known = device_named(name)
+    return Started(name, known.description, mujoco.__version__, known.uuid)
+
+
+class FilamentAdapter(RendererAdapter):
+    def __init__(self, path: str, size: Size) -> None:
+        from mujoco.rendering.filament.renderer import Renderer
+
+        self._model, self._data = load_scene(path, size)
+        self._shape, self.native = size[::-1], Renderer(_new_context())
+        self._worlds: dict[str, Any] = {}
+
+    def simulation(self) -> tuple[Any, Any]:
+        return self._model, self._data
+
+    def _view(self, world: str, mode: Mode) -> tuple[Any, Array]:
+        """Hands the present pose to that world's scene. The array is where the view's picture will be."""
+        import mujoco
+        from mujoco.mjrf import DrawMode, PixelFormat
+        from mujoco.rendering.filament.model_scene import ModelScene
+        from mujoco.rendering.filament.renderer import View
+
+        renderer, camera = self.native, mujoco.MjvCamera()
+        if world not in self._worlds:
+            self._worlds[world] = ModelScene(renderer.context, self._model, renderer.scene(world))
+        self._worlds[world].update(self._data)
+        camera.type, camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, self.camera
+        view = View(world, f"{world} {mode}", camera=mujoco.mjv_camera2GLCamera(self._model, self._data, camera))
+        if mode == "depth":
+            picture: Array = np.zeros(self._shape, np.float32)
+            renderer.target(view.target, picture, PixelFormat.PIXEL_FORMAT_R32F)
+            return replace(view, draw_mode=DrawMode.DRAW_MODE_DEPTH), picture
+        picture = np.zeros((*self._shape, 3), np.uint8)
+        renderer.target(view.target, picture)
+        return view if mode == "rgb" else replace(view, draw_mode=DrawMode.DRAW_MODE_SEGMENTATION_BY_ID), picture
+
+    def draw(self, mode: Mode) -> Array:
+        view, picture = self._view("0", mode)
+        self.native.render([view])
+        if mode == "depth":
+            # The buffer runs from 1 at the near plane to 0 at the far one.
+            near, far = view.camera.frustum_near, view.camera.frustum_far
+            return np.asarray(near * far / (near + picture * (far - near)))
+        return picture if mode == "rgb" else np.asarray(picture @ np.array([1, 1 << 8, 1 << 16]) - 1)
+
+    def draw_batch(self, poses: Sequence[int]) -> list[Array]:
+        """Side by side in one target, since a render that reads two ends the process."""
+        views, count = [], len(poses)
+        for world, pose in enumerate(poses):
+            self.set_pose(pose)
+            view = self._view(str(world), "rgb")[0]
+            views.append(replace(view, target="batch", viewport=(world / count, 0, 1 / count, 1)))
+        row = np.zeros((self._shape[0], self._shape[1] * count, 3), np.uint8)
+        self.native.target("batch", row)
+        self.native.render(views)
+        return list(np.hsplit(row, count))
+
+    def close(self) -> None:
+        self._worlds.clear()  # nothing in it has a close()
+        self.native = None
+
+
+@dataclass
+class _Update:
+    """What a scene was last updated from. With no `data`, it was made and never updated."""
+
+    data: weakref.ref[Any] | None = None
+    state: bytes = b""
+    poses: bytes = b""
+    drawn: tuple[Array, ...] = ()
+    kinematics: Kinematics | None = None
+    # The state of the update before, which a program that draws a goal puts back.
+    state_before: bytes = b""
+
+
+class _FilamentWatch:
+    def __init__(self, watch: Watch, model_scene: Any, renderer: Any) -> None:
+        self._watch = watch
+        self._make, self._update, self._render = model_scene.__init__, model_scene.update, renderer.render
+        self._updates: weakref.WeakKeyDictionary[Any, _Update] = weakref.WeakKeyDictionary()
+
+    def make(self, model_scene: Any, *args: Any, **kwargs: Any) -> None:
+        self._make(model_scene, *args, **kwargs)
+        with self._watch.own_work("the watch on ModelScene"):
+            self._updates[model_scene.scene] = _Update()
+
+    def update(self, model_scene: Any, data: Any) -> None:
+        self._update(model_scene, data)
+        with self._watch.own_work("the watch on ModelScene.update"):
+            last, drawn = self._updates.get(model_scene.scene, _Update()), (getattr(data, each) for each in _DRAWN)
+            poses, copies = b"".join(pose_arrays(data)), tuple(map(np.array, drawn))
+            update = _Update(weakref.ref(data), state_bytes(data), poses, copies, last.kinematics, last.state)
+            self._updates[model_scene.scene] = update
+
+    def render(self, renderer: Any, views: Any) -> None:
+        views = list(views)
+
+        def check() -> bool:
+            return all([self._check(renderer, view) for view in views])  # noqa: C419 - each must be checked
+
+        self._watch.render(renderer, lambda: self._render(renderer, views), check, lambda: _pictures(renderer, views))
+
+    def _check(self, renderer: Any, view: Any) -> bool:
+        update = self._updates.get(renderer._scenes[view.scene])
+        if update is None:
+            message = f"scene {view.scene!r} was not held against the state, as no ModelScene.update of it was seen"
+            fix = "Call its update(data) before each render, and guard the renderer before the first such call."
+            self._watch.report(
+                explanations.at_this_render(finding("not-covered", message, severity="warning"), fix=fix)
+            )
+            return False
+        if update.data is None:
+            found = finding("scene-not-updated", "the frame shows no state", cause="the ModelScene was never updated")
+            self._watch.report(explanations.at_this_render(found, fix=_FIX.replace(" {after},", "")))
+            return True
+        if (data := update.data()) is None or self._is_shared(update):
+            return False
+        if state_bytes(data) != update.state:
+            return state_bytes(data) != update.state_before and self._confirm(renderer, view, update, data, None)
+        if update.kinematics is None or update.kinematics.model is not data.model:
+            update.kinematics = Kinematics(data.model)
+        stale = update.kinematics.stale(data, update.poses)
+        if stale is not None and update.poses != b"".join(pose_arrays(data)):
+            return self._confirm(renderer, view, update, data, None)  # mj_forward came after the update
+        return stale is None or self._confirm(renderer, view, update, data, stale)
+
+    def _is_shared(self, update: _Update) -> bool:
+        """One MjData that was posed anew for each of several scenes has no one state that they should all show."""
+        return any(
+            each is not update and each.data is update.data and each.state != update.state
+            for each in list(self._updates.values())
+        )
+
+    def _confirm(self, renderer: Any, view: Any, update: _Update, data: Any, stale: Any) -> bool:
+        import mujoco
+
+        model, old, right = data.model, copy.copy(data), copy.copy(data)
+        for name, values in zip(_DRAWN, update.drawn):
+            getattr(old, name)[:] = values
+        if stale is None:
+            update_positions(model, right, mujoco)
+        else:
+            correct_poses(model, right, stale)
+        pictures = Pictures(*self._draw_apart(renderer, view, model, (right, old)))
+        if pictures.visibly_differ and stale is None:
+            cause, changed_by = "the state changed after ModelScene.update", f"{source_lines.STATE}|{source_lines.STEP}"
+            self._watch.report(old_state(pictures, cause, changed_by, _FIX), pictures)
+        elif pictures.visibly_differ:
+            self._watch.report(explanations.poses_not_updated(model, data, stale, pictures), pictures)
+        return True
+
+    def _draw_apart(self, renderer: Any, view: Any, model: Any, states: Sequence[Any]) -> list[Rgb]:
+        """In a scene and a target of our own, and without the dithering. A new Renderer would reset the clear colour."""
+        from mujoco.mjrf import DrawMode
+        from mujoco.rendering.filament.model_scene import ModelScene
+
+        ours, scene, pictures = copy.copy(renderer), object.__new__(ModelScene), []
+        ours._scenes, ours._reads = {}, {}
+        self._make(scene, renderer.context, model, ours.scene(view.scene))
+        for data in states:
+            pictures.append(np.zeros((*renderer._reads[view.target].size[::-1], 3), np.uint8))
+            ours.target(view.target, pictures[-1])
+            self._update(scene, data)
+            self._render(ours, [replace(view, draw_mode=DrawMode.DRAW_MODE_DEFAULT, post_processing=False)])
+        return pictures
+
+
+def _pictures(renderer: Any, views: Sequence[Any]) -> Iterator[tuple[str, Any, int]]:
+    for target in dict.fromkeys(view.target for view in views if view.draw_mode.name == "DRAW_MODE_DEFAULT"):
+        picture = np.asarray(renderer._reads[target].buffer[1])
+        yield f"render() into {target}", picture[..., :3] if picture.ndim == 3 else picture, 0
+
+
+def patch(patches: Patches, watch: Watch) -> None:
+    from mujoco.rendering.filament.model_scene import ModelScene
+    from mujoco.rendering.filament.renderer import Renderer
+
+    own = _FilamentWatch(watch, ModelScene, Renderer)
+    patches.override(ModelScene, "__init__", own.make)
+    patches.override(ModelScene, "update", own.update)
+    patches.override(Renderer, "render", own.render)

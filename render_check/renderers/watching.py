@@ -1,0 +1,111 @@
+"""The watch on the renderers that have no GL context to monitor. It hands their findings to `guard` and `run`."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable
+from types import ModuleType
+from typing import Any, Protocol
+
+from render_check.contexts import sites
+from render_check.contexts.monitor import the_monitor
+from render_check.contexts.state import State
+from render_check.findings import Finding, finding
+from render_check.renderers.table import OTHER_RENDERERS, Renderer
+from render_check.sim.explanations import at_this_render, differing_pixels
+from render_check.sim.redraw import Pictures
+
+# Under `run`, a fault that is proven is drawn again only once in this many frames, so as not to slow the program.
+_PROVEN_INTERVAL = 16
+
+
+class ObjectGuard(Protocol):
+    """What `guard` leaves on a renderer's own object, as its `render_guard`."""
+
+    def count_step(self) -> None: ...
+
+    def watch(self, call: Callable[..., Any], /, *args: Any) -> Any: ...
+
+    def inspect(self, value: Any, source: str = "", *, batch_axes: int | None = None) -> None: ...
+
+
+def guard_of(holder: Any) -> ObjectGuard | None:
+    return getattr(holder, "__dict__", {}).get("render_guard")  # type: ignore[no-any-return]
+
+
+def old_state(pictures: Pictures, cause: str, changed_by: str, fix: str) -> Finding:
+    """`changed_by` and `fix` are those of `at_this_render`."""
+    message = "the frame shows an earlier state"
+    found = finding("scene-not-updated", message, expected=differing_pixels(pictures), cause=cause)
+    return at_this_render(found, changed_by, fix)
+
+
+class Watch:
+    def __init__(self, state: State) -> None:
+        self._state, self.own_work = state, state.own_work
+        # Otherwise only the rendering that a guard observes is checked.
+        self.everywhere = False
+        self._since_proven: dict[sites.Trace, int] = {}
+
+    def render(
+        self,
+        holder: Any,
+        draw: Callable[[], Any],
+        check: Callable[[], bool],
+        pictures: Callable[[], Iterable[tuple[str, Any, int]]] = tuple,
+    ) -> Any:
+        """Make one of the program's own calls, `draw`, and return its result.
+
+        `check` holds the picture against the state, and says whether it could. If `holder` is guarded, its guard also
+        judges `pictures`, each a name, an array and its number of batch axes.
+        """
+        guard = guard_of(holder)
+        if guard is None:
+            return self._checked(draw, check)
+        guard.count_step()
+        result, drawn = guard.watch(self._checked, draw, check), []
+        with self.own_work("the reading of a renderer's pictures"):
+            drawn = list(pictures())
+        for name, array, batch_axes in drawn or [("render()", None, 0)]:
+            guard.inspect(array, name, batch_axes=batch_axes)
+        return result
+
+    def _checked(self, draw: Callable[[], Any], check: Callable[[], bool]) -> Any:
+        result, state = draw(), self._state
+        observer = state.observers.get(sites.acting_thread())
+        if observer or self.everywhere:
+            state.journal.count_frame()
+            state.journal.count("without_gl")
+            with self.own_work("the check of the picture against the state"):
+                if (observer or not self._was_just_proven()) and check():
+                    state.journal.count("state")
+                    if observer:
+                        observer.state_checked()
+        return result
+
+    def _was_just_proven(self) -> bool:
+        if not self._since_proven or (here := sites.capture()) not in self._since_proven:
+            return False
+        self._since_proven[here] += 1
+        return bool(self._since_proven[here] % _PROVEN_INTERVAL)
+
+    def report(self, found: Finding, pictures: Pictures | None = None) -> None:
+        if found.severity == "error":
+            self._since_proven.setdefault(sites.capture(), 0)
+        self._state.tell(found, pictures)
+
+
+def watch_renderers(*, everywhere: bool = False) -> None:
+    """Add them to the running monitor, for as long as that runs. Each is patched once its library is imported."""
+    monitor = the_monitor()
+    with monitor.lock, monitor.state.own_work("the start of the watch on other renderers"):
+        if not isinstance(watch := monitor.state.renderer_watch, Watch):
+            watch = monitor.state.renderer_watch = Watch(monitor.state)
+            patches = monitor.more_patches()
+
+            def patch(row: Renderer, _library: ModuleType) -> None:
+                with watch.own_work(f"the watch on {row.title}"):
+                    row.file.patch(patches, watch)
+
+            patches.apply({row.api.module: functools.partial(patch, row) for row in OTHER_RENDERERS})
+        watch.everywhere |= everywhere
