@@ -89,7 +89,7 @@ class Difference:
 
 
 def statuses_of(document: Document) -> Statuses:
-    if document["kind"] == "matrix":
+    if document["kind"] != "merged":
         return {(place_of(each), each["api"], each["pattern"]): each["status"] for each in document["results"]}
     return {
         (f"{node['name']} {gpu['place']}", api, pattern): status
@@ -109,7 +109,7 @@ def facts_of(environment: dict[str, Any]) -> dict[str, str]:
 
 
 def _all_facts(document: Document) -> dict[str, str]:
-    if document["kind"] == "matrix":
+    if document["kind"] != "merged":
         return facts_of(document["environment"])
     return {f"{node['name']} {name}": value for node in document["nodes"] for name, value in node["facts"].items()}
 
@@ -229,7 +229,8 @@ def compare_with(
     return Difference(baseline.time, baseline.facts, worse, better, changes, kept, sorted(baseline.scenes | drawn))
 
 
-def limits_of(options: Options) -> Limits:
+def limits_of(options: Options, patterns: set[str] | None = None) -> Limits:
+    """`patterns` stand in for the matrix's own."""
     parts, places = options.for_each_renderer(), set()
     for part in parts:
         backends = [options.backend] if options.backend in BACKENDS else BACKENDS
@@ -238,7 +239,7 @@ def limits_of(options: Options) -> Limits:
     # One that was installed then, and is not now, is missed.
     places |= {row.name for row in OTHER_RENDERERS if "all" in options.renderers}
     apis = {*(options.apis or (APIS if options.full else DEFAULT_APIS)), "env", "model", *RENDERERS}
-    return places, apis, {name for part in parts for name in part.pattern_names()}
+    return places, apis, patterns or {name for part in parts for name in part.pattern_names()}
 
 
 def scenes_of(options: Options) -> list[str]:
@@ -246,12 +247,14 @@ def scenes_of(options: Options) -> list[str]:
     return [] if options.env else list(options.scenes or dict.fromkeys(every_scene))
 
 
-def apply_baseline(report: MatrixReport, baseline: Baseline, options: Options) -> Difference:
+def apply_baseline(
+    report: MatrixReport, baseline: Baseline, options: Options, patterns: set[str] | None = None
+) -> Difference:
     """A hazard that got worse now decides the run."""
     cases = {"kind": "matrix", "environment": report.environment, "results": list(map(vars, report.results))}
     conclusive = report.exit_code != Exit.UNCHECKED
     difference = compare_with(
-        baseline, cases, only=limits_of(options), scenes=scenes_of(options), conclusive=conclusive
+        baseline, cases, only=limits_of(options, patterns), scenes=scenes_of(options), conclusive=conclusive
     )
     worse = {(change.place, change.api, change.pattern) for change in difference.worse}
     for result in report.results:

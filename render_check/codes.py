@@ -197,6 +197,7 @@ CODES: dict[str, tuple[str, str]] = {
         "Memory grows through an episode, and a reset gives it back",
         "See that the longest one fits.",
     ),
+    "slowing": ("Frames took several times as long at the end of a soak", "See what else ran, and if the GPU is hot."),
     "too-short": ("The run was too short to tell a leak from a warm-up", "Measure for longer."),
     "not-measured": ("Something could not be measured, or not for this program alone", ""),
     "too-big": (
@@ -285,6 +286,7 @@ CODES: dict[str, tuple[str, str]] = {
         "Run render-check on its node. If it fails again, ask the administrator to take it out of service.",
     ),
     "node-unchecked": ("A node was busy, dead or silent, or could not check itself", "Run it again on that node."),
+    "node-left-out": ("A node was not woken or cannot render, and does not count against the cluster", ""),
     "odd-one-out": ("A GPU is unlike most others of its model", "Compare its driver, its load and its health."),
     "bad-report": ("A report cannot be read", "Copy it again, or run its check again."),
     "not-saved": ("Evidence or a report could not be written", "Free some space, or choose another place for it."),

@@ -22,7 +22,7 @@ os.environ.update(XDG_CACHE_HOME=os.path.join(tempfile.gettempdir(), f"render-ch
 
 def clean_environment(**extra):
     """The tests choose the backend, and run on Mesa even where there is a GPU."""
-    unwanted = ("MUJOCO_GL", "PYOPENGL_PLATFORM", "FORCE_COLOR", "GITHUB_STEP_SUMMARY")
+    unwanted = ("MUJOCO_GL", "PYOPENGL_PLATFORM", "FORCE_COLOR", "GITHUB_STEP_SUMMARY", "CUDA_VISIBLE_DEVICES")
     environment = {k: v for k, v in os.environ.items() if k not in unwanted}
     mesa = Path("/usr/share/glvnd/egl_vendor.d/50_mesa.json")
     if mesa.exists():

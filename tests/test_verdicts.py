@@ -188,10 +188,3 @@ def test_recording_refuses_an_unstable_picture():
     first = pictures("terrain")[0]
     assert refuse_picture(first, first.copy(), "terrain") is None
     assert refuse_picture(first, first ^ 4, "terrain").code == "unstable"
-
-
-def test_dm_control_and_mujoco_are_each_sent_to_the_device_by_their_own_numbering():
-    target = replace(GPU, device=2, mujoco_device="0")
-    assert target.environment("gymnasium")[0]["MUJOCO_EGL_DEVICE_ID"] == "0"
-    before, after = target.environment("dm_control")
-    assert (before["MUJOCO_EGL_DEVICE_ID"], before["EGL_DEVICE_ID"], after["MUJOCO_EGL_DEVICE_ID"]) == ("2", "2", "0")

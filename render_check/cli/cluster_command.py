@@ -18,7 +18,7 @@ from render_check.cluster.merge import Merger
 from render_check.cluster.node import Answer
 from render_check.cluster.ray_engine import run_on_ray
 from render_check.cluster.request import Request
-from render_check.cluster.slurm import run_on_slurm
+from render_check.cluster.slurm import SlurmOptions, run_on_slurm
 from render_check.documents import parse_document
 from render_check.environment import describe_environment
 from render_check.findings import InputError
@@ -28,6 +28,7 @@ from render_check.report.merged_text import print_merged
 from render_check.report.terminal import Printer, show_progress
 
 _DEFAULT_DEADLINE = 1800.0
+_DEFAULT_SOAK = 15
 
 
 def _parse(arguments: list[str]) -> tuple[argparse.Namespace, list[str], Options]:
@@ -47,6 +48,14 @@ def _parse(arguments: list[str]) -> tuple[argparse.Namespace, list[str], Options
         metavar="SECONDS",
         help="for queueing and checking together (default: %(default)g)",
     )
+    add(
+        "--soak",
+        type=kinds.whole_number(10**7, 0),
+        default=_DEFAULT_SOAK,
+        metavar="SECONDS",
+        help="after a sound check, or 0 for none (default: %(default)s)",
+    )
+    add("--wake", action="store_true", help="Slurm: also start the nodes that are powered down")
     add("--partition", default="", help="Slurm: only this partition")
     add("--srun-arg", action="append", default=[], metavar="ARG", help="Slurm: as in --srun-arg=--account=lab")
     add("--python", metavar="PATH", help="Slurm: the nodes' Python that has render-check (default: this one)")
@@ -55,8 +64,8 @@ def _parse(arguments: list[str]) -> tuple[argparse.Namespace, list[str], Options
     parser.add_reports()
     split = arguments.index("--") if "--" in arguments else len(arguments)
     parsed, check = parser.parse_args(arguments[:split]), arguments[split + 1 :]
-    if parsed.address if parsed.slurm else parsed.partition or parsed.srun_arg or parsed.python:
-        raise InputError("--address is for --ray; --partition, --srun-arg and --python are for --slurm")
+    if parsed.address if parsed.slurm else parsed.partition or parsed.srun_arg or parsed.python or parsed.wake:
+        raise InputError("--address is for --ray; --partition, --srun-arg, --python and --wake are for --slurm")
     # A slip is better found here than on every node, after the queue.
     on_nodes, options = parse_matrix_arguments(check)
     if on_nodes.json or on_nodes.html or on_nodes.junit or on_nodes.baseline:
@@ -64,9 +73,27 @@ def _parse(arguments: list[str]) -> tuple[argparse.Namespace, list[str], Options
     return parsed, check, options
 
 
+def _soak_arguments(options: Options, seconds: int) -> list[str]:
+    """It draws what the check does. Of the reference scenes, only the classic renderer's can be soaked."""
+    first = options.for_each_renderer()[0]
+    if not seconds or not (first.env or first.renderer.is_classic):
+        return []
+    same = {
+        "--seconds": seconds,
+        "--timeout": options.timeout,
+        "--backend": None if options.backend == "all" else options.backend,
+        "--device": options.device,
+        "--renderer": first.renderer.name,
+        "--golden": None if options.env else options.golden,
+    }
+    what = options.env.words() if options.env else ["--scene", first.scene_names()[0]]
+    return [*(word for flag, value in same.items() if value is not None for word in (flag, str(value))), *what]
+
+
 def main(arguments: list[str]) -> int:
     parsed, check, options = _parse(arguments)
     outputs, environment, merger = Outputs(parsed, "cluster", arguments), describe_environment(), Merger()
+    soak = _soak_arguments(options, parsed.soak)
     baseline = parsed.baseline and read_baseline(parsed.baseline, "merged")
     outputs.reserve(environment=environment, findings=[])
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
@@ -80,19 +107,23 @@ def main(arguments: list[str]) -> int:
                     try:
                         if answer.problem:
                             raise InputError(answer.problem)
-                        merger.add(parse_document(answer.report, "its report"), "its report", answer.node)
+                        for report in answer.reports:
+                            merger.add(parse_document(report, "its report"), "its report", answer.node)
                     except InputError as error:
-                        merger.add_missing(answer.node, str(error))
+                        merger.add_missing(
+                            answer.node, str(error), "node-left-out" if answer.left_out else "node-unchecked"
+                        )
                     show(len(merger.nodes), nodes, answer.node)
 
-            request = Request(check, parsed.deadline, take, parsed.nodes, cancelled)
+            request = Request(check, parsed.deadline, take, parsed.nodes, cancelled, soak)
             if parsed.slurm:
-                run_on_slurm(request, parsed.python or sys.executable, parsed.partition, parsed.srun_arg)
+                python = parsed.python or sys.executable
+                run_on_slurm(request, SlurmOptions(python, parsed.partition, tuple(parsed.srun_arg), parsed.wake))
             else:
                 run_on_ray(request, parsed.address or os.environ.get("RAY_ADDRESS", "auto"))
         limited = bool(parsed.nodes or parsed.partition)
         code, fields = conclude(
-            merger, environment, baseline, complete=not signals, only_these=limited, options=options
+            merger, environment, baseline, complete=not signals, only_these=limited, options=options, soaked=bool(soak)
         )
         document = outputs.document(code, seconds=time.monotonic() - started, **fields)
         print_merged(document, Printer())

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
-from render_check.baseline import Difference, apply_baseline, read_baseline, scenes_of
+from render_check.baseline import apply_baseline, read_baseline, scenes_of
 from render_check.cli.matrix_arguments import parse_matrix_arguments
-from render_check.cli.outputs import Outputs, run_folder, save_file
+from render_check.cli.outputs import Outputs, run_folder
 from render_check.cli.partial_report import PartialReport
 from render_check.doctor.startup_failure import with_causes
-from render_check.documents import to_json
 from render_check.environment import describe_environment
 from render_check.findings import InputError
 from render_check.isolation.signals import stop_on_signal
@@ -17,11 +14,8 @@ from render_check.matrix.case_runner import start_launcher
 from render_check.matrix.results import MatrixReport, Result
 from render_check.matrix.run import goldens_for, run_matrix
 from render_check.report.matrix_text import matrix_headline, print_matrix
-from render_check.report.pictures import PictureBudget, load_pictures
+from render_check.report.pictures import embed_pictures
 from render_check.report.terminal import Printer, show_progress
-
-# What a JSON report carries of the images of the failures that decide it.
-_PICTURE_BUDGET = 1_000_000
 
 
 def main(arguments: list[str]) -> int:
@@ -50,26 +44,13 @@ def main(arguments: list[str]) -> int:
         report.findings = with_causes(report.findings, options.backend, [each.renderer for each, _ in parts])
         difference = apply_baseline(report, baseline, options) if baseline and report.complete else None
         keep = parsed.out or not report.complete or any(result.failed or result.images for result in report.results)
-        _publish(report, difference, folder if keep else None, outputs, verbose=parsed.verbose)
-        if not keep:
-            partial.discard()
+        extra = {
+            "headline": matrix_headline(report),
+            "baseline": difference,
+            "pictures": embed_pictures(report.results),
+        }
+        document, out = outputs.document(report.exit_code, **vars(report), **extra), Printer()
+        print_matrix(report, document["baseline"], out, verbose=parsed.verbose)
+        partial.finish(document, out, keep=bool(keep))
+        outputs.save(document)
     return 128 + signals[0] if signals and not report.complete else report.exit_code
-
-
-def _publish(
-    report: MatrixReport, difference: Difference | None, folder: Path | None, outputs: Outputs, *, verbose: bool
-) -> None:
-    out, picture_budget = Printer(), PictureBudget(_PICTURE_BUDGET)
-    for result in report.results:
-        if result.decides and result.failed:
-            result.pictures = picture_budget.add(load_pictures(result.images, picture_budget.budget))
-    extra = {"headline": matrix_headline(report), "baseline": difference, "pictures": picture_budget.pictures}
-    document = outputs.document(report.exit_code, **vars(report), **extra)
-    print_matrix(report, document["baseline"], out, verbose=verbose)
-    if folder:
-        try:
-            save_file(folder / "report.json", to_json(document))
-            out.line((f"Full report: {folder / 'report.json'}", "dim"))
-        except InputError as error:
-            out.line((str(error), "yellow"))
-    outputs.save(document)

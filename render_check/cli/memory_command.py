@@ -153,7 +153,7 @@ def _measure_envs(report: MemoryReport, parsed: argparse.Namespace) -> int:
     if parsed.api if envs else parsed.env_arg or parsed.off_arg or parsed.camera:
         raise InputError("--api is for the reference scenes; --env-arg, --off-arg and --camera are for --env")
     given = {name: getattr(parsed, name) for name in ("backend", "device", "size", "seconds", "timeout", "ram")}
-    names = {parsed.renderer, *(each.renderer for each in envs)} - {None}
+    names = set(filter(None, [parsed.renderer, *(each.renderer for each in envs)]))
     renderer = RENDERERS[min(names, default=CLASSIC)]
     if len(names) > 1 or (not renderer.is_classic and (parsed.backend or parsed.api or parsed.model)):
         raise InputError("one renderer is measured at a time, and --backend, --api and --model go with the classic one")

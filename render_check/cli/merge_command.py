@@ -10,7 +10,7 @@ from render_check.cli.outputs import Outputs, split_outputs
 from render_check.cli.replacing import is_among, report_kind, written_by
 from render_check.cli.scan_reports import add_keep, merge_shards
 from render_check.cluster.conclusion import conclude
-from render_check.cluster.merge import Merger
+from render_check.cluster.merge import KINDS, Merger
 from render_check.documents import read_document
 from render_check.environment import describe_environment
 from render_check.files import Walk, identity, walk
@@ -34,7 +34,7 @@ def _is_merged(path: Path) -> bool:
 def _shards(named: list[Path], found: list[Path]) -> list[Path]:
     """The reports of scans, if those are what is to be merged. A folder may also hold an earlier merge of them."""
     first = next(iter([*named, *found]), None)
-    if first is None or report_kind(first) != "scan" or (not named and any(report_kind(f) == "matrix" for f in found)):
+    if first is None or report_kind(first) != "scan" or (not named and any(report_kind(f) in KINDS for f in found)):
         return []
     return [*named, *(path for path in found if report_kind(path) == "scan" and not _is_merged(path))] or [first]
 
@@ -73,7 +73,7 @@ def main(arguments: list[str]) -> int:
         try:
             document = read_document(path)
             # A nightly folder also holds the doctor's and the memory check's reports.
-            if path in explicit or document["kind"] == "matrix":
+            if path in explicit or document["kind"] in KINDS:
                 merger.add(document, str(path))
         except InputError as error:
             merger.add_missing(path.name, str(error), "bad-report")

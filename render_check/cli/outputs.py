@@ -28,7 +28,7 @@ KINDS = {
     "golden": "record",
     "merge": "merged",
     "cluster": "merged",
-    **{name: name for name in ("compare", "run", "scan", "memory", "doctor")},
+    **{name: name for name in ("compare", "run", "scan", "soak", "memory", "doctor")},
 }
 _SUMMARY = "GITHUB_STEP_SUMMARY"
 # The arguments that name a user's code or model, which may read files that no argument names.

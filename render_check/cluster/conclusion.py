@@ -13,6 +13,7 @@ from render_check.cluster.outliers import mark_odd
 from render_check.findings import Exit, Finding
 from render_check.grouping import grouped
 from render_check.matrix.options import Options
+from render_check.soak.device_soak import PATTERN as SOAK
 
 _NAMED = 3
 # The first that is found decides.
@@ -42,10 +43,11 @@ def conclude(
     complete: bool,
     only_these: bool = False,
     options: Options | None = None,
+    soaked: bool = False,
 ) -> tuple[Exit, dict[str, Any]]:
     """With `only_these`, the user named the nodes, so the baseline's others are not missed.
 
-    `options` are those of the check on each node, where they are known.
+    `options` are those of the check on each node, where they are known, and `soaked` says if a soak followed it.
     """
     nodes, profiles = sorted(merger.nodes, key=lambda node: _natural(node.name)), list(merger.profiles)
     findings = sorted(merger.findings, key=lambda found: (found.code != "gpu-fault", _natural(found.message[:80])))
@@ -58,10 +60,13 @@ def conclude(
         silent = {node.name for node in nodes if not node.gpus}
         known = {place.partition(" ")[0] for place, _, _ in baseline.statuses}
         names = ({node.name for node in nodes} | (set() if only_these else known)) - silent
+        only = limits_of(options) if options else (set(), set(), set())
+        if soaked:
+            only[2].add(SOAK)
         difference = compare_with(
             baseline,
             {"kind": "merged", **fields},
-            only=limits_of(options) if options else (set(), set(), set()),
+            only=only,
             nodes=names,
             scenes=scenes_of(options) if options else merger.scenes,
             conclusive=not any(node.problem for node in nodes if node.gpus),
@@ -73,6 +78,7 @@ def conclude(
         "gpu-fault": lambda found: f"{_names(found, ': ')} failed",
         "regression": lambda found: found[0].message.partition(": ")[0],
         "node-unchecked": lambda found: f"{_names(found, ' was not checked')} not checked",
+        "node-left-out": lambda found: f"{_names(found, ' was not checked')} left out",
         "bad-report": lambda found: f"{len(found)} report(s) cannot be read",
         "odd-one-out": lambda found: f"odd: {_names(found, ': ')}",
     }

@@ -1,16 +1,20 @@
-"""Many matrix reports as one. Each is reduced as it comes in, so that memory grows with the GPUs and not the text."""
+"""Many matrix and soak reports as one. Each is reduced as it comes, so memory grows with the GPUs and not the text."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Tuple
 
 from render_check.baseline import facts_of, scenes_in
 from render_check.devices.backends import place_of
 from render_check.documents import Document, refusing_damage
 from render_check.findings import STATUSES, Exit, Finding, InputError, finding
 from render_check.report.pictures import PictureBudget, pictures_of
+from render_check.soak.device_soak import PATTERN as SOAK
 
+# Each case of a GPU: its API, its pattern and its status.
+Profile = Tuple[Tuple[str, str, str], ...]
+KINDS = ("matrix", "soak")
 _PICTURE_BUDGET = 3_000_000
 # When a whole cluster breaks, the first few show how.
 _MOST_DETAILED_GPUS = 100
@@ -56,7 +60,8 @@ class Merger:
         self.nodes: list[NodeResult] = []
         self.findings: list[Finding] = []
         self.picture_budget = PictureBudget(_PICTURE_BUDGET)
-        self.profiles: dict[tuple[tuple[str, str, str], ...], int] = {}
+        self.profiles: dict[Profile, int] = {}
+        self._profile_list: list[Profile] = []
         # The reference scenes that every node drew.
         self.scenes: set[str] | None = None
         self._by_name: dict[str, list[NodeResult]] = {}
@@ -64,48 +69,82 @@ class Merger:
 
     def add_missing(self, name: str, problem: str, code: str = "node-unchecked") -> None:
         self._enter(NodeResult(name, problem=problem, notable=True))
-        self.findings.append(finding(code, problem if code == "bad-report" else f"{name} was not checked: {problem}"))
+        message = problem if code == "bad-report" else f"{name} was not checked: {problem}"
+        self.findings.append(finding(code, message, severity="warning" if code == "node-left-out" else "error"))
 
     def add(self, document: Document, source: str, name: str = "") -> None:
-        """Raises InputError, and adds no node, if the report is not a sound matrix report."""
+        """Raises InputError, and adds no node, if the report is not a well-formed one of those."""
         with refusing_damage(source):
-            if document["kind"] != "matrix":
-                raise InputError(f"{source} is a {document['kind']} report, and only matrix reports are merged")
+            if document["kind"] not in KINDS:
+                raise InputError(
+                    f"{source} is a {document['kind']} report, and only matrix and soak reports are merged"
+                )
             environment, findings = document["environment"], list(map(Finding.from_json, document["findings"]))
             errors = [found for found in findings if found.severity == "error"]
             node = NodeResult(name or str(environment["host"]), facts=facts_of(environment))
             read = [self._gpu(document, device) for device in environment.get("devices", [])]
             node.gpus = [gpu for gpu, _ in read]
             unchecked = document["exit_code"] == Exit.UNCHECKED or not document["complete"] or not node.gpus
-            if node.gpus:
+            if node.gpus and document["kind"] == "matrix":
                 drawn = set(scenes_in(document))
                 self.scenes = drawn if self.scenes is None else self.scenes & drawn
             if unchecked:
                 node.problem = errors[0].message if errors else document.get("headline") or "its run did not finish"
-        node = self._enter(node)
+        problem, node = node.problem, self._enter(node)
         for gpu, message in read:
             if message:
                 self.findings.append(finding("gpu-fault", f"{node.name} {gpu.place}: {message}"))
         if unchecked:
             fix = errors[0].fix if errors else ""
-            self.findings.append(finding("node-unchecked", f"{node.name} was not checked: {node.problem}", fix=fix))
+            self.findings.append(finding("node-unchecked", f"{node.name} was not checked: {problem}", fix=fix))
         elif document["exit_code"] == Exit.FAULT and not any(message for _, message in read):
             self.findings.append(finding("gpu-fault", f"{node.name}: {errors[0].message if errors else 'it failed'}"))
             node.notable = True
         node.notable |= unchecked or any(gpu.status != "ok" for gpu in node.gpus)
 
     def _enter(self, node: NodeResult) -> NodeResult:
-        """Reports of one host's different GPUs make one node. Any other with a name that is taken is numbered."""
+        """Reports of one host's different GPUs make one node, as do its matrix and its soak.
+
+        Any other with a name that is taken is numbered.
+        """
         namesakes = self._by_name.setdefault(node.name, [])
         first = namesakes[0] if namesakes else None
-        if first and not (first.problem or node.problem or _places(first) & _places(node)):
-            first.gpus += node.gpus
+        apart = first and not self._covered(first) & self._covered(node)
+        if first and apart and (not (first.problem or node.problem) or _places(first) & _places(node)):
+            own = {gpu.place: gpu for gpu in first.gpus}
+            for gpu in node.gpus:
+                own[gpu.place] = self._joined(own[gpu.place], gpu) if gpu.place in own else gpu
+            first.gpus, first.problem = list(own.values()), first.problem or node.problem
             first.facts = {**node.facts, **first.facts}
             return first
         namesakes.append(node)
         node.name += f"#{len(namesakes)}" if first else ""
         self.nodes.append(node)
         return node
+
+    def _covered(self, node: NodeResult) -> set[tuple[str, bool]]:
+        """Each place, with whether it was soaked or checked."""
+        profiles = self._profile_list
+        return {(gpu.place, case[1] == SOAK) for gpu in node.gpus for case in profiles[gpu.profile] or [("", "", "")]}
+
+    def _joined(self, one: GpuResult, other: GpuResult) -> GpuResult:
+        cases = sorted(
+            self._profile_list[one.profile] + self._profile_list[other.profile], key=lambda case: case[1] == SOAK
+        )
+        return replace(
+            one,
+            status=max(one.status, other.status, key=("ok", "unchecked", *STATUSES[1:]).index),
+            profile=self._number_of(tuple(cases)),
+            frame_seconds=one.frame_seconds or other.frame_seconds,
+            picture=one.picture or other.picture,
+            failures=one.failures + other.failures,
+        )
+
+    def _number_of(self, profile: Profile) -> int:
+        if profile not in self.profiles:
+            self.profiles[profile] = len(self.profiles)
+            self._profile_list.append(profile)
+        return self.profiles[profile]
 
     def _gpu(self, document: Document, device: dict[str, Any]) -> tuple[GpuResult, str]:
         """The GPU, and its fault in words if it has one."""
@@ -123,7 +162,7 @@ class Merger:
             str(device["gl_version"]),
             device.get("uuid"),
             failed[0]["status"] if failed else "ok" if passed else "unchecked",
-            self.profiles.setdefault(profile, len(self.profiles)),
+            self._number_of(profile),
             min((float(each["frame_seconds"]) for each in controls), default=None),
             int(controls[0]["picture_checksum"]) if controls and "picture_checksum" in controls[0] else None,
         )

@@ -1,11 +1,13 @@
-"""The check on one node. Its report comes back on standard output, so no shared folder is needed."""
+"""The check on one node. Its reports come back on standard output, so no shared folder is needed."""
 
 from __future__ import annotations
 
+import json
 import os
 import sys
 import tempfile
 import threading
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,37 +21,43 @@ _TAIL_LINES = 4
 
 @dataclass(frozen=True)
 class Answer:
-    """A node's report as JSON, or why there is none."""
+    """A node's reports as JSON, or why there are none."""
 
     node: str
-    report: str = ""
+    reports: tuple[str, ...] = ()
     problem: str = ""
+    # Whether it was passed over on purpose, so that it is named and not blamed.
+    left_out: bool = False
 
 
-def check_here(arguments: list[str], seconds: float, cancelled: threading.Event | None = None) -> str:
+def check_here(commands: list[list[str]], seconds: float, cancelled: threading.Event | None = None) -> str:
+    """Each is the arguments of render-check. The next is run only after a sound one, as the GPU may have stalled."""
     environment = {name: value for name, value in os.environ.items() if name != "GITHUB_STEP_SUMMARY"}
-    with tempfile.TemporaryDirectory(prefix="render-check-") as folder:
-        report = Path(folder, "report.json")
-        command = [sys.executable, "-m", "render_check", "--out", folder, *arguments, "--json", str(report)]
-        finished = run_command(command, seconds, cancelled, environment)
-        if finished.returncode in (0, 1, 3) and report.exists():
-            return f"\n{_MARK}{report.read_text().replace(chr(10), '')}\n"
-        return finished.err or "the check was ended before it finished"
+    deadline, output = time.monotonic() + seconds, ""
+    for arguments in commands:
+        with tempfile.TemporaryDirectory(prefix="render-check-") as folder:
+            report, name = Path(folder, "report.json"), arguments[:1] * (arguments[0] == "soak")
+            own = [*name, "--out", folder, *arguments[len(name) :], "--json", str(report)]
+            command = [sys.executable, "-m", "render_check", *own]
+            finished = run_command(command, deadline - time.monotonic(), cancelled, environment)
+            # A soak that was cut short has its report too, which says so.
+            if (finished.returncode in (0, 1, 3) or output) and report.exists():
+                output += f"\n{_MARK}{report.read_text().replace(chr(10), '')}\n"
+            else:
+                return finished.err or "the check was ended before it finished"
+        if finished.returncode != 0:
+            break
+    return output
 
 
 def answer_from(node: str, output: str, otherwise: str) -> Answer:
-    if report := output.partition(_MARK)[2].partition("\n")[0]:
-        return Answer(node, report)
+    if reports := tuple(part.partition("\n")[0] for part in output.split(_MARK)[1:]):
+        return Answer(node, reports)
     last_words = " / ".join([line.strip() for line in output.splitlines() if line.strip()][-_TAIL_LINES:])
     return Answer(node, problem=f"{otherwise}: {last_words}" if last_words else otherwise)
-
-
-def arguments_for(gpus: int, given: list[str]) -> list[str]:
-    """The user's own come last, and so win."""
-    return ["--device", "all", *["--require-gpu"] * bool(gpus), *given]
 
 
 if __name__ == "__main__":
     stopped = threading.Event()
     with stop_on_signal(stopped.set):
-        print(check_here(sys.argv[2:], float(sys.argv[1]), stopped))
+        print(check_here(json.loads(sys.argv[2]), float(sys.argv[1]), stopped))

@@ -10,14 +10,14 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from render_check.cluster.node import Answer, answer_from, arguments_for, check_here
+from render_check.cluster.node import Answer, answer_from, check_here
 from render_check.cluster.request import Request
 from render_check.findings import CannotCheck, InputError
 
 _CONNECT_SECONDS = 60.0
 POLL_SECONDS = 0.3
-# Ray's DeathReason for a node that its autoscaler took away, as idle or pre-empted.
-_SCALED_AWAY = (3, 4)
+# Ray's DeathReason for a node that its autoscaler took away, as idle or pre-empted; and for any that was told to end.
+_SCALED_AWAY, _EXPECTED = (3, 4), 1
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,12 @@ class RayNode:
     gpus: int
 
 
+def _was_scaled_away(record: dict[str, Any]) -> bool:
+    """The first autoscaler gives the same reason as any SIGTERM, and only the message tells them apart."""
+    reason, message = record.get("DeathReason"), record.get("DeathReasonMessage") or ""
+    return reason in _SCALED_AWAY or (reason == _EXPECTED and "autoscaler" in message.lower())
+
+
 def parse_nodes(records: list[dict[str, Any]]) -> list[RayNode]:
     """Ray remembers every node that it ever had. One that came back, or was scaled away, is not missing."""
 
@@ -37,7 +43,7 @@ def parse_nodes(records: list[dict[str, Any]]) -> list[RayNode]:
         return str(record["NodeName"] if named else record["NodeManagerHostname"])
 
     alive = Counter(name(record) for record in records if record["Alive"])
-    dead = {name(r): r for r in records if not r["Alive"] and r.get("DeathReason") not in _SCALED_AWAY}
+    dead = {name(r): r for r in records if not r["Alive"] and not _was_scaled_away(r)}
     return [
         RayNode(
             record["NodeID"],
@@ -102,7 +108,7 @@ def run_on_ray(request: Request, address: str) -> None:
                 max_retries=0,
                 scheduling_strategy=NodeAffinitySchedulingStrategy(node.id, soft=False),
             )
-            pending[task.remote(arguments_for(node.gpus, request.arguments), request.deadline)] = node
+            pending[task.remote(request.commands_for(node.gpus), request.deadline)] = node
         while pending and time.monotonic() < deadline and not request.cancelled.is_set():
             for ready in ray.wait(list(pending), num_returns=len(pending), timeout=POLL_SECONDS)[0]:
                 name = pending.pop(ready).name

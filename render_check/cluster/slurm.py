@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 import os
 import re
@@ -9,10 +10,11 @@ import secrets
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from render_check.cluster.node import Answer, answer_from, arguments_for
+from render_check.cluster.node import Answer, answer_from
 from render_check.cluster.request import Request
+from render_check.cluster.slurm_nodes import SINFO_FORMAT, SlurmNode, count_gpus, parse_job, parse_sinfo
 from render_check.findings import CannotCheck, InputError
 from render_check.isolation.commands import run_command
 
@@ -20,29 +22,27 @@ from render_check.isolation.commands import run_command
 MAX_NODES = 2000
 _QUERY_SECONDS = 30.0
 _CORES_FOR_EACH_GPU = 2
-_UNUSABLE = re.compile(r"down|drain|fail|inval|maint|future|unk")
-_GPUS = re.compile(r"(?:^|,)gpu(?::[^:,(]+)*?:(\d+)(?=$|[,(])")
+# srun takes these of a job's variables for its own options, and they are meant for all the job's tasks and nodes.
+_JOB_WIDE = re.compile(r"SLURM_(GPUS(_PER_\w+)?|\w+_PER_GPU|TRES_PER_TASK|(GPU|TRES)_BIND|GRES|NTASKS_PER_\w+)")
 
 
 @dataclass(frozen=True)
-class SlurmNode:
-    name: str
-    state: str
-    partition: str
-    cores: int
-    gpus: int
+class SlurmOptions:
+    python: str
+    partition: str = ""
+    srun_arguments: tuple[str, ...] = ()
+    wake: bool = False
 
 
-def parse_sinfo(output: str) -> list[SlurmNode]:
-    """A node has a line for each of its partitions. The default one, marked *, is preferred."""
-    nodes: dict[str, SlurmNode] = {}
-    for line in output.splitlines():
-        if line.count("|") == 4:
-            name, state, partition, cores, resources = map(str.strip, line.split("|"))
-            if name not in nodes or partition.endswith("*"):
-                gpus = sum(map(int, _GPUS.findall(resources)))
-                nodes[name] = SlurmNode(name, state, partition.rstrip("*"), int(cores.rstrip("+")), gpus)
-    return list(nodes.values())
+def _ask(*command: str) -> str:
+    answered = run_command(command, _QUERY_SECONDS)
+    if answered.returncode != 0:
+        raise CannotCheck(f"{command[0]} failed: {answered.err.strip() or 'it did not answer'}")
+    return answered.out
+
+
+def _hosts(ranges: str) -> list[str]:
+    return _ask("scontrol", "show", "hostnames", ranges).split()
 
 
 def _nodes(request: Request, partition: str) -> list[SlurmNode]:
@@ -50,53 +50,75 @@ def _nodes(request: Request, partition: str) -> list[SlurmNode]:
         raise CannotCheck(f"{missing[0]} is not on the PATH; run this on one of the Slurm cluster's login nodes")
     wanted = request.nodes or os.environ.get("SLURM_JOB_NODELIST", "")
     limits = [f"--nodes={wanted}"] * bool(wanted) + [f"--partition={partition}"] * bool(partition)
-    listed = run_command(["sinfo", "--Node", "--noheader", "--format=%N|%T|%P|%c|%G", *limits], _QUERY_SECONDS)
-    if listed.returncode != 0:
-        raise CannotCheck(f"sinfo failed: {listed.err.strip() or 'it did not answer'}")
-    nodes = request.among(parse_sinfo(listed.out))
-    if not 0 < len(nodes) <= MAX_NODES:
-        raise InputError(f"sinfo {' '.join(limits)} lists {len(nodes)} nodes; it takes 1 to {MAX_NODES} at a time")
-    named = run_command(["scontrol", "show", "hostnames", wanted], _QUERY_SECONDS).out.split() if request.nodes else []
-    if unknown := sorted(set(named) - {node.name for node in nodes}):
+    listing = _ask("sinfo", "--Node", "--noheader", f"--format={SINFO_FORMAT}", *limits)
+    nodes = parse_sinfo(listing, math.ceil(request.deadline / 60))
+    if not nodes:
+        raise InputError(f"sinfo {' '.join(limits)} lists 0 nodes")
+    if unknown := sorted(set(_hosts(wanted) if request.nodes else ()) - {node.name for node in nodes}):
         raise InputError(f"sinfo {' '.join(limits)} does not list {', '.join(unknown)}")
-    return nodes
+    if job := os.environ.get("SLURM_JOB_ID"):
+        shares = parse_job(_ask("scontrol", "show", "job", "--details", job))
+        held = {name: count_gpus(resources) for ranges, resources in shares.items() for name in _hosts(ranges)}
+        if outside := [node.name for node in nodes if node.name not in held]:
+            raise InputError(f"this runs in job {job}, which does not hold {', '.join(outside)}")
+        nodes = [replace(each, gpu_types=held[each.name][0], slices=held[each.name][1]) for each in nodes]
+    chosen = request.among(nodes)
+    return chosen + [node for node in nodes if node.slices and node not in chosen]
 
 
 def _resources(node: SlurmNode, deadline: float) -> list[str]:
-    options = [f"--nodelist={node.name}", "--nodes=1", "--ntasks=1", f"--time={math.ceil(deadline / 60)}"]
+    options = [f"--nodelist={node.name}", "--nodes=1", "--ntasks=1", *[f"--gres={node.gres}"] * bool(node.gpus)]
     if "SLURM_JOB_ID" in os.environ:
-        # srun then starts a step, which gets what the job holds, may ask for no more, and would wait for its shell.
-        return [*options, "--overlap"]
+        # srun then starts a step, which would otherwise wait for the job's shell.
+        return [*options, "--overlap", f"--time={math.ceil(deadline / 60)}"]
+    # A job that asks for more time than its partition allows waits for ever.
+    minutes = int(min(math.ceil(deadline / 60), node.most_minutes))
     cores = min(node.cores, _CORES_FOR_EACH_GPU * max(1, node.gpus))
-    options += [f"--partition={node.partition}", f"--cpus-per-task={cores}"]
-    return [*options, f"--gres=gpu:{node.gpus}"] if node.gpus else options
+    return [*options, f"--partition={node.partition}", f"--cpus-per-task={cores}", f"--time={max(1, minutes)}"]
 
 
-def run_on_slurm(request: Request, python: str, partition: str, srun_arguments: list[str]) -> None:
-    nodes, job = _nodes(request, partition), f"render-check-{secrets.token_hex(4)}"
+def _passed_over(node: SlurmNode, request: Request, options: SlurmOptions) -> Answer | None:
+    if node.slices and not node.gpus:
+        return Answer(node.name, problem="it has only MIG slices, which have no graphics", left_out=True)
+    if "SLURM_JOB_ID" in os.environ:
+        return None  # the job is running on it, whatever else Slurm has planned
+    has_reservation = any(word.startswith("--reservation") for word in options.srun_arguments)
+    if problem := node.why_unusable(may_use_reserved=has_reservation):
+        return Answer(node.name, problem=problem)
+    if node.is_asleep and not (options.wake or request.nodes):
+        return Answer(node.name, problem="it is powered down, and only --wake or --nodes starts it", left_out=True)
+    return None
+
+
+def run_on_slurm(request: Request, options: SlurmOptions) -> None:
+    nodes, job = _nodes(request, options.partition), f"render-check-{secrets.token_hex(4)}"
+    passed_over = {node.name: answer for node in nodes if (answer := _passed_over(node, request, options))}
+    working = [node for node in nodes if node.name not in passed_over]
+    if len(working) > MAX_NODES:
+        raise InputError(f"there are {len(working)} nodes to check; it takes up to {MAX_NODES} at a time")
+    for answer in passed_over.values():
+        request.on_answer(answer, len(nodes))
     deadline = time.monotonic() + request.deadline
+    environment = {name: value for name, value in os.environ.items() if not _JOB_WIDE.fullmatch(name)}
 
     def check(node: SlurmNode) -> Answer:
-        if _UNUSABLE.search(node.state):
-            return Answer(node.name, problem=f"Slurm says that it is {node.state}")
-        srun = ["srun", f"--job-name={job}", *_resources(node, request.deadline), *srun_arguments]
-        task = [
-            python,
-            "-m",
-            "render_check.cluster.node",
-            str(request.deadline),
-            *arguments_for(node.gpus, request.arguments),
-        ]
-        finished = run_command([*srun, *task], deadline - time.monotonic(), request.cancelled)
+        srun = ["srun", f"--job-name={job}", *_resources(node, request.deadline), *options.srun_arguments]
+        commands = json.dumps(request.commands_for(node.gpus))
+        task = [options.python, "-m", "render_check.cluster.node", str(request.deadline), commands]
+        finished = run_command([*srun, *task], deadline - time.monotonic(), request.cancelled, environment)
         if finished.returncode is not None:
             return answer_from(node.name, finished.err + finished.out, "its job ended with no report")
         waiting = "queued and waiting" in finished.err and "has been allocated" not in finished.err
-        why = "Slurm gets no answer from it" if "*" in node.state else "it was busy" if waiting else "it fell silent"
+        why = "it fell silent"
+        if "*" in node.state:
+            why = "Slurm gets no answer from it"
+        elif waiting:
+            why = "it was still waking" if node.is_asleep else "it was busy, or a limit of yours held the job back"
         return Answer(node.name, problem=f"{request.too_late}; {why}")
 
     try:
-        with ThreadPoolExecutor(len(nodes)) as pool:
-            list(pool.map(lambda node: request.on_answer(check(node), len(nodes)), nodes))
+        with ThreadPoolExecutor(max(1, len(working))) as pool:
+            list(pool.map(lambda node: request.on_answer(check(node), len(nodes)), working))
     finally:
         # srun cancels its own job when it is told to stop, but not if it had to be killed.
         run_command(["scancel", f"--name={job}"], _QUERY_SECONDS)

@@ -1,7 +1,7 @@
 """Sending every library in a process to one EGL device.
 
-No value of MUJOCO_EGL_DEVICE_ID can do that: dm_control and robosuite count in EGL's order, MuJoCo 4.2 counts in CUDA's,
-and all three see only the first ten devices. So each is shown that one device at every place of its list.
+No value of MUJOCO_EGL_DEVICE_ID can do that: dm_control and robosuite count in EGL's order, MuJoCo 4.2 counts in
+CUDA's, and all three see only the first ten devices. So each is shown that one device at every place of its list.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Choosing the targets to check. No GPU is started that the job does not hold, and each that it holds is accounted for."""
+"""Choosing the targets to check. Every GPU that the job holds is accounted for, and no other is started."""
 
 from __future__ import annotations
 

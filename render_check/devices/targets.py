@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,7 +12,7 @@ from render_check.devices.egl import EglDevice
 from render_check.devices.holding import Inventory, not_checked
 from render_check.devices.probe import BackendStarted, DrewOn
 from render_check.findings import Finding
-from render_check.isolation.launcher import Launcher, Outcome
+from render_check.isolation.launcher import Launcher
 from render_check.isolation.watchdog import Timeouts
 
 # Starting a driver for the first time can be slow, whatever --timeout the cases get.
@@ -61,9 +62,9 @@ class Target:
         """Mesa's drivers share most of their code, so one cannot vouch for another."""
         return ("Mesa" in self.gl_version) != ("Mesa" in other.gl_version)
 
-    def strayed(self, outcome: Outcome, who: str) -> Finding | None:
+    def strayed(self, told: Sequence[DrewOn], who: str) -> Finding | None:
         """For a job that drew on another device than this, as code that starts EGL in a way of its own may."""
-        others = [each.device for each in outcome.of(DrewOn) if self.backend == "egl" and each.device != self.device]
+        others = [each.device for each in told if self.backend == "egl" and each.device != self.device]
         fix = "Have the env take its device from MUJOCO_EGL_DEVICE_ID."
         message = f"{who} drew on egl:{min(others, default=0)}, so {self.label} was not checked"
         return not_checked(message, fix) if others else None

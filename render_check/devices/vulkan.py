@@ -48,7 +48,7 @@ def list_devices() -> list[VulkanDevice]:
     return [] if failed else [_describe(loader, handle) for handle in handles[: count.value]]
 
 
-def _describe(loader: ctypes.CDLL, handle: int) -> VulkanDevice:
+def _describe(loader: ctypes.CDLL, handle: int | None) -> VulkanDevice:
     chain = [ctypes.create_string_buffer(_ROOM) for _ in range(4)]
     for own, kind, following in zip(chain, (_PROPERTIES, _IDS, _DRIVER, _PCI), [*map(ctypes.addressof, chain[1:]), 0]):
         _HEADER.pack_into(own, 0, kind, following)

@@ -7,6 +7,8 @@ import os
 from collections.abc import Callable
 
 from render_check.devices.backends import BACKENDS
+from render_check.devices.holding import MIG_FIX
+from render_check.devices.numbering import cuda_gpus
 from render_check.doctor import package_causes, system_fixes
 from render_check.doctor.facts import (
     LIBSTDCXX,
@@ -144,6 +146,13 @@ def _missing_library(facts: Facts) -> Cause | None:
     )
 
 
+def _mig_mode(facts: Facts) -> Cause | None:
+    held = cuda_gpus(facts.variables, facts.gpus) or facts.gpus
+    if not (held and facts.off_the_gpu and all(gpu.is_partitioned for gpu in held)):
+        return None
+    return Cause("software-rendering", f"{held[0]} is in MIG mode, in which it has no graphics", commands=note(MIG_FIX))
+
+
 def _no_graphics_driver(facts: Facts) -> Cause | None:
     named = [each.library for each in facts.vendor_files + facts.other_vendor_files if "nvidia" in each.library]
     if not (facts.has_nvidia and facts.off_the_gpu and all(map(facts.library_error, [NVIDIA_EGL, *named]))):
@@ -225,8 +234,6 @@ def _software_fallback(facts: Facts) -> Cause | None:
     changes: list[Change] = [{"MUJOCO_EGL_DEVICE_ID": str(d.index)} for d in held_devices(facts)]
     message = f"there is a GPU, and EGL falls back to {facts.attempts[0].renderer}, in software"
     fix = "# Check that this job holds a GPU. Show nvidia-smi's output to the administrator if it reports a fault."
-    if facts.gpus and all(gpu.instances for gpu in facts.gpus):
-        fix = "# Most GPUs cannot render in MIG mode, which is on here. Ask for a whole GPU, or set MUJOCO_GL=osmesa."
     return Cause("software-rendering", f"{message}. {facts.nvml_problem * facts.has_nvidia}".strip(), changes[:2], fix)
 
 
@@ -255,6 +262,7 @@ CAUSES: tuple[Callable[[Facts], Cause | None], ...] = (
     _old_libstdcxx,
     _missing_library,
     _device_withheld,
+    _mig_mode,
     _no_graphics_driver,
     _no_vendor_file,
     _missing_mesa_driver,

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from render_check.devices.egl import EglDevice
+from render_check.devices.holding import OTHER_GPU_LISTS, VISIBLE
 from render_check.devices.numbering import cuda_gpus, gpu_of
 from render_check.devices.nvidia import Gpu
 from render_check.doctor.facts import Attempt, Facts
-
-_OTHER_GPU_LISTS = ("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "ZE_AFFINITY_MASK")
 
 
 def held_devices(facts: Facts) -> list[EglDevice]:
@@ -15,7 +14,9 @@ def held_devices(facts: Facts) -> list[EglDevice]:
     working = [device for device in facts.devices if device.working_gpu or (device.renderer and not facts.has_gpu)]
     if not facts.has_nvidia:
         # How AMD's and Intel's GPUs are numbered there is not known here.
-        return [] if len(working) > 1 and any(name in facts.variables for name in _OTHER_GPU_LISTS) else working
+        return (
+            [] if len(working) > 1 and any(name in facts.variables for name in (VISIBLE, *OTHER_GPU_LISTS)) else working
+        )
     if "CUDA_VISIBLE_DEVICES" not in facts.variables:
         # Slurm sets it in every job that asked for a GPU.
         return [] if "SLURM_JOB_ID" in facts.variables else working

@@ -30,6 +30,7 @@ from render_check.findings import finding
 from render_check.isolation import channel
 from render_check.isolation.events import Done, Phase
 from render_check.isolation.exits import summarise
+from render_check.renderers.table import APIS, CLASSIC, RENDERERS, Renderer
 
 # The C++ library first, as in a program that has imported anything compiled.
 _LIBRARIES = (LIBSTDCXX, "libEGL.so.1", "libOpenGL.so.0", "libGL.so.1", "libOSMesa.so.8", MESA_EGL, NVIDIA_EGL)
@@ -164,7 +165,7 @@ def judge_frames(folder: Path, renderer: Any, version: str, row: Renderer) -> No
         drawn[pose] = renderer.draw("rgb")
     look = judge_look(open_goldens(folder_of(row.name)), (*row.scenes, _SCENE)[0], DEFAULT_SIZE, drawn, version)
     if look.may_be_new:
-        message = f"the frame differs from the goldens, which do not cover {row.title} {version}; `render-check` can tell more"
+        message = f"the frame differs from the goldens, which lack {row.title} {version}; `render-check` can tell more"
         findings = [finding("unknown-look", message, severity="warning")]
     elif look.mismatch is not None:
         findings = [

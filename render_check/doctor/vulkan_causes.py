@@ -153,4 +153,5 @@ def other_cause(facts: VulkanFacts) -> Cause | None:
         return Cause("software-rendering", f"there is a GPU, and {title} draws on {attempt.renderer}", changes, fix)
     wrong = next((each for each in attempt.wrong or () if each.severity == "error"), None)
     settings = [name for name in ("LP_PERF", "LP_NO_RAST", "GALLIVM_PERF") if name in facts.system.variables]
-    return wrong and Cause(wrong.code, wrong.message, [dict.fromkeys(settings)] * bool(settings), note(wrong.fix))
+    changes = [dict.fromkeys(settings)] if settings else []
+    return Cause(wrong.code, wrong.message, changes, note(wrong.fix)) if wrong else None

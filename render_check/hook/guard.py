@@ -65,7 +65,7 @@ def guard(
         try:
             family = family_of(env)
         except TypeError as error:
-            others = "guard also takes a renderer, such as a mujoco.Renderer, and render_check.FrameChecker takes bare frames"
+            others = "guard also takes a mujoco.Renderer or the like, and render_check.FrameChecker takes bare frames"
             raise TypeError(f"{error}. {others}.") from None
         module, wrapper = _WRAPPERS.get(family.name, "plain:guarded_env").split(":")
         return cast(

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
 EVENTS = "events"
 OUTPUT = "output.txt"
+# A job that is too long to send an event for each step keeps a count at the start of this file.
+PROGRESS, PROGRESS_BYTES = "progress", 8
 STACKS_PREFIX = "stacks-"
 STACKS_SIGNAL = signal.SIGUSR1
 # The job could not write to its folder. That is no fault of the code under test, so it must not look like one.

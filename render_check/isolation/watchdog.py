@@ -16,7 +16,7 @@ from render_check.isolation.events import MayCompile, Phase, Sent
 
 # How long a job may be silent before its threads are looked at, which costs more than a stat().
 _LOOK_AFTER = 0.15
-# A job that compiles may be silent for this many times as long, if it works. A driver that spins must not do so for ever.
+# A job that compiles may be silent for this many times as long, if it works. A driver that spins is still a hang.
 _COMPILING_FACTOR, _LEAST_WORK_SHARE = 10, 0.1
 _STACK_WAIT = 1.0
 # Only the end of a job's output is shown, and one that prints without end must not fill the disk.
@@ -38,7 +38,7 @@ class Watchdog:
         self._may_wait = True
         self._cpu_seconds: float | None = None
         self._last_event = self._last_work = time.monotonic()
-        self._may_compile = False
+        self._may_compile, self._count = False, b""
         # How often the present silence has been let pass, and the processor time used until then.
         self._extensions, self._worked = 0, 0.0
 
@@ -47,8 +47,9 @@ class Watchdog:
         now = time.monotonic()
         if _size(self._folder / channel.OUTPUT) > _MAX_OUTPUT_BYTES:
             os.truncate(self._folder / channel.OUTPUT, 0)
-        if new_events:
-            latest = new_events[-1].event
+        counted, self._count = self._count, _count_in(self._folder / channel.PROGRESS)
+        if new_events or counted != self._count:
+            latest = new_events[-1].event if new_events else None
             self._may_wait, self._last_event, self._last_work = isinstance(latest, Phase) and latest.may_wait, now, now
             self._may_compile |= any(isinstance(sent.event, MayCompile) for sent in new_events)
             self._extensions, self._worked = 0, self._processor_seconds() if self._may_compile else 0.0
@@ -116,6 +117,12 @@ class Watchdog:
         except psutil.Error:
             return None
         return total
+
+
+def _count_in(path: Path) -> bytes:
+    with contextlib.suppress(FileNotFoundError), path.open("rb") as file:
+        return file.read(channel.PROGRESS_BYTES)
+    return b""
 
 
 def _size(path: Path) -> int:

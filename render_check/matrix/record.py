@@ -53,8 +53,8 @@ def record(
         conflicts = [scene for scene in scenes if not matches[scene] and _conflicts(goldens, scene, target.version)]
         if conflicts and not force:
             raise InputError(
-                f"{folder} already has other goldens of {', '.join(conflicts)} for {renderer.title} {target.version}, so this "
-                "driver may be broken; nothing was changed, and --force records it all the same"
+                f"{folder} already has other goldens of {', '.join(conflicts)} for {renderer.title} {target.version}, "
+                "so this driver may be broken; nothing was changed, and --force records it all the same"
             )
         done = {scene: _enter(goldens, scene, frames[scene], matches[scene], target) for scene in scenes}
         goldens.save()

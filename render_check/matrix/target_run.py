@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import partial
 
 from render_check.contexts.advice import for_library
+from render_check.devices.probe import DrewOn
 from render_check.devices.targets import Target
 from render_check.findings import Finding, finding
 from render_check.isolation.events import Failed
@@ -97,7 +98,7 @@ class TargetRun(abc.ABC):
             verdict, outcome = self._skip_reason(case.api, case.pattern), None
             if verdict is None:
                 verdict, outcome = run_one(case)
-            if outcome and (strayed := self._target.strayed(outcome, f"{case.api} {case.pattern}")):
+            if outcome and (strayed := self._target.strayed(outcome.of(DrewOn), f"{case.api} {case.pattern}")):
                 self._collector.add_finding(strayed)
                 self._strayed = verdict = skipped("it draws on another device")
             command = self._options.command(self._target, case)
@@ -118,8 +119,8 @@ class TargetRun(abc.ABC):
     def _skip_reason(self, api: str, pattern: str) -> Verdict | None:
         """Why this case must not run, if there is a reason."""
         control, risk = self._results[api, CONTROL], PATTERNS[pattern].stall_risk
-        if reason := self._missing(api) or self._strayed:
-            return reason
+        if known := self._missing(api) or self._strayed:
+            return known
         if self._stopped:
             return skipped("the device stopped rendering")
         if pattern == CONTROL:

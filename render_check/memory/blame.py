@@ -15,7 +15,7 @@ PHASES = ("step", "reset", "cycle")
 # A leak is put down to another loop's if that accounts for this share of it.
 _EXPLAINED = 0.5
 # NVIDIA's driver grows by some 180 MiB of RAM over its first 33 contexts, and then stops.
-_DRIVER_WARM_UP_CYCLES, _DRIVER_WARM_UP_BYTES = 60, 250e6
+DRIVER_WARM_UP_CYCLES, DRIVER_WARM_UP_BYTES = 60, 250e6
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,8 @@ def allow_for_driver(loop: Loop) -> Loop:
         and contexts
         and _find(loop.on, "gpu")
         and ram.trend.verdict == "leak"
-        and ram.x[-1] * len(loop.envs) < _DRIVER_WARM_UP_CYCLES
-        and ram.y[-1] - ram.y[0] < _DRIVER_WARM_UP_BYTES
+        and ram.x[-1] * len(loop.envs) < DRIVER_WARM_UP_CYCLES
+        and ram.y[-1] - ram.y[0] < DRIVER_WARM_UP_BYTES
         and not (_leak_rate(loop.off, "ram") or _leak_rate(loop.on, "contexts") or _leak_rate(loop.on, "gpu"))
     ):
         unsettled = replace(

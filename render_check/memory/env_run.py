@@ -12,6 +12,7 @@ from typing import Callable
 from render_check.contexts.census import Counted
 from render_check.devices.backends import BACKENDS
 from render_check.devices.nvidia import Nvml
+from render_check.devices.probe import DrewOn
 from render_check.devices.targets import Target
 from render_check.envs.spec import USER_ENV_SIZE, EnvSpec
 from render_check.findings import CannotCheck, InputError, finding
@@ -167,7 +168,7 @@ class _EnvRun:
 
         outcome = self._launcher.run(entry, arguments, Timeouts(self._options.timeout), variables, on_event=show)
         outcome.discard()
-        if self._target and (strayed := self._target.strayed(outcome, envs[0].name)):
+        if self._target and (strayed := self._target.strayed(outcome.of(DrewOn), envs[0].name)):
             raise CannotCheck(strayed.message)
         return outcome
 

@@ -196,7 +196,7 @@ class _FilamentWatch:
         return True
 
     def _draw_apart(self, renderer: Any, view: Any, model: Any, states: Sequence[Any]) -> list[Rgb]:
-        """In a scene and a target of our own, and without the dithering. A new Renderer would reset the clear colour."""
+        """In a scene and a target of our own, with no dithering. A new Renderer would reset the clear colour."""
         from mujoco.mjrf import DrawMode
         from mujoco.rendering.filament.model_scene import ModelScene
 

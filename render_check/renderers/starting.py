@@ -58,10 +58,10 @@ def choose_for(
             if number is not None and not choice.targets[-1].hardware:
                 choice.findings.append(not_checked(f"{choice.targets.pop().label} falls back to {started.device}"))
         if not outcome.of(Started):
-            where, (why, details) = "" if number is None else f" on cuda:{number}", outcome.problem()
-            message = f"{renderer.title} does not start{where}: {why}"
+            where = "" if number is None else f" on cuda:{number}"
+            message = f"{renderer.title} does not start{where}: {outcome.problem()[0]}"
             fix = f"`render-check doctor --renderer {renderer.name}` shows each layer."
-            choice.findings.append(finding("backend-unavailable", message, cause=details[-400:].strip(), fix=fix))
+            choice.findings.append(finding("backend-unavailable", message, fix=fix))
     return choice
 
 

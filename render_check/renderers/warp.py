@@ -79,7 +79,8 @@ class WarpAdapter(RendererAdapter):
         if mode == "depth":
             far = self._model.vis.map.zfar * self._model.stat.extent
             mujoco_warp.get_depth(context, camera, far, out)
-            return np.where(out.numpy() > 0, out.numpy() * far, far)  # a ray that hits nothing gives 0
+            # A ray that hits nothing gives 0.
+            return np.asarray(np.where(out.numpy() > 0, out.numpy() * far, far))
         mujoco_warp.get_segmentation(context, camera, out)
         return np.array(out.numpy()[..., 0])
 

@@ -30,7 +30,7 @@ class ObjectGuard(Protocol):
 
 
 def guard_of(holder: Any) -> ObjectGuard | None:
-    return getattr(holder, "__dict__", {}).get("render_guard")  # type: ignore[no-any-return]
+    return getattr(holder, "__dict__", {}).get("render_guard")
 
 
 def old_state(pictures: Pictures, cause: str, changed_by: str, fix: str) -> Finding:

@@ -43,7 +43,9 @@ class _Pictures:
 
 def _matrices(document: Document) -> list[dict[str, Any]]:
     matrices = []
-    for device in document["environment"].get("devices", []) if "results" in document else []:
+    for device in (
+        document["environment"].get("devices", []) if "results" in document and document["kind"] != "soak" else []
+    ):
         rows: dict[str, dict[str, Any]] = {}
         for result in document["results"]:
             if place_of(result) == place_of(device):
@@ -78,6 +80,21 @@ def _memory(document: Document) -> dict[str, Any]:
     }
 
 
+def _soak(document: Document) -> dict[str, Any]:
+    if document["kind"] != "soak":
+        return {}
+    from render_check.memory.results import Series
+    from render_check.report.plots import course_plots, plots_of, to_svg
+    from render_check.report.soak_text import what_was_done
+
+    plots = [plot for course in document.get("courses", []) for plot in course_plots(course)]
+    plots += plots_of(list(map(Series.from_json, document.get("series", []))))
+    return {
+        "done": [(place_of(result), what_was_done(result)) for result in document.get("results", [])],
+        "plots": [Markup(to_svg([plot], on_page=True)) for plot in plots[:_MOST_PLOTS]],
+    }
+
+
 def _shown(value: object) -> object:
     return xml_text(value[:_LONGEST_TEXT]) if type(value) is str else value
 
@@ -101,6 +118,7 @@ def to_html(document: Document) -> bytes:
         matrices=_matrices(numbered),
         pictures=_Pictures(document),
         memory=_memory(document),
+        soak=_soak(document),
         timelines=timelines(document),
         place_in_dataset=lambda found: Finding.from_json(found).place,
         device_table=(DEVICE_COLUMNS, device_rows(document)),

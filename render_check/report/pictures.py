@@ -5,10 +5,12 @@ from __future__ import annotations
 import base64
 import contextlib
 import hashlib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 ROLES = ("golden", "observed", "diff")
+_DECIDING_BUDGET = 1_000_000
 _PNG = b"\x89PNG\r\n\x1a\n"
 
 
@@ -39,6 +41,15 @@ class PictureBudget:
         self.budget -= size
         self.pictures.update(new)
         return keys
+
+
+def embed_pictures(results: Iterable[Any]) -> dict[str, str]:
+    """Give each failure that decides a run the keys of its pictures, and return those for the report."""
+    budget = PictureBudget(_DECIDING_BUDGET)
+    for result in results:
+        if result.decides and result.failed:
+            result.pictures = budget.add(load_pictures(result.images, budget.budget))
+    return budget.pictures
 
 
 def pictures_of(case: dict[str, Any], document: dict[str, Any]) -> dict[str, str]:

@@ -19,14 +19,16 @@ _TITLE_LENGTH = 76
 _COLOURS = {"axis": "#8b929b", "text": "#57606a", "on": "#2f7ed8", "off": "#8b929b", "fit": "#e5484d"}
 
 Point = Tuple[float, float]
+# The point, whether the text ends there, the text, and its colour's name.
+Label = Tuple[Point, bool, str, str]
+_AXES: list[Point] = [(_LEFT, _TOP), (_LEFT, _BOTTOM), (_RIGHT, _BOTTOM)]
 
 
 @dataclass
 class Plot:
     title: str
     lines: list[tuple[str, list[Point]]] = field(default_factory=list)
-    # The point, whether the text ends there, the text, and its colour's name.
-    labels: list[tuple[Point, bool, str, str]] = field(default_factory=list)
+    labels: list[Label] = field(default_factory=list)
 
 
 def plots_of(series: list[Series]) -> list[Plot]:
@@ -41,6 +43,34 @@ def plots_of(series: list[Series]) -> list[Plot]:
     return [_plot(each, twins.get((each.of, each.quantity, each.per))) for each in shown]
 
 
+def course_plots(course: dict[str, Any]) -> list[Plot]:
+    """A soak's frame time and its count of wrong frames, over time."""
+    seconds, plots = course["seconds"], []
+    curves = {
+        "time for a frame": ([1000 * each for each in course["frame_seconds"]], "on", "{:.3g} ms"),
+        "wrong frames so far": (course["faulty_frames"], "fit" if any(course["faulty_frames"]) else "on", "{:,.0f}"),
+    }
+    for name, (values, style, unit) in curves.items() if seconds else ():
+        high, title = max(values) or 1, f"{course['place']}: {name}"
+        points = [_place(x / seconds[-1], y / high) for x, y in zip(seconds, values)]
+        labels: list[Label] = [
+            ((4, 16), False, title, "text"),
+            *_axis_labels(unit.format(0), unit.format(high), formatting.duration(seconds[-1])),
+        ]
+        plots.append(Plot(title, [("axis", _AXES), (style, points)], labels))
+    return plots
+
+
+def _place(across: float, up: float) -> Point:
+    """From shares of the axes."""
+    return round(_LEFT + (_RIGHT - _LEFT) * across, 1), round(_BOTTOM - (_BOTTOM - _TOP) * min(1.0, max(0.0, up)), 1)
+
+
+def _axis_labels(low: str, high: str, length: str) -> list[Label]:
+    ends = {(_LEFT - 6, _TOP + 10): high, (_LEFT - 6, _BOTTOM): low, (_RIGHT, _BOTTOM + 18): length}
+    return [(point, True, text, "text") for point, text in ends.items()]
+
+
 def _plot(series: Series, twin: Series | None) -> Plot:
     values, end = series.y + (twin.y if twin else []), max(series.x[-1], twin.x[-1] if twin else 0) or 1
     # A flat series must look flat, and not fill the plot with its jitter.
@@ -48,11 +78,10 @@ def _plot(series: Series, twin: Series | None) -> Plot:
     low, high = max(0.0, min(values) - margin), max(values) + margin
 
     def place(x: float, y: float) -> Point:
-        height = min(1.0, max(0.0, (y - low) / (high - low)))
-        return round(_LEFT + (_RIGHT - _LEFT) * x / end, 1), round(_BOTTOM - (_BOTTOM - _TOP) * height, 1)
+        return _place(x / end, (y - low) / (high - low))
 
     plot = Plot(f"{formatting.name(series)} of {series.of}: {formatting.verdict(series)}")
-    plot.lines.append(("axis", [(_LEFT, _TOP), (_LEFT, _BOTTOM), (_RIGHT, _BOTTOM)]))
+    plot.lines.append(("axis", _AXES))
     for style, each in (("off", twin), ("on", series)):
         if each:
             plot.lines.append((style, list(map(place, each.x, each.y))))
@@ -67,9 +96,7 @@ def _plot(series: Series, twin: Series | None) -> Plot:
             formatting.verdict(series).partition("; full")[0],
             "fit" if series.trend.verdict == "leak" else "text",
         ),
-        ((_LEFT - 6, _TOP + 10), True, formatting.amount(high, series.quantity), "text"),
-        ((_LEFT - 6, _BOTTOM), True, formatting.amount(low, series.quantity), "text"),
-        ((_RIGHT, _BOTTOM + 18), True, length, "text"),
+        *_axis_labels(formatting.amount(low, series.quantity), formatting.amount(high, series.quantity), length),
         ((_LEFT, _BOTTOM + 18), False, "red: the fit" + ", grey: rendering off" * bool(twin), "text"),
     ]
     return plot

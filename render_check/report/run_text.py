@@ -84,7 +84,8 @@ def _checks_made(tally: Tally) -> str:
     if not tally.frames:
         only_pixels = ". Only pixels were checked, by the program's guards: no MuJoCo renderer was seen"
         return only_pixels if checks["pixels"] else ""
-    made = f". Checked: {'GL contexts, and ' * bool(checks['contexts'])}the picture against the state in {checks['state']} frame(s)"
+    contexts = "GL contexts, and " * bool(checks["contexts"])
+    made = f". Checked: {contexts}the picture against the state in {checks['state']} frame(s)"
     if checks["pixels"]:
         return (
             f"{made}; guards checked the pixels of {checks['pixels']} observed frame(s), and traced {checks['tracing']}"

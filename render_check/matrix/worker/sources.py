@@ -84,9 +84,11 @@ class SceneSource(FrameSource):
 class EnvSource(FrameSource):
     """A pose is a step of this renderer's own seeded episode."""
 
+    _step: int | None
+
     def __init__(self, spec: EnvSpec, size: Size, renderer_index: int) -> None:
-        self._seed = (spec.seed + renderer_index) * POSES_PER_RENDERER
-        self._step: int | None = None
+        self._first_seed = spec.seed
+        self.begin_episode(renderer_index)
         # Entered for each reset or step, with the env and whether it is a reset.
         self.around_calls: Callable[..., ContextManager[None]] = lambda env, resets: contextlib.nullcontext()
         self.env: running.Running = _seeded(self._seed, partial(running.start, spec, size, self._seed))
@@ -102,6 +104,11 @@ class EnvSource(FrameSource):
             with self.around_calls(self.env, resets=not step):
                 _seeded(self._seed + step, partial(self.env.step if step else self.env.reset, self._seed + step))
         self._step = wanted
+
+    def begin_episode(self, number: int) -> None:
+        """Each has seeds of its own. The env is reset at the next pose."""
+        self._seed = (self._first_seed + number) * POSES_PER_RENDERER
+        self._step = None
 
     def reset_before_next_pose(self) -> None:
         self._step = None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable
 
 from render_check.isolation import channel
 from render_check.memory.events import Measured
@@ -14,7 +14,7 @@ from render_check.memory.worker.sampler import Sampler
 
 _STEPS = 5
 # Each is tried if its library is loaded, after those above it.
-_CLEAN_UPS = {
+_CLEAN_UPS: dict[str, tuple[str, Callable[[Any], object]]] = {
     "gc.collect()": ("gc", lambda _: gc.collect()),
     "sapien.render.clear_cache()": ("sapien", lambda sapien: sapien.render.clear_cache()),
     "torch.cuda.empty_cache()": ("torch", lambda torch: torch.cuda.empty_cache()),

@@ -1,0 +1,1 @@
+"""`render-check soak`: rendering for a long time, and proving every frame."""

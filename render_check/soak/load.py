@@ -1,0 +1,76 @@
+"""Training a small network on the GPU that renders, on a thread of the same process, as a learner does."""
+
+from __future__ import annotations
+
+import threading
+from typing import Any
+
+from render_check.findings import CannotCheck
+from render_check.soak.events import Counts
+
+# It takes at most the first, and starts only where that leaves most of what was free.
+_MOST_BYTES, _LEAST_FREE_BYTES = 1e9, 4e9
+_BATCH, _SIDE = 256, 84
+
+
+class Training:
+    def __init__(self, gpu_uuid: str | None, counts: Counts) -> None:
+        """Raises CannotCheck if it cannot train on that GPU."""
+        try:
+            import torch
+        except ImportError as error:
+            raise CannotCheck(
+                f"--load cuda needs PyTorch, which does not load: {error}", "pip install torch"
+            ) from error
+        self._counts, self._stopping, self.error = counts, threading.Event(), ""
+        self._device = _cuda_device(torch, gpu_uuid)
+        free, total = torch.cuda.mem_get_info(self._device)
+        if free < _LEAST_FREE_BYTES:
+            raise CannotCheck(
+                f"--load cuda needs {_LEAST_FREE_BYTES / 1e9:g} GB free on the GPU, and {free / 1e9:.1f} is"
+            )
+        torch.cuda.set_per_process_memory_fraction(_MOST_BYTES / total, self._device)
+        layers = [torch.nn.Conv2d(3, 32, 8, 4), torch.nn.ReLU(), torch.nn.Conv2d(32, 64, 4, 2), torch.nn.ReLU()]
+        self._network = torch.nn.Sequential(*layers, torch.nn.Flatten(), torch.nn.Linear(64 * 9 * 9, 8)).to(
+            self._device
+        )
+        self._optimiser = torch.optim.Adam(self._network.parameters())
+        # Here, so that the memory which it takes is not read as growth.
+        self._step()
+        self._thread = threading.Thread(target=self._train, name="training", daemon=True)
+        self._thread.start()
+
+    def _step(self) -> None:
+        import torch
+
+        images = torch.rand(_BATCH, 3, _SIDE, _SIDE, device=self._device)
+        loss = (self._network(images) - images[:, 0, 0, :8]).square().mean()
+        self._optimiser.zero_grad()
+        loss.backward()
+        self._optimiser.step()
+        loss.item()  # waits for the GPU, which lets the renderer's thread run
+        self._counts.training_steps += 1
+
+    def _train(self) -> None:
+        try:
+            while not self._stopping.is_set():
+                self._step()
+        except Exception as error:
+            self.error = f"the training failed: {error}"
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._thread.join()
+
+
+def _cuda_device(torch: Any, gpu_uuid: str | None) -> int:
+    count = torch.cuda.device_count()
+    if not count:
+        raise CannotCheck(f"--load cuda needs a GPU, and PyTorch {torch.__version__} finds none")
+    uuids = [str(getattr(torch.cuda.get_device_properties(index), "uuid", "")) for index in range(count)]
+    if gpu_uuid in uuids:
+        return uuids.index(gpu_uuid)
+    if count > 1 or (gpu_uuid and uuids[0]):
+        fix = "Name one GPU in CUDA_VISIBLE_DEVICES."
+        raise CannotCheck(f"none of PyTorch's {count} GPU(s) is known to be the one that renders", fix)
+    return 0

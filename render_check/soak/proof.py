@@ -1,0 +1,82 @@
+"""From frames that were drawn more than once, to which of them are wrong. No GL, and no processes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Dict, NamedTuple
+
+import numpy as np
+
+from render_check.frames.checker import FrameChecker
+from render_check.frames.convert import to_rgb_pair
+from render_check.frames.measure import nearly_equal
+from render_check.frames.pixels import Array
+from render_check.sim.redraw import Pictures
+
+# By stream.
+Images = Dict[str, Array]
+# The state of the frame that recurs.
+REFERENCE = -1
+
+
+class Drawn(NamedTuple):
+    frame: int
+    seconds: float
+    state: int
+    images: Images
+    # Whatever shows that the simulator really was in the same state both times. Bytes, if it may not show all of it.
+    witness: Any = None
+
+
+def differing_stream(a: Drawn, b: Drawn) -> str | None:
+    for stream, image in a.images.items():
+        other = b.images.get(stream)
+        if other is None or (other.shape, other.dtype) != (image.shape, image.dtype):
+            return stream
+        if not np.array_equal(image, other, equal_nan=image.dtype.kind == "f"):
+            pair = to_rgb_pair(image, other)
+            # Where part of the state is hidden, it may have moved an edge.
+            if Pictures(*pair).visibly_differ if isinstance(a.witness, bytes) else not nearly_equal(*pair):
+                return stream
+    return None
+
+
+def same(a: Drawn, b: Drawn) -> bool:
+    return differing_stream(a, b) is None
+
+
+def pairs_of(block: Sequence[Drawn]) -> list[tuple[Drawn, Drawn]]:
+    """The two frames of each state, in the order in which the second ones were drawn."""
+    first: dict[int, Drawn] = {}
+    return [(first[each.state], each) for each in block if first.setdefault(each.state, each) is not each]
+
+
+def passing_faults(disagreeing: Sequence[tuple[Drawn, Drawn]], again: Mapping[int, Drawn]) -> list[tuple[Drawn, Drawn]]:
+    """Each wrong frame with a right one, where the renderer is sound again and `again` has the states a third time."""
+    faults = []
+    for first, second in disagreeing:
+        third = again[first.state]
+        if third.witness != first.witness:
+            faults.append((second, first))
+        else:
+            faults += [(each, third) for each in (first, second) if not same(each, third)] or [(second, first)]
+    return sorted(faults, key=lambda fault: fault[0].frame)
+
+
+def first_of_lasting(block: Sequence[Drawn], again: Mapping[int, Drawn]) -> int:
+    """The place in `block` at which a fault began that is still there, so that `again` shows how it looks.
+
+    The block ends with its reference frame, which is wrong.
+    """
+    disagreeing = (
+        second for first, second in pairs_of(block) if first.witness == second.witness and not same(first, second)
+    )
+    place = next(disagreeing, block[-1]).frame - block[0].frame
+    while place and (same(before := block[place - 1], again[before.state]) or _is_garbage(before)):
+        place -= 1
+    return place
+
+
+def _is_garbage(drawn: Drawn) -> bool:
+    found = (each for image in drawn.images.values() for each in FrameChecker(layout="HWC").check(image))
+    return any(each.code in ("black", "noise", "not-finite") for each in found)

@@ -1,0 +1,200 @@
+"""A soak's worker. It draws blocks of new states, each twice, with the reference frame after every block."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from render_check.contexts.pinning import pin_device
+from render_check.devices.probe import tell_device
+from render_check.envs.making import import_env_module
+from render_check.findings import CannotCheck, Finding
+from render_check.goldens.scenes import GOLDEN_POSES
+from render_check.isolation import channel
+from render_check.isolation.events import Phase
+from render_check.isolation.preload_mujoco import import_with_gl
+from render_check.memory.worker.sampler import Sampler
+from render_check.renderers.starting import note_slow_renderers
+from render_check.renderers.table import APIS
+from render_check.soak import proof
+from render_check.soak.events import Counting, Counts, FirstLook, Found, Refused, Task, WrongFrame
+from render_check.soak.load import Training
+from render_check.soak.proof import REFERENCE, Drawn
+from render_check.soak.subjects import Env, Scenes, Subject
+
+STARTING = "starting"
+MOST_EVIDENCE = 8
+# The shares of the time that go to new renderers, to the rays and to reading the memory.
+_RENEWING, _RAYS, _MEMORY = 0.04, 0.02, 0.01
+
+
+def run(folder: Path, task: Task) -> None:
+    with channel.reporting(folder):
+        channel.emit(folder, Phase(STARTING, may_wait=True))
+        counts = Counts.create(folder)
+        channel.emit(folder, Counting(folder))
+        pin_device()
+        import_with_gl("mujoco" if task.env else APIS[task.api].module)
+        if task.env:
+            import_env_module(task.env)
+        note_slow_renderers(folder)
+        try:
+            channel.emit(folder, Phase(STARTING, may_wait=True))
+            training = Training(task.gpu_uuid, counts) if task.load else None
+            _Soak(folder, task, counts).run(lambda: training.error if training else "")
+        except CannotCheck as refusal:
+            channel.emit(folder, Refused(str(refusal), refusal.details))
+            return
+        if training:
+            training.stop()
+
+
+class _Chore:
+    """Work that is done as often as it can be within its share of the time."""
+
+    def __init__(self, work: Callable[[], None], share: float, due: float = 0.0) -> None:
+        self._work, self._share, self._due = work, share, due
+
+    def do_if_due(self) -> None:
+        if (began := time.monotonic()) >= self._due:
+            self._work()
+            self._due = began + (time.monotonic() - began) / self._share
+
+
+class _Soak:
+    def __init__(self, folder: Path, task: Task, counts: Counts) -> None:
+        self._folder, self._task, self._counts = folder, task, counts
+        self._subject: Subject = (Env if task.env else Scenes)(task, self._found)
+        self._sampler, self._started = Sampler(), time.monotonic()
+        self._references: dict[str, Drawn] = {}
+        self._told: set[str] = set()
+        self._evidence = self._last_found = 0
+        # Whether the latest reference frame was wrong, and stayed so.
+        self._is_broken = False
+        self._last: Drawn | None = None
+
+    def run(self, load_problem: Callable[[], str]) -> None:
+        task, counts = self._task, self._counts
+        self._open()
+        tell_device(self._folder)
+        channel.emit(self._folder, Phase("rendering"))
+        self._started = time.monotonic()
+        chores = [_Chore(self._renew, _RENEWING), _Chore(self._check_rays, _RAYS), _Chore(self._read_memory, _MEMORY)]
+        while time.monotonic() - self._started < task.seconds and (not task.frames or counts.frame < task.frames):
+            self._prove_block()
+            if problem := load_problem():
+                raise CannotCheck(problem)
+            for chore in chores:
+                chore.do_if_due()
+        self._prove([])
+        self._read_memory()
+        self._subject.close()
+
+    def _count_frame(self) -> None:
+        self._counts.frame += 1
+
+    def _draw(self, state: int) -> Drawn:
+        counts, began = self._counts, time.monotonic()
+        self._count_frame()
+        images, witness = self._subject.draw(state)
+        now = time.monotonic()
+        counts.drawing_seconds += now - began
+        counts.seconds = now - self._started
+        return Drawn(counts.frame, began - self._started, state, images, witness)
+
+    def _open(self) -> None:
+        self._subject.open()
+        self._counts.renderers += 1
+        if (name := self._subject.name) in self._references:
+            self._prove([])
+            return
+        first = self._references[name] = self._draw(REFERENCE)
+        if not self._task.env:
+            drawn = [first, *map(self._draw, GOLDEN_POSES[1:])]
+            poses = {pose: channel.store(self._folder, each.images[name]) for pose, each in zip(GOLDEN_POSES, drawn)}
+            channel.emit(self._folder, FirstLook(name, poses, first.frame))
+
+    def _renew(self) -> None:
+        self._subject.close()
+        self._open()
+
+    def _check_rays(self) -> None:
+        self._counts.ray_checks += self._subject.check_rays(self._count_frame)
+
+    def _read_memory(self) -> None:
+        reading = self._sampler.read()
+        self._counts.ram, self._counts.gpu = reading["ram"], -1 if reading["gpu"] is None else reading["gpu"]
+
+    def _is_right(self, reference: Drawn) -> bool:
+        first = self._references[self._subject.name]
+        self._counts.references += 1
+        return first.witness != reference.witness or proof.same(first, reference)
+
+    def _prove_block(self) -> None:
+        self._prove(self._subject.new_block(self._counts.drawing_seconds / self._counts.frame))
+
+    def _prove(self, states: Sequence[int]) -> None:
+        counts, block = self._counts, [*map(self._draw, states), self._draw(REFERENCE)]
+        pairs, reference = proof.pairs_of(block), self._references[self._subject.name]
+        comparable = [(first, second) for first, second in pairs if first.witness == second.witness]
+        disagreeing = [pair for pair in comparable if not proof.same(*pair)]
+        is_right = self._is_right(block[-1])
+        lasts = not is_right and (self._is_broken or not self._is_right(self._draw(REFERENCE)))
+        faults: list[tuple[Drawn, Drawn]] = []
+        if lasts and self._is_broken:
+            counts.faulty += len(block)
+        elif lasts or disagreeing:
+            again = {state: self._draw(state) for state in dict.fromkeys(states)}
+            faults = proof.passing_faults(disagreeing, again)
+        if lasts and not self._is_broken:
+            place = proof.first_of_lasting(block, again)
+            # No right frame of its own state may ever have been drawn.
+            right, wrong = next((pair for pair in disagreeing if pair[1] is block[place]), (reference, block[-1]))
+            self._tell(block[place], right, wrong, block[place - 1] if place else self._last, lasts=True)
+            counts.faulty += len(block) - place
+        elif not lasts:
+            self._require_repeating(pairs, faults)
+            for wrong, right in faults + [(block[-1], reference)] * (not is_right):
+                place = wrong.frame - block[0].frame
+                self._tell(wrong, right, wrong, block[place - 1] if place else self._last, lasts=False)
+                counts.faulty += 1
+        unproved = 2 * (len(pairs) - len(comparable))
+        counts.checked += len(block) - unproved
+        counts.unproved += unproved
+        counts.states += len(pairs)
+        self._is_broken, self._last = lasts, block[-1]
+
+    def _require_repeating(self, pairs: list[tuple[Drawn, Drawn]], faults: list[tuple[Drawn, Drawn]]) -> None:
+        """Of an env's first episode. If that is never the same twice, a difference proves nothing."""
+        diverged = sum(first.witness != second.witness for first, second in pairs)
+        if (
+            self._task.env
+            and not self._counts.states
+            and pairs
+            and (diverged > len(pairs) / 2 or len(faults) > len(pairs))
+        ):
+            fix = "Draw all its randomness from the seed of reset(), or turn the randomisation off with --env-arg."
+            raise CannotCheck("the env does not repeat under a seed, so its frames cannot be proved", fix)
+
+    def _tell(self, first: Drawn, right: Drawn, wrong: Drawn, before: Drawn | None, *, lasts: bool) -> None:
+        """`first` is the frame to report, and the next two show its fault."""
+        self._evidence += 1
+        if self._evidence <= MOST_EVIDENCE:
+            stream = proof.differing_stream(right, wrong) or next(iter(right.images))
+            images = [each.images.get(stream) if each else None for each in (right, wrong, before)]
+            good, bad, earlier = (None if image is None else channel.store(self._folder, image) for image in images)
+            assert good
+            channel.emit(
+                self._folder, WrongFrame(first.frame, first.seconds, stream, good, bad or good, lasts, earlier)
+            )
+
+    def _found(self, found: Finding) -> None:
+        counts = self._counts
+        if found.severity == "error" and self._last_found != counts.frame and not self._is_broken:
+            self._last_found = counts.frame
+            counts.faulty += 1
+        if found.code not in self._told:
+            self._told.add(found.code)
+            channel.emit(self._folder, Found(replace(found, step=counts.frame, time=round(counts.seconds, 3))))

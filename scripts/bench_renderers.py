@@ -1,0 +1,98 @@
+"""Benchmarks of the other renderers, each as a ratio within one run.
+
+bench_renderers.py matrix sapien filament warp    each default run, against a process that draws one frame
+bench_renderers.py step PickCube-v1               a guarded ManiSkill step, against a plain one
+bench_renderers.py healthy PickCube-v1 ...        what the guard says of 500 random steps of each task
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from typing import Any
+
+import render_check
+from render_check.renderers.starting import WITHOUT_GL
+
+ONE_FRAME = """
+import sys
+from render_check.goldens.scenes import DEFAULT_SIZE, scene_path
+from render_check.renderers.table import EVERY_API
+adapter = EVERY_API[sys.argv[1]].adapter(str(scene_path("workshop")), DEFAULT_SIZE)
+adapter.set_pose(0)
+adapter.draw("rgb")
+"""
+
+
+def seconds_of(*arguments: str) -> float:
+    started = time.perf_counter()
+    with tempfile.TemporaryDirectory() as folder:
+        variables = {**os.environ, **WITHOUT_GL}
+        subprocess.run([sys.executable, *arguments], cwd=folder, env=variables, check=True, capture_output=True)
+    return time.perf_counter() - started
+
+
+def matrix(name: str, _steps: int) -> None:
+    # The median passes over the first, which fills the caches of kernels and shaders.
+    one = statistics.median(seconds_of("-c", ONE_FRAME, name) for _ in range(3))
+    whole = seconds_of("-m", "render_check", "--renderer", name)
+    print(f"{name}: one frame {one:.1f} s, the default run {whole:.1f} s, ratio {whole / one:.1f} (at most 30)")
+
+
+def make(task: str, mode: str) -> Any:
+    import gymnasium
+    import mani_skill.envs  # noqa: F401 - it registers the tasks
+
+    env = gymnasium.make(task, obs_mode=mode)
+    env.action_space.seed(0)
+    return env
+
+
+def step(task: str, steps: int) -> None:
+    """Two envs take the same actions in turn, and change places at each step, so that both meet the same load."""
+    envs = [make(task, "rgb"), render_check.guard(make(task, "rgb"))]
+    times: list[list[float]] = [[], []]
+    for number in range(steps):
+        action = envs[0].action_space.sample()
+        for which in (number % 2, 1 - number % 2):
+            if not number % 50:
+                envs[which].reset(seed=number)
+            started = time.perf_counter()
+            envs[which].step(action)
+            times[which].append(time.perf_counter() - started)
+    ratio = statistics.median(guarded / plain for plain, guarded in zip(*times))
+    print(f"{task}: a plain step {1000 * statistics.median(times[0]):.2f} ms, guarded {ratio:.3f} (at most 1.03)")
+
+
+def healthy(task: str, steps: int) -> None:
+    env = render_check.guard(make(task, "rgb+depth+segmentation"), on_fault="warn", evidence_dir=None)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", render_check.RenderWarning)
+        env.reset(seed=0)
+        for _ in range(steps):
+            if any(env.step(env.action_space.sample())[2:4]):
+                env.reset()
+    said = [str(each.message).splitlines()[0] for each in caught if each.category is render_check.RenderWarning]
+    print(task, env.render_guard.counters, said, flush=True)
+    env.close()
+
+
+def main() -> None:
+    benchmarks = {"matrix": matrix, "step": step, "healthy": healthy}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("benchmark", choices=list(benchmarks))
+    parser.add_argument("names", nargs="+")
+    parser.add_argument("--steps", type=int, default=500)
+    parsed = parser.parse_args()
+    for name in parsed.names:
+        benchmarks[parsed.benchmark](name, parsed.steps)
+
+
+if __name__ == "__main__":
+    main()

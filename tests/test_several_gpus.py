@@ -1,0 +1,216 @@
+"""The real MuJoCo, dm_control and robosuite, on a libEGL and an NVML that show llvmpipe as several GPUs."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from conftest import ROOT, give_up, run_cli, run_python, stack_python
+from test_doctor import system_library
+
+from render_check.devices.egl import EglDevice
+from render_check.devices.holding import Inventory, holding
+from render_check.devices.nvidia import Gpu
+
+SCENE = ("--api", "mujoco", "--pattern", "single", "--scene", "terrain")
+ONE_LOOP = ("--only", "close")
+FACTORIES = """
+import multiprocessing, os
+
+def make():
+    from dm_control import suite
+    from dm_control.suite.wrappers import pixels
+    env = suite.load("cartpole", "balance", task_kwargs={"random": 0})
+    env.physics.model.vis.quality.shadowsize = 0
+    return pixels.Wrapper(env, render_kwargs={"width": 32, "height": 32, "camera_id": 0})
+
+def with_a_worker():
+    worker = multiprocessing.get_context("spawn").Process(target=draw)
+    worker.start()
+    worker.join()
+    return make()
+
+def draw():
+    import mujoco
+    mujoco.GLContext(8, 8).make_current()
+
+def own_choice():
+    from mujoco.egl import egl_ext
+    from OpenGL import EGL
+    import mujoco.egl
+    devices = (EGL.EGLDeviceEXT * 2)()
+    egl_ext._eglQueryDevicesEXT(2, devices, EGL.EGLint())
+    egl_ext.eglQueryDevicesEXT = lambda: [devices[0]] * 2
+    import gymnasium
+    return gymnasium.make("InvertedPendulum-v5", render_mode="rgb_array", width=32, height=32)
+"""
+
+
+def uuid_of(number):
+    text = f"{0xA0 + number:02x}" * 16
+    return f"GPU-{text[:8]}-{text[8:12]}-{text[12:16]}-{text[16:20]}-{text[20:]}"
+
+
+@pytest.fixture(scope="session")
+def stand_in(tmp_path_factory):
+    if not shutil.which("gcc"):
+        give_up("gcc is not installed; `scripts/test --all` installs it")
+    folder = tmp_path_factory.mktemp("gpus")
+    real, ours = folder / "real.so", folder / "libEGL.so.1"
+    # Linked against an empty library with no name of its own, whose place the real one then takes.
+    subprocess.run(["gcc", "-shared", "-x", "c", "/dev/null", "-o", real], check=True)
+    flags = ["-shared", "-fPIC", f'-DREAL_EGL="{real}"', "-Wl,--no-as-needed,-Bsymbolic"]
+    subprocess.run(["gcc", *flags, ROOT / "tests/programs/several_gpus.c", real, "-o", ours], check=True)
+    real.unlink()
+    real.symlink_to(system_library("libEGL.so.1"))
+    for name in ("libEGL.so", "libnvidia-ml.so.1"):
+        (folder / name).symlink_to(ours)
+    return {"LD_LIBRARY_PATH": str(folder), "force_gl_renderer": "NVIDIA Stand-in"}
+
+
+@pytest.fixture
+def node(stand_in, tmp_path):
+    """Runs the program on these GPUs. Its `touched` has the numbers of those that any process opened."""
+    (tmp_path / "factories.py").write_text(FACTORIES)
+
+    def run(gpus, *arguments, **variables):
+        log = Path(tmp_path, "touched.txt")
+        log.write_text("")
+        done = run_cli(tmp_path, *arguments, GPUS=gpus, GPU_LOG=str(log), **stand_in, **variables)
+        done.touched = sorted(set(map(int, log.read_text().split())))
+        done.statuses = {each["device"]: each["status"] for each in (done.report or {}).get("results", [])}
+        done.told = " ".join(found["message"] for found in (done.report or {}).get("findings", []))
+        return done
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("gpus", "variables", "words"),
+    [
+        ("0 1d", {}, "egl:1 does not start, which is GPU 1"),
+        ("0n 1dnc", {"NO_NVML": "1"}, "egl:1 does not start"),
+        ("0 1x", {}, "EGL does not list it"),
+        ("0 1xl", {}, "GPU 1 does not answer"),
+        ("0n 1x", {"NO_NVML": "1", "CUDA_VISIBLE_DEVICES": "0,1"}, "no EGL device was found for '1'"),
+    ],
+)
+def test_a_gpu_that_is_dead_or_not_listed_is_named_and_the_rest_are_checked(node, gpus, variables, words):
+    run = node(gpus, "--device", "all", "--require-gpu", *SCENE, **variables)
+    assert (run.code, run.statuses) == (3, {0: "ok"}) and words in run.told and words in run.out
+
+
+def test_the_schedulers_count_shows_a_gpu_that_nothing_else_does(node):
+    run = node("0n 1x", "--device", "all", "--expect-gpus", "2", *SCENE, NO_NVML="1")
+    assert run.code == 3 and "2 GPU(s) were expected, and 1 were found" in run.told
+
+
+def test_under_a_permuted_order_the_bad_gpu_is_the_one_that_is_blamed(node):
+    run = node("1b 0", "--device", "all", *SCENE, "--api", "dm_control")
+    assert (run.code, run.statuses) == (1, {0: "corrupt", 1: "ok"})
+    assert all(each["drew_on"] == [each["device"]] for each in run.report["results"])
+    assert f"GPU-{run.report['environment']['devices'][0]['uuid']}" == uuid_of(1)
+
+
+@pytest.mark.parametrize(
+    ("gpus", "visible", "variables"),
+    [("2 0 1", "1", {}), ("2 0 1", uuid_of(1)[:12], {}), ("2n 0n 1n", "1", {"NO_NVML": "1"})],
+)
+def test_only_the_jobs_own_gpu_is_touched(node, gpus, visible, variables):
+    run = node(gpus, "--device", "all", *SCENE, "--api", "dm_control", CUDA_VISIBLE_DEVICES=visible, **variables)
+    assert (run.code, run.statuses, run.touched) == (0, {2: "ok"}, [1])
+
+
+@pytest.mark.parametrize("variables", [{"CUDA_VISIBLE_DEVICES": "1"}, {"SLURM_JOB_ID": "7"}])
+@pytest.mark.parametrize("command", [SCENE, ("memory", *ONE_LOOP), ("soak",)])
+def test_another_jobs_gpu_is_refused_even_by_name(node, command, variables):
+    run = node("0 1", *command, "--device", "0", **variables)
+    assert (run.code, run.touched) == (3, []) and "egl:0 is not this job's GPU" in run.told
+
+
+def test_a_gpu_in_mig_mode_is_named_and_is_no_fault(node):
+    run = node("0 1m", "--device", "all", "--require-gpu", *SCENE)
+    assert (run.code, run.statuses) == (0, {0: "ok"}) and "MIG mode" in run.told
+    assert "MIG mode" in node("0m", "doctor", "--backend", "egl").report["findings"][0]["message"]
+
+
+@pytest.mark.thorough
+def test_twelve_devices_are_each_checked_although_the_libraries_list_ten(node):
+    gpus = "0 1 2 3 4 5 6 7 8 9 10b 11"
+    run = node(gpus, "--device", "all", *SCENE)
+    assert run.code == 1 and run.statuses == {number: "corrupt" if number == 10 else "ok" for number in range(12)}
+    assert "first 10 devices" in run.told
+    run = node(gpus, "memory", "--env", "factories.py:make", *ONE_LOOP, "--device", "11")
+    assert (run.code, run.touched) == (0, [11])
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    ("arguments", "variables", "device", "gpu"),
+    [(("--device", "0"), {}, 0, 1), ((), {"CUDA_VISIBLE_DEVICES": uuid_of(0)}, 1, 0)],
+)
+def test_a_users_env_draws_where_the_report_says(node, arguments, variables, device, gpu):
+    run = node("1 0", "--env", "factories.py:make", "--pattern", "single", *arguments, **variables)
+    assert (run.code, run.touched, run.result("env", "single")["drew_on"]) == (0, [gpu], [device])
+    assert ("gpu-mismatch" in run.codes()) == bool(variables)
+    run = node("1 0", "memory", "--env", "factories.py:with_a_worker", *ONE_LOOP, *arguments, **variables)
+    assert (run.code, run.touched, run.report["environment"]["devices"][0]["device"]) == (0, [gpu], device)
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("command", [("--pattern", "single", "--jobs", "1"), ("memory", *ONE_LOOP), ("soak",)])
+def test_an_env_that_picks_another_device_itself_is_no_pass(node, command):
+    run = node("0 1", *command, "--env", "factories.py:own_choice", "--device", "1")
+    assert run.code == 3 and "drew on egl:0, so egl:1 was not checked" in run.told
+
+
+def test_memory_does_not_measure_another_device_in_place_of_a_dead_one(node):
+    run = node("0 1d", "memory", "--env", "factories.py:make", *ONE_LOOP, "--device", "1")
+    assert (run.code, run.touched) == (3, [1]) and "egl:1 does not start" in run.told
+
+
+@pytest.mark.thorough
+def test_robosuite_goes_to_a_device_whose_number_is_not_among_the_visible_ones(node):
+    arguments = ("memory", "--env", "robosuite:Lift", *ONE_LOOP, "--size", "16")
+    run = node("3 0 1 2", *arguments, python=stack_python("robosuite"), CUDA_VISIBLE_DEVICES="3")
+    assert (run.code, run.touched) == (0, [3]), run.err
+
+
+def test_nvml_still_lists_processes_where_it_tells_no_memory(stand_in):
+    code = """
+        import os
+        from render_check.memory.worker.sampler import Sampler
+        assert Sampler().read()["gpu"] == 9e9
+    """
+    run_python(code, GPUS="0u", **stand_in)
+
+
+def nameless(*numbers):
+    return [EglDevice(index, False, cuda=number, nvidia=True) for index, number in enumerate(numbers)]
+
+
+@pytest.mark.parametrize(
+    ("devices", "visible", "held", "unchecked"),
+    [
+        (nameless(0, 1, 2), "2,0", [2, 0], 0),
+        # A driver that numbers only the visible ones.
+        (nameless(None, None, 0), "2", [2], 0),
+        (nameless(None, 1, 0), "GPU-aaaa,GPU-bbbb", [2, 1], 0),
+        (nameless(0, 1, 2), "GPU-aaaa", [], 1),
+        # A cgroup has hidden the others.
+        (nameless(0), "3", [0], 0),
+        (nameless(0, 1), "", [], 0),
+        (nameless(0, 1), "1,-1,0", [1], 0),
+        (nameless(0, 1), "NoDevFiles", [], 0),
+    ],
+)
+def test_which_devices_a_job_holds_where_only_cuda_numbers_are_told(devices, visible, held, unchecked):
+    found = holding(Inventory(devices), {"CUDA_VISIBLE_DEVICES": visible})
+    assert ([device.index for device in found.devices], len(found.unchecked)) == (held, unchecked)
+
+
+def test_mesas_second_entry_for_a_card_is_no_gpu_of_its_own():
+    card = EglDevice(0, False, cuda=0, uuid="aaaa", pci="0000:18:00.0", nvidia=True)
+    others = [EglDevice(1, False, pci=card.pci), EglDevice(2, False, pci="0000:99:00.0"), EglDevice(3, True)]
+    found = holding(Inventory([card, *others], [Gpu(0, "NVIDIA", "GPU-aaaa", card.pci)]), {})
+    assert ([device.index for device in found.devices], found.unchecked) == ([0, 2], [])
