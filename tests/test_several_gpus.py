@@ -60,11 +60,11 @@ def stand_in(tmp_path_factory):
     # Linked against an empty library with no name of its own, whose place the real one then takes.
     subprocess.run(["gcc", "-shared", "-x", "c", "/dev/null", "-o", real], check=True)
     flags = ["-shared", "-fPIC", f'-DREAL_EGL="{real}"', "-Wl,--no-as-needed,-Bsymbolic"]
-    subprocess.run(["gcc", *flags, ROOT / "tests/programs/several_gpus.c", real, "-o", ours], check=True)
+    for output in ([real, "-Wl,-soname,libEGL.so.1", "-o", ours], ["-o", folder / "libnvidia-ml.so.1"]):
+        subprocess.run(["gcc", *flags, ROOT / "tests/programs/several_gpus.c", *output], check=True)
     real.unlink()
     real.symlink_to(system_library("libEGL.so.1"))
-    for name in ("libEGL.so", "libnvidia-ml.so.1"):
-        (folder / name).symlink_to(ours)
+    (folder / "libEGL.so").symlink_to(ours)
     return {"LD_LIBRARY_PATH": str(folder), "force_gl_renderer": "NVIDIA Stand-in"}
 
 

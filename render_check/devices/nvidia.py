@@ -118,9 +118,9 @@ def _processes(handle: Any) -> dict[int, int]:
 
 
 def _rows(handle: Any, kind: str) -> list[Any]:
-    # The plain name calls the newest version of the query, which an older driver lacks.
+    # The plain name calls the newest version of the query, which an older driver lacks. That is no NVMLError.
     for version in ("", "_v2"):
-        with contextlib.suppress(pynvml.NVMLError):
+        with contextlib.suppress(Exception):
             if query := getattr(pynvml, f"nvmlDeviceGet{kind}RunningProcesses{version}", None):
                 return list(query(handle))
     return []

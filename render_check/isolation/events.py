@@ -34,6 +34,9 @@ class Phase(Event):
 class MayCompile(Event):
     """The job's renderer compiles shaders or kernels as it needs them, so from now on, work counts as progress."""
 
+    # False takes that back.
+    still: bool = True
+
 
 @dataclass(frozen=True)
 class Failed(Event):

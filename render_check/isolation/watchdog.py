@@ -51,7 +51,8 @@ class Watchdog:
         if new_events or counted != self._count:
             latest = new_events[-1].event if new_events else None
             self._may_wait, self._last_event, self._last_work = isinstance(latest, Phase) and latest.may_wait, now, now
-            self._may_compile |= any(isinstance(sent.event, MayCompile) for sent in new_events)
+            told = [sent.event.still for sent in new_events if isinstance(sent.event, MayCompile)]
+            self._may_compile = told[-1] if told else self._may_compile
             self._extensions, self._worked = 0, self._processor_seconds() if self._may_compile else 0.0
         if now - self._last_event > (allowed := self._timeouts.silence * (1 + self._extensions)):
             if not self._is_compiling():

@@ -13,7 +13,7 @@ from render_check.envs.making import import_env_module
 from render_check.findings import CannotCheck, Finding
 from render_check.goldens.scenes import GOLDEN_POSES
 from render_check.isolation import channel
-from render_check.isolation.events import Phase
+from render_check.isolation.events import Done, MayCompile, Phase
 from render_check.isolation.preload_mujoco import import_with_gl
 from render_check.memory.worker.sampler import Sampler
 from render_check.renderers.starting import note_slow_renderers
@@ -31,24 +31,29 @@ _RENEWING, _RAYS, _MEMORY = 0.04, 0.02, 0.01
 
 
 def run(folder: Path, task: Task) -> None:
-    with channel.reporting(folder):
-        channel.emit(folder, Phase(STARTING, may_wait=True))
-        counts = Counts.create(folder)
-        channel.emit(folder, Counting(folder))
-        pin_device()
-        import_with_gl("mujoco" if task.env else APIS[task.api].module)
-        if task.env:
-            import_env_module(task.env)
-        note_slow_renderers(folder)
+    with channel.reporting_errors(folder):
         try:
-            channel.emit(folder, Phase(STARTING, may_wait=True))
-            training = Training(task.gpu_uuid, counts) if task.load else None
-            _Soak(folder, task, counts).run(lambda: training.error if training else "")
+            _start_and_soak(folder, task)
         except CannotCheck as refusal:
             channel.emit(folder, Refused(str(refusal), refusal.details))
-            return
-        if training:
-            training.stop()
+    channel.emit(folder, Done())
+
+
+def _start_and_soak(folder: Path, task: Task) -> None:
+    channel.emit(folder, Phase(STARTING, may_wait=True))
+    counts = Counts.create(folder)
+    channel.emit(folder, Counting(folder))
+    pin_device()
+    import_with_gl("mujoco" if task.env else APIS[task.api].module)
+    if task.env:
+        import_env_module(task.env)
+    note_slow_renderers(folder)
+    if task.load:
+        channel.emit(folder, MayCompile())  # PyTorch's import and CUDA's start can each take half a minute
+    training = Training(task.gpu_uuid, counts) if task.load else None
+    _Soak(folder, task, counts).run(lambda: training.error if training else "")
+    if training:
+        training.stop()
 
 
 class _Chore:
@@ -80,6 +85,8 @@ class _Soak:
         self._open()
         tell_device(self._folder)
         channel.emit(self._folder, Phase("rendering"))
+        # From here on, a driver that spins is as stalled as one that sleeps.
+        channel.emit(self._folder, MayCompile(still=False))
         self._started = time.monotonic()
         chores = [_Chore(self._renew, _RENEWING), _Chore(self._check_rays, _RAYS), _Chore(self._read_memory, _MEMORY)]
         while time.monotonic() - self._started < task.seconds and (not task.frames or counts.frame < task.frames):
