@@ -3,6 +3,7 @@ from __future__ import annotations
 import importlib.util
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,8 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 RAY_ON_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+# The newest Ray starts no cluster without a token, so the tests' own clusters get one.
+RAY_ON_LOOPBACK.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=os.urandom(32).hex())
 # A scan keeps its progress there. And the AV1 encoder of the tests' videos would print a page for each.
 os.environ.update(XDG_CACHE_HOME=os.path.join(tempfile.gettempdir(), f"render-check-tests-{os.getuid()}"), SVT_LOG="1")
 
@@ -142,3 +145,23 @@ def episodes_of(recorded):
     """Gives fresh copies, to spoil."""
     keys = "front", "wrist", "states"
     return lambda: [{key: recorded[key][number].copy() for key in keys} for number in range(len(recorded["states"]))]
+
+
+@pytest.fixture(scope="session")
+def stand_in(tmp_path_factory):
+    """The variables under which llvmpipe is the GPUs that tests/programs/several_gpus.c is told of."""
+    from test_doctor import system_library
+
+    if not shutil.which("gcc"):
+        give_up("gcc is not installed; `scripts/test --all` installs it")
+    folder = tmp_path_factory.mktemp("gpus")
+    real, ours = folder / "real.so", folder / "libEGL.so.1"
+    # Linked against an empty library with no name of its own, whose place the real one then takes.
+    subprocess.run(["gcc", "-shared", "-x", "c", "/dev/null", "-o", real], check=True)
+    flags = ["-shared", "-fPIC", f'-DREAL_EGL="{real}"', "-Wl,--no-as-needed,-Bsymbolic"]
+    for output in ([real, "-Wl,-soname,libEGL.so.1", "-o", ours], ["-o", folder / "libnvidia-ml.so.1"]):
+        subprocess.run(["gcc", *flags, ROOT / "tests/programs/several_gpus.c", *output], check=True)
+    real.unlink()
+    real.symlink_to(system_library("libEGL.so.1"))
+    (folder / "libEGL.so").symlink_to(ours)
+    return {"LD_LIBRARY_PATH": str(folder), "force_gl_renderer": "NVIDIA Stand-in"}

@@ -13,9 +13,9 @@ import pytest
 from conftest import clean_environment, give_up, read_report, require, wait_until
 
 from render_check.cluster.ray_engine import parse_nodes
-from render_check.cluster.slurm import parse_sinfo
+from render_check.cluster.slurm_nodes import parse_sinfo
 
-QUICK = ("--", "--api", "mujoco", "--pattern", "single", "--scene", "terrain")
+QUICK = ("--soak", 0, "--", "--api", "mujoco", "--pattern", "single", "--scene", "terrain")
 ENDLESS = ("--", "--api", "mujoco", "--pattern", "recreate", "--frames", "10000")
 pytestmark = pytest.mark.xdist_group("clusters")
 
@@ -100,9 +100,10 @@ MpiDefault=none
 GresTypes=gpu
 SelectType=select/cons_tres
 SlurmdParameters=config_overrides
-NodeName=node1 NodeHostname={host} NodeAddr=127.0.0.1 Port=17001 CPUs=2
-NodeName=node2 NodeHostname={host} NodeAddr=127.0.0.1 Port=17002 CPUs=2{gres}
+NodeName=node1 NodeHostname={host} NodeAddr=127.0.0.1 Port=17001 CPUs=2{first}
+NodeName=node2 NodeHostname={host} NodeAddr=127.0.0.1 Port=17002 CPUs=2{second}
 PartitionName=main Nodes=node[1-2] Default=YES
+PartitionName=spare Nodes=node[1-2]
 """
 # Mesa really draws without textures on a node that has a file of its name.
 PROLOG = """#!/bin/sh
@@ -117,16 +118,18 @@ def slurm(tmp_path_factory, request):
     if not all(map(shutil.which, ("slurmctld", "slurmd", "srun", "ip"))):
         give_up("Slurm is not installed; `scripts/test --all` installs it")
     folder = tmp_path_factory.mktemp("s")
-    host, gres = socket.gethostname().partition(".")[0], getattr(request, "param", "")
-    (folder / "slurm.conf").write_text(SLURM_CONF.format(folder=folder, host=host, gres=gres))
-    (folder / "gres.conf").write_text("NodeName=node2 Name=gpu Type=big File=/dev/zero\n" * bool(gres))
+    host, gpus = socket.gethostname().partition(".")[0], getattr(request, "param", (0, 0))
+    first, second = (f" Gres=gpu:big:{count}" * bool(count) for count in gpus)
+    (folder / "slurm.conf").write_text(SLURM_CONF.format(folder=folder, host=host, first=first, second=second))
+    files = [(node, file) for node, count in enumerate(gpus, 1) for file in ("zero", "full")[:count]]
+    (folder / "gres.conf").write_text("".join(f"NodeName=node{n} Name=gpu Type=big File=/dev/{f}\n" for n, f in files))
     (folder / "prolog").write_text(PROLOG.format(folder=folder))
     (folder / "prolog").chmod(0o755)
     with contextlib.closing(Site(folder, SLURM_CONF=str(folder / "slurm.conf"))) as site:
         site.start("slurmctld", "-D")
         for node in ("node1", "node2"):
             site.start("slurmd", "-D", "-N", node, TEST_NODE=node)
-        wait_until(lambda: site.ask("sinfo", "-N", "-h", "-o", "%T").split() == ["idle", "idle"])
+        wait_until(lambda: site.ask("sinfo", "-N", "-h", "-p", "main", "-o", "%T").split() == ["idle", "idle"])
         yield site
 
 
@@ -160,8 +163,9 @@ def assert_both_are_named(site, code, report, nodes):
 
 @pytest.mark.thorough
 def test_slurm_sound_then_one_node_misrenders_and_one_is_killed_midway(slurm):
-    code, _, nodes = slurm.finish(slurm.cluster("--slurm", *QUICK))
+    code, report, nodes = slurm.finish(slurm.cluster("--slurm", "--soak", 1, *QUICK[2:]))
     assert (code, nodes) == (0, {"node1": "ok", "node2": "ok"})
+    assert report["profiles"][report["nodes"][1]["gpus"][0]["profile"]][-1] == ["mujoco", "soak", "ok"]
     shutil.copy(slurm.folder / "report.json", slurm.folder / "last.json")
     (slurm.folder / "broken-node1").touch()
     running = slurm.cluster("--slurm", "--deadline", 30, "--baseline", "last.json", *ENDLESS)
@@ -189,12 +193,37 @@ def test_slurm_a_busy_node_a_drained_node_and_ctrl_c(slurm):
     assert slurm.ask("squeue", "-h", "-o", "%j").split() == ["theirs"]
 
 
-@pytest.mark.parametrize("slurm", [" Gres=gpu:big:1"], indirect=True)
+@pytest.mark.parametrize("slurm", [(0, 1)], indirect=True)
 @pytest.mark.thorough
 def test_slurm_only_a_node_with_gpus_is_checked_and_it_may_not_render_in_software(slurm):
     code, report, nodes = slurm.finish(slurm.cluster("--slurm", *QUICK))
     assert code == 3 and list(nodes) == ["node2"] and "--require-gpu" in nodes["node2"]
     assert report["nodes"][0]["facts"]["CUDA_VISIBLE_DEVICES"] == "0"
+
+
+@pytest.mark.parametrize("slurm", [(2, 2)], indirect=True)
+@pytest.mark.thorough
+def test_slurm_checks_every_gpu_that_a_job_holds_however_it_asked(slurm, stand_in):
+    log = slurm.folder / "touched.txt"
+    slurm.environment.update(stand_in, GPUS="1 0", GPU_LOG=str(log))
+    check = (sys.executable, "-m", "render_check", "cluster", "--slurm", "--json", "report.json", *QUICK)
+
+    def checked(*job):
+        log.write_text("")
+        code, report, _ = slurm.finish(slurm.start(*job, *check))
+        assert code == 0, (slurm.folder / "log.txt").read_text()
+        return [[gpu["place"] for gpu in node["gpus"]] for node in report["nodes"]]
+
+    for asked in ("--gpus=4", "--ntasks=4 --gpus-per-task=1", "--gres=gpu:2"):
+        assert checked("salloc", "--nodes=2", *asked.split()) == [["egl:0", "egl:1"]] * 2, asked
+    assert checked("salloc", "--nodelist=node2", "--gres=gpu:1") == [["egl:1"]] and set(log.read_text().split()) == {
+        "0"
+    }
+    # A default partition that would hold the job back for ever.
+    for change in ("MaxTime=1", "MaxTime=INFINITE State=DOWN"):
+        slurm.ask("scontrol", "update", "PartitionName=main", *change.split())
+        code, _, nodes = slurm.finish(slurm.cluster("--slurm", "--nodes", "node1", "--deadline", 100, *QUICK))
+        assert (code, nodes) == (0, {"node1": "ok"})
 
 
 @pytest.mark.thorough
@@ -225,21 +254,59 @@ def test_ray_sound_cancelled_then_one_node_misrenders_and_one_is_killed_midway(r
 
 
 def test_sinfo_lines_give_each_node_once_with_its_gpus():
-    lines = ["a1|idle|debug|64|gpu:a100:4(S:0-1),gpu:1g.10gb:7", "a1|idle|main*|64|gpu:8", "c1|mixed|main*|8|(null)"]
-    assert [node.gpus for node in parse_sinfo(lines[0])] == [11]
-    assert [(n.name, n.partition, n.gpus) for n in parse_sinfo("\n".join(lines))] == [
-        ("a1", "main", 8),
-        ("c1", "main", 0),
+    lines = [
+        "a1|idle|debug|64|gpu:a100:4(S:0-1),gpu:a100_1g.10gb:7|up|1:00:00",
+        "a1|idle|main*|64|gpu:8|up|2-00:00:00",
+        "c1|mixed|main*|8|(null)|up|15:00",
+        "c1|mixed|long|8|(null)|up|infinite",
     ]
+    assert [(node.gpus, node.slices, node.gres) for node in parse_sinfo(lines[0], 30)] == [(4, 7, "gpu:a100:4")]
+    nodes = parse_sinfo("\n".join(lines), 30)
+    assert [(node.name, node.partition, node.gpus) for node in nodes] == [("a1", "main", 8), ("c1", "long", 0)]
+
+
+def test_no_node_is_woken_or_waited_for_unasked(cli, tmp_path):
+    """Slurm's own commands stand in, since a cloud cannot be had on loopback."""
+    states = {"asleep": "idle~", "kept": "reserved", "booting": "reboot^", "closed": "idle", "sliced": "idle"}
+    rows = [
+        f"{name}|{state}|main*|8|gpu:{'1g.5gb:7' if name == 'sliced' else 1}|{'down' if name == 'closed' else 'up'}|infinite"
+        for name, state in states.items()
+    ]
+    scripts = {
+        "sinfo": f"echo '{chr(10).join(rows)}'",
+        "srun": f'echo "$@" >> {tmp_path}/asked',
+        "scancel": "",
+        "scontrol": "",
+    }
+    for name, script in scripts.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    run = cli("cluster", "--slurm", PATH=str(tmp_path))
+    told = {found["message"].split()[0]: found["code"] for found in run.report["findings"]}
+    assert told == {name: "node-left-out" if name in ("asleep", "sliced") else "node-unchecked" for name in states}
+    assert not (tmp_path / "asked").exists()
+    cli("cluster", "--slurm", "--wake", PATH=str(tmp_path))
+    assert (tmp_path / "asked").read_text().count("--nodelist=") == 1
 
 
 def test_a_ray_node_that_came_back_or_was_scaled_away_is_not_missing():
-    def record(host, alive, reason=0):
+    def record(host, alive, reason=0, message=""):
         names = {"NodeName": "10.0.0.1", "NodeManagerAddress": "10.0.0.1", "NodeManagerHostname": host}
-        return names | {"NodeID": "ab" * 9, "Alive": alive, "DeathReason": reason, "Resources": {}}
+        return names | {
+            "NodeID": "ab" * 9,
+            "Alive": alive,
+            "DeathReason": reason,
+            "DeathReasonMessage": message,
+            "Resources": {},
+        }
 
     records = [record("back", False), record("back", True), record("idle", False, 3), record("lost", False, 2)]
-    assert [(node.name, node.alive) for node in parse_nodes(records)] == [("back", True), ("lost", False)]
+    records += [record("drained", False, 1, "Terminated by autoscaler."), record("ended", False, 1, "received SIGTERM")]
+    assert [(node.name, node.alive) for node in parse_nodes(records)] == [
+        ("back", True),
+        ("lost", False),
+        ("ended", False),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -36,13 +36,14 @@ def test_the_second_night_passes_and_a_broken_driver_fails_until_it_is_mended(tm
             RENDER_CHECK_PYTHON=python,
             RENDER_CHECK_BASELINE="state/last.json",
             GITHUB_STEP_SUMMARY="page.md",
+            RENDER_CHECK_SOAK="0.5",
             **variables,
         )
         command = [ROOT / "scripts/nightly", "--software", *SOME, "--size", "160x120"]
         done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
         return done.returncode, read_report(tmp_path / "render-check-out/nightly/matrix.json")
 
-    assert night()[0] == 0 and len(list(tmp_path.glob("render-check-out/nightly/*.*"))) == 9
+    assert night()[0] == 0 and len(list(tmp_path.glob("render-check-out/nightly/*.*"))) == 12
     code, good = night()
     assert code == 0 and good["baseline"]["worse"] == good["baseline"]["changes"] == []
     code, broken = night(LP_PERF="no_tex")
@@ -51,7 +52,7 @@ def test_the_second_night_passes_and_a_broken_driver_fails_until_it_is_mended(tm
     assert code == 1 and still["baseline"] == broken["baseline"]
     assert still["baseline"]["worse"][0]["since"] == broken["environment"]["time"]
     page = (tmp_path / "page.md").read_text()
-    assert page.count("### render-check") == 12 and "| LP&#95;PERF | none | no&#95;tex |" in page
+    assert page.count("### render-check") == 16 and "| LP&#95;PERF | none | no&#95;tex |" in page
 
 
 def differences(tmp_path, change, only=(set(), set(), set())):

@@ -1,12 +1,9 @@
 """The real MuJoCo, dm_control and robosuite, on a libEGL and an NVML that show llvmpipe as several GPUs."""
 
-import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, give_up, run_cli, run_python, stack_python
-from test_doctor import system_library
+from conftest import run_cli, run_python, stack_python
 
 from render_check.devices.egl import EglDevice
 from render_check.devices.holding import Inventory, holding
@@ -49,23 +46,6 @@ def own_choice():
 def uuid_of(number):
     text = f"{0xA0 + number:02x}" * 16
     return f"GPU-{text[:8]}-{text[8:12]}-{text[12:16]}-{text[16:20]}-{text[20:]}"
-
-
-@pytest.fixture(scope="session")
-def stand_in(tmp_path_factory):
-    if not shutil.which("gcc"):
-        give_up("gcc is not installed; `scripts/test --all` installs it")
-    folder = tmp_path_factory.mktemp("gpus")
-    real, ours = folder / "real.so", folder / "libEGL.so.1"
-    # Linked against an empty library with no name of its own, whose place the real one then takes.
-    subprocess.run(["gcc", "-shared", "-x", "c", "/dev/null", "-o", real], check=True)
-    flags = ["-shared", "-fPIC", f'-DREAL_EGL="{real}"', "-Wl,--no-as-needed,-Bsymbolic"]
-    for output in ([real, "-Wl,-soname,libEGL.so.1", "-o", ours], ["-o", folder / "libnvidia-ml.so.1"]):
-        subprocess.run(["gcc", *flags, ROOT / "tests/programs/several_gpus.c", *output], check=True)
-    real.unlink()
-    real.symlink_to(system_library("libEGL.so.1"))
-    (folder / "libEGL.so").symlink_to(ours)
-    return {"LD_LIBRARY_PATH": str(folder), "force_gl_renderer": "NVIDIA Stand-in"}
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ SINFO_FORMAT = "%N|%T|%P|%c|%G|%a|%l"
 _UNUSABLE = re.compile(r"down|drain|fail|inval|maint|future|unk|reboot|[$@^]")
 # As sinfo marks a node that is powered down, or is about to be.
 _ASLEEP = re.compile(r"[~%!]|power(ed|ing)?_down")
-_GPUS = re.compile(r"(?:^|,)gpu(?::([^:,(]+))??(?::[^:,(]+)*?:(\d+)(?=$|[,(])")
+_GPUS = re.compile(r"(?:^|,)gpu((?::[^:,(]+)*?):(\d+)(?=$|[,(])")
 _MIG_SLICE = re.compile(r"\dg\.\d+gb")
 
 
@@ -53,7 +53,8 @@ def count_gpus(resources: str) -> tuple[dict[str, int], int]:
     """The whole GPUs by type, and the number of MIG slices."""
     whole: dict[str, int] = {}
     slices = 0
-    for kind, count in _GPUS.findall(resources):
+    for words, count in _GPUS.findall(resources):
+        kind = words.replace(":no_consume", "").lstrip(":")
         if _MIG_SLICE.search(kind):
             slices += int(count)
         elif int(count):

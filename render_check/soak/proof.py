@@ -74,9 +74,11 @@ def first_of_lasting(block: Sequence[Drawn], again: Mapping[int, Drawn]) -> int:
     place = next(disagreeing, block[-1]).frame - block[0].frame
     while place and (same(before := block[place - 1], again[before.state]) or _is_garbage(before)):
         place -= 1
-    return place
+    # A picture that has stuck was right when it was first drawn.
+    is_stuck = len(again) > 1 and all(same(block[-1], each) for each in again.values())
+    return place + (is_stuck and place < len(block) - 1 and not _is_garbage(block[place]))
 
 
 def _is_garbage(drawn: Drawn) -> bool:
     found = (each for image in drawn.images.values() for each in FrameChecker(layout="HWC").check(image))
-    return any(each.code in ("black", "noise", "not-finite") for each in found)
+    return any(each.code in ("black", "white", "flat", "noise", "not-finite") for each in found)

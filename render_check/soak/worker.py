@@ -149,23 +149,21 @@ class _Soak:
         disagreeing = [pair for pair in comparable if not proof.same(*pair)]
         is_right = self._is_right(block[-1])
         lasts = not is_right and (self._is_broken or not self._is_right(self._draw(REFERENCE)))
-        faults: list[tuple[Drawn, Drawn]] = []
+        needs_third = not (lasts and self._is_broken) and (lasts or disagreeing)
+        again = {state: self._draw(state) for state in dict.fromkeys(states)} if needs_third else {}
+        faults = proof.passing_faults(disagreeing, again) if again else []
+        self._require_repeating(pairs, faults)
         if lasts and self._is_broken:
             counts.faulty += len(block)
-        elif lasts or disagreeing:
-            again = {state: self._draw(state) for state in dict.fromkeys(states)}
-            faults = proof.passing_faults(disagreeing, again)
-        if lasts and not self._is_broken:
+        elif lasts:
             place = proof.first_of_lasting(block, again)
             # No right frame of its own state may ever have been drawn.
             right, wrong = next((pair for pair in disagreeing if pair[1] is block[place]), (reference, block[-1]))
-            self._tell(block[place], right, wrong, block[place - 1] if place else self._last, lasts=True)
+            self._tell(block, place, right, wrong, lasts=True)
             counts.faulty += len(block) - place
-        elif not lasts:
-            self._require_repeating(pairs, faults)
+        else:
             for wrong, right in faults + [(block[-1], reference)] * (not is_right):
-                place = wrong.frame - block[0].frame
-                self._tell(wrong, right, wrong, block[place - 1] if place else self._last, lasts=False)
+                self._tell(block, wrong.frame - block[0].frame, right, wrong, lasts=False)
                 counts.faulty += 1
         unproved = 2 * (len(pairs) - len(comparable))
         counts.checked += len(block) - unproved
@@ -185,8 +183,9 @@ class _Soak:
             fix = "Draw all its randomness from the seed of reset(), or turn the randomisation off with --env-arg."
             raise CannotCheck("the env does not repeat under a seed, so its frames cannot be proved", fix)
 
-    def _tell(self, first: Drawn, right: Drawn, wrong: Drawn, before: Drawn | None, *, lasts: bool) -> None:
-        """`first` is the frame to report, and the next two show its fault."""
+    def _tell(self, block: list[Drawn], place: int, right: Drawn, wrong: Drawn, *, lasts: bool) -> None:
+        """Of the frame at that place in the block, whose fault `right` and `wrong` show."""
+        first, before = block[place], block[place - 1] if place else self._last
         self._evidence += 1
         if self._evidence <= MOST_EVIDENCE:
             stream = proof.differing_stream(right, wrong) or next(iter(right.images))
