@@ -54,8 +54,7 @@ ensure_system() {
   [ ${#missing[@]} = 0 ] || install_packages "${missing[@]}"
 }
 
-# Python compiles the few modules that are used as it first imports them.
-pip_install() { "$1" -m pip install --quiet --no-compile --disable-pip-version-check "${@:2}" >&2; }
+pip_install() { "$1" -m pip install --quiet --disable-pip-version-check "${@:2}" >&2; }
 
 # Where the extra `all` had to leave it out. Only its mazes use labmaze.
 add_dm_control() {

@@ -19,6 +19,8 @@ ROOT = Path(__file__).resolve().parent.parent
 RAY_ON_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
 # The newest Ray starts no cluster without a token, so the tests' own clusters get one.
 RAY_ON_LOOPBACK.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=os.urandom(32).hex())
+# Mesa would store a shader that was compiled to misrender, and hand it to a later test that must be sound.
+NO_SHADER_CACHE = {"MESA_SHADER_CACHE_DISABLE": "true"}
 # A scan keeps its progress there. And the AV1 encoder of the tests' videos would print a page for each.
 os.environ.update(XDG_CACHE_HOME=os.path.join(tempfile.gettempdir(), f"render-check-tests-{os.getuid()}"), SVT_LOG="1")
 
@@ -31,6 +33,8 @@ def clean_environment(**extra):
     if mesa.exists():
         environment["__EGL_VENDOR_LIBRARY_FILENAMES"] = str(mesa)
     environment.update(RAY_ON_LOOPBACK)
+    if "LP_PERF" in extra or "LP_NO_RAST" in extra:
+        environment.update(NO_SHADER_CACHE)
     paths = [extra.pop("PYTHONPATH", None), ROOT]
     # llvmpipe's fork hang needs its threads, which it does not start on one core.
     return {**environment, "LP_NUM_THREADS": "2", "PYTHONPATH": os.pathsep.join(map(str, filter(None, paths))), **extra}

@@ -10,7 +10,7 @@ import sys
 
 import psutil
 import pytest
-from conftest import clean_environment, give_up, read_report, require, wait_until
+from conftest import NO_SHADER_CACHE, clean_environment, give_up, read_report, require, wait_until
 
 from render_check.cluster.ray_engine import parse_nodes
 from render_check.cluster.slurm_nodes import parse_sinfo
@@ -109,7 +109,7 @@ PartitionName=spare Nodes=node[1-2]
 PROLOG = """#!/bin/sh
 echo "print Welcome to $SLURMD_NODENAME"
 echo "export TEST_NODE=$SLURMD_NODENAME"
-[ ! -e {folder}/broken-$SLURMD_NODENAME ] || echo "export LP_PERF=no_tex"
+[ ! -e {folder}/broken-$SLURMD_NODENAME ] || printf 'export %s\\n' LP_PERF=no_tex MESA_SHADER_CACHE_DISABLE=true
 """
 
 
@@ -146,7 +146,13 @@ def ray_site(tmp_path_factory):
         ray = [sys.executable, "-m", "ray.scripts.scripts", "start", "--num-cpus=1", "--object-store-memory=80000000"]
         ray += ["--node-ip-address=127.0.0.2"]
         head = site.start(
-            *ray, "--head", "--include-dashboard=false", "--node-name=node1", TEST_NODE="node1", LP_PERF="no_tex"
+            *ray,
+            "--head",
+            "--include-dashboard=false",
+            "--node-name=node1",
+            TEST_NODE="node1",
+            LP_PERF="no_tex",
+            **NO_SHADER_CACHE,
         )
         assert head.wait(120) == 0, (folder / "log.txt").read_text()
         worker = site.start(*ray, "--address=127.0.0.2:6379", "--node-name=node2", TEST_NODE="node2")

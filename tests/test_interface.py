@@ -12,7 +12,7 @@ from render_check.cli.main import COMMANDS, main
 from render_check.codes import CODES
 from render_check.goldens.scenes import SCENES
 from render_check.matrix.patterns import PATTERNS
-from render_check.renderers.table import APIS
+from render_check.renderers.table import APIS, RENDERERS
 
 
 def parameters(name, function):
@@ -44,7 +44,7 @@ def flags(capsys):
 
 
 def test_the_public_names_and_flags_are_those_on_record(capsys):
-    tables = {"code": CODES, "api": APIS, "pattern": PATTERNS, "scene": SCENES}
+    tables = {"code": CODES, "api": APIS, "pattern": PATTERNS, "scene": SCENES, "renderer": RENDERERS}
     now = {*python_names(), *flags(capsys), *(f"{kind} {name}" for kind, table in tables.items() for name in table)}
     assert now == set((ROOT / "tests/fixtures/interface.txt").read_text().splitlines())
 

@@ -80,14 +80,15 @@ def test_noise_excuses_only_noise():
 @pytest.mark.parametrize(("busy", "code"), [("pass", 0), ("time.sleep(0.1)", 3)])
 @pytest.mark.thorough
 def test_a_slow_start_is_progress_only_while_it_works(cli, tmp_path, busy, code):
-    (tmp_path / "sapien.py").write_text("")
+    (tmp_path / "mujoco_warp.py").write_text("")
     (tmp_path / "slow.py").write_text(
-        "import sapien, time, numpy as np\n"
+        "import mujoco_warp, time, numpy as np\n"
         "class Env:\n"
         "    def __init__(self):\n"
         "        end = time.monotonic() + 3.5\n"
         f"        while time.monotonic() < end: {busy}\n"
         "    def reset(self): return np.indices((32, 32, 3)).sum(0).astype(np.uint8) * 3\n"
+        "    action_space = type('Space', (), {'sample': lambda self: 0})()\n"
         "    def step(self, action): return self.reset(), 0, False, {}\n"
     )
     assert cli("memory", "--env", "slow.py:Env", "--only", "close", "--timeout", 2).code == code
@@ -117,9 +118,9 @@ def test_the_whole_matrix(cli, arguments):
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("name", ["sapien", "filament"])
-def test_a_vulkan_driver_that_really_misrenders(cli, name):
-    run = cli("--renderer", name, *CONTROL, LP_PERF="no_tex", **stack(name))
+@pytest.mark.parametrize(("name", "left_out"), [("sapien", "no_depth"), ("filament", "no_tex")])
+def test_a_vulkan_driver_that_really_misrenders(cli, name, left_out):
+    run = cli("--renderer", name, *CONTROL, LP_PERF=left_out, **stack(name))
     assert run.code == 1 and "driver-fault" in run.codes(name, "single") and "osmesa" not in run.out
 
 
@@ -128,7 +129,7 @@ def test_a_vulkan_driver_that_really_misrenders(cli, name):
     ("arguments", "change", "pattern"),
     [
         (CONTROL, "rc.lower[2:3].fill_(99.0); rc.upper[2:3].fill_(99.0); rc.bvh.refit()", "single"),
-        (("--pattern", "batch"), "rc.group_root.assign(rc.group_root.numpy()[::-1].copy())", "batch"),
+        (("--pattern", "batch"), "d.geom_xpos.assign(d.geom_xpos.numpy()[::-1].copy()); refit(m, d, rc)", "batch"),
     ],
     ids=["an object is missing", "the worlds are mixed up"],
 )

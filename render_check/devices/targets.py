@@ -64,7 +64,7 @@ class Target:
 
     def strayed(self, told: Sequence[DrewOn], who: str) -> Finding | None:
         """For a job that drew on another device than this, as code that starts EGL in a way of its own may."""
-        others = [each.device for each in told if self.backend == "egl" and each.device != self.device]
+        others = [each.device for each in told if self.backend == "egl" and self.device not in (None, each.device)]
         fix = "Have the env take its device from MUJOCO_EGL_DEVICE_ID."
         message = f"{who} drew on egl:{min(others, default=0)}, so {self.label} was not checked"
         return not_checked(message, fix) if others else None
@@ -85,9 +85,11 @@ def probe(launcher: Launcher, backend: str, device: int | None, timeout: float) 
     outcome = launcher.run("render_check.devices.probe:run", backend, timeouts, _variables(backend, device))
     siblings = [each for listed in outcome.of(Inventory) for each in listed.devices]
     for started in outcome.of(BackendStarted):
-        uuid = next((each.uuid for each in siblings if each.index == started.device), None)
+        # It cannot be asked where PyOpenGL has loaded another libEGL than the loader finds first, as beside conda's.
+        used = device if started.device is None else started.device
+        uuid = next((each.uuid for each in siblings if each.index == used), None)
         target = Target(backend, siblings=siblings, uuid=uuid, **vars(started))
-        return replace(target, variables=_variables(backend, started.device if len(siblings) > 1 else device))
+        return replace(target, device=used, variables=_variables(backend, used if len(siblings) > 1 else device))
     return Failure(outcome.problem()[0])
 
 

@@ -15,12 +15,15 @@ XML = """<mujoco><visual><map znear=".01"/></visual><worldbody>
   <body pos="-.6 0 .4"><joint type="slide" axis="1 0 0"/><geom type="box" size=".3 .3 .3" rgba="1 .2 .1 1"/></body>
 </worldbody></mujoco>"""
 STEPS = 6
+# When its last scene goes, SAPIEN stops its driver, and the next first frame is as slow again.
+SCENES = []
 
 
 def sapien_frames(mistake, wrap=lambda scene, camera: camera):
     import sapien
 
     scene = sapien.Scene()
+    SCENES.append(scene)
     scene.add_ground(0)
     scene.set_ambient_light([0.5, 0.5, 0.5])
     builder = scene.create_actor_builder()

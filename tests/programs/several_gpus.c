@@ -54,7 +54,7 @@ static void *eglGetPlatformDisplayEXT(unsigned platform, Gpu *gpu, const int *at
   fprintf(log, "%d\n", gpu->number);
   fclose(log);
   if (is(gpu, 'd') || is(gpu, 'm')) return NULL;
-  if (is(gpu, 'b')) setenv("LP_PERF", "no_tex", 1);
+  if (is(gpu, 'b')) setenv("LP_PERF", "no_tex", 1), setenv("MESA_SHADER_CACHE_DISABLE", "true", 1);
   in_use = gpu;
   void *(*open_display)(unsigned, void *, const int *) = mesa("eglGetPlatformDisplayEXT");
   return open_display(0x31DD, NULL, NULL);  // surfaceless
