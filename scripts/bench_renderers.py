@@ -1,4 +1,4 @@
-"""Benchmarks of the other renderers, each as a ratio within one run.
+"""Benchmarks of the other renderers, each as a ratio within one run. It exits 1 if a target is missed.
 
 bench_renderers.py matrix sapien filament warp    each default run, against a process that draws one frame
 bench_renderers.py step PickCube-v1               a guarded ManiSkill step, against a plain one
@@ -38,11 +38,12 @@ def seconds_of(*arguments: str) -> float:
     return time.perf_counter() - started
 
 
-def matrix(name: str, _steps: int) -> None:
+def matrix(name: str, _steps: int) -> bool:
     # The median passes over the first, which fills the caches of kernels and shaders.
     one = statistics.median(seconds_of("-c", ONE_FRAME, name) for _ in range(3))
     whole = seconds_of("-m", "render_check", "--renderer", name)
     print(f"{name}: one frame {one:.1f} s, the default run {whole:.1f} s, ratio {whole / one:.1f} (at most 30)")
+    return whole / one <= 30
 
 
 def make(task: str, mode: str) -> Any:
@@ -54,7 +55,7 @@ def make(task: str, mode: str) -> Any:
     return env
 
 
-def step(task: str, steps: int) -> None:
+def step(task: str, steps: int) -> bool:
     """Two envs take the same actions in turn, and change places at each step, so that both meet the same load."""
     envs = [make(task, "rgb"), render_check.guard(make(task, "rgb"))]
     times: list[list[float]] = [[], []]
@@ -68,9 +69,10 @@ def step(task: str, steps: int) -> None:
             times[which].append(time.perf_counter() - started)
     ratio = statistics.median(guarded / plain for plain, guarded in zip(*times))
     print(f"{task}: a plain step {1000 * statistics.median(times[0]):.2f} ms, guarded {ratio:.3f} (at most 1.03)")
+    return ratio <= 1.03
 
 
-def healthy(task: str, steps: int) -> None:
+def healthy(task: str, steps: int) -> bool:
     env = render_check.guard(make(task, "rgb+depth+segmentation"), on_fault="warn", evidence_dir=None)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", render_check.RenderWarning)
@@ -81,6 +83,7 @@ def healthy(task: str, steps: int) -> None:
     said = [str(each.message).splitlines()[0] for each in caught if each.category is render_check.RenderWarning]
     print(task, env.render_guard.counters, said, flush=True)
     env.close()
+    return not env.render_guard.counters["faults"]
 
 
 def main() -> None:
@@ -90,8 +93,8 @@ def main() -> None:
     parser.add_argument("names", nargs="+")
     parser.add_argument("--steps", type=int, default=500)
     parsed = parser.parse_args()
-    for name in parsed.names:
-        benchmarks[parsed.benchmark](name, parsed.steps)
+    met = [benchmarks[parsed.benchmark](name, parsed.steps) for name in parsed.names]
+    sys.exit(not all(met))
 
 
 if __name__ == "__main__":

@@ -274,10 +274,8 @@ def test_sinfo_lines_give_each_node_once_with_its_gpus():
 def test_no_node_is_woken_or_waited_for_unasked(cli, tmp_path):
     """Slurm's own commands stand in, since a cloud cannot be had on loopback."""
     states = {"asleep": "idle~", "kept": "reserved", "booting": "reboot^", "closed": "idle", "sliced": "idle"}
-    rows = [
-        f"{name}|{state}|main*|8|gpu:{'1g.5gb:7' if name == 'sliced' else 1}|{'down' if name == 'closed' else 'up'}|infinite"
-        for name, state in states.items()
-    ]
+    gpus, partitions = {"sliced": "1g.5gb:7"}, {"closed": "down"}
+    rows = [f"{n}|{its}|main*|8|gpu:{gpus.get(n, 1)}|{partitions.get(n, 'up')}|infinite" for n, its in states.items()]
     scripts = {
         "sinfo": f"echo '{chr(10).join(rows)}'",
         "srun": f'echo "$@" >> {tmp_path}/asked',

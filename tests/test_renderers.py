@@ -1,4 +1,4 @@
-"""SAPIEN, Filament and MuJoCo Warp, for real. SAPIEN takes some 20 s of a core to start in software, so few tests do."""
+"""SAPIEN, Filament and MuJoCo Warp, for real. SAPIEN takes 20 s of a core to start in software, so few tests do."""
 
 import json
 import os
@@ -208,8 +208,8 @@ def test_guard_on_maniskill():
         warnings.simplefilter("error", render_check.RenderWarning)
 
         def make():
-            sensors = {"width": 48, "height": 48}
-            return gymnasium.make("PushCube-v1", obs_mode="rgb+depth+segmentation", sensor_configs=sensors, max_episode_steps=8)
+            small = {"sensor_configs": {"width": 48, "height": 48}, "max_episode_steps": 8}
+            return gymnasium.make("PushCube-v1", obs_mode="rgb+depth+segmentation", **small)
 
         def play(env, steps):
             for _ in range(steps):
@@ -236,7 +236,17 @@ def test_guard_on_maniskill():
 
 @pytest.mark.thorough
 def test_memory_says_what_stays_after_a_maniskill_env_is_closed(cli, tmp_path):
-    run = cli("memory", "--env", "maniskill:PickCube-v1", "--only", "close", "--html", "page.html", **stack("sapien"))
+    run = cli(
+        "memory",
+        "--env",
+        "maniskill:PickCube-v1",
+        "--only",
+        "close",
+        "--html",
+        "page.html",
+        MUJOCO_GL="egl",
+        **stack("sapien"),
+    )
     held = {stage["after"]: stage["amounts"]["ram"] for stage in run.report["after_close"][0]["stages"]}
     assert run.code == 0 and held["env.close()"] > held["sapien.render.clear_cache()"] + 2e7
     assert "stays after env.close()" in run.out and "stays after env.close()" in (tmp_path / "page.html").read_text()

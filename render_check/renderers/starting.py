@@ -8,6 +8,7 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
+from render_check.devices.backends import is_hardware
 from render_check.devices.choosing import Choice, DeviceChoice, choose_targets
 from render_check.devices.holding import VISIBLE, Inventory, is_limited, not_checked, visible_entries
 from render_check.devices.numbering import cuda_gpus
@@ -66,6 +67,8 @@ def choose_for(
 
 
 def _target(renderer: Renderer, number: int | None, started: Started, variables: dict[str, str]) -> Target:
+    # In software, the system's GL can keep another Mesa's Vulkan from loading, and an env may import MuJoCo unasked.
+    may_clash = renderer.uses_vulkan and not is_hardware(started.device)
     return Target(
         renderer.name,
         number,
@@ -75,7 +78,7 @@ def _target(renderer: Renderer, number: int | None, started: Started, variables:
         metadata.version("mujoco"),
         uuid=started.uuid,
         own_version=started.version,
-        variables=variables,
+        variables={**variables, **(WITHOUT_GL if may_clash else {})},
     )
 
 

@@ -1,4 +1,4 @@
-"""A SAPIEN scene as a gymnasium env. It needs Vulkan, so the tests do not run it; docs/memory.md has its commands."""
+"""A SAPIEN scene as a gymnasium env. With `keep` it leaks, which docs/measurements.md sets beside NVML on a GPU."""
 
 import gymnasium
 import numpy as np
@@ -45,26 +45,3 @@ class Boxes(gymnasium.Env):
         if self.keep:
             KEPT.append((self.scene, self.camera))
         self.scene = self.camera = self.box = None
-
-
-if __name__ == "__main__":
-    import warnings
-
-    import render_check
-
-    env = render_check.guard(plain := Boxes())
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", render_check.RenderWarning)
-        env.reset(seed=0)
-        for _ in range(300):
-            env.step(env.action_space.sample())
-        print(f"300 healthy steps: {[str(each.message) for each in caught]}")
-        plain.scene.update_render = lambda: None
-        for _ in range(60):
-            env.step(env.action_space.sample())
-        plain.observe = lambda: np.zeros((128, 128, 3), np.uint8)
-        try:
-            env.step(env.action_space.sample())
-        except render_check.RenderFault as fault:
-            print(f"raised: {str(fault).splitlines()[0]}")
-        print(f"then stuck, then black: {[str(each.message).splitlines()[0] for each in caught]}")
