@@ -69,7 +69,7 @@ def step(task: str, steps: int) -> bool:
             times[which].append(time.perf_counter() - started)
     ratio = statistics.median(guarded / plain for plain, guarded in zip(*times))
     print(f"{task}: a plain step {1000 * statistics.median(times[0]):.2f} ms, guarded {ratio:.3f} (at most 1.03)")
-    return ratio <= 1.03
+    return bool(ratio <= 1.03)
 
 
 def healthy(task: str, steps: int) -> bool:

@@ -315,7 +315,13 @@ def test_a_ray_node_that_came_back_or_was_scaled_away_is_not_missing():
 
 @pytest.mark.parametrize(
     ("arguments", "code"),
-    [([], 2), (["--slurm", "--", "--ful"], 2), (["--ray", "--partition", "a"], 2), (["--slurm"], 3)],
+    [
+        ([], 2),
+        (["--slurm", "--", "--ful"], 2),
+        (["--ray", "--partition", "a"], 2),
+        (["--ray", "--soak", "1800"], 2),
+        (["--slurm"], 3),
+    ],
 )
 def test_a_slip_is_refused_before_anything_is_queued(cli, arguments, code):
     run = cli("cluster", *arguments, report=False, PATH="/nowhere")

@@ -25,10 +25,12 @@ def with_a_worker():
     worker = multiprocessing.get_context("spawn").Process(target=draw)
     worker.start()
     worker.join()
+    assert not worker.exitcode
     return make()
 
 def draw():
-    import mujoco
+    import mujoco.egl
+    assert mujoco.egl.egl_ext.eglQueryDevicesEXT(max_devices=32)
     mujoco.GLContext(8, 8).make_current()
 
 def own_choice():
@@ -81,7 +83,7 @@ def test_a_gpu_that_is_dead_or_not_listed_is_named_and_the_rest_are_checked(node
 
 
 def test_the_schedulers_count_shows_a_gpu_that_nothing_else_does(node):
-    run = node("0n 1x", "--device", "all", "--expect-gpus", "2", *SCENE, NO_NVML="1")
+    run = node("0n 1x", "--device", "all", "--expect-gpus", "2", *SCENE, NO_NVML="1", HIP_VISIBLE_DEVICES="0")
     assert run.code == 3 and "2 GPU(s) were expected, and 1 were found" in run.told
 
 

@@ -18,13 +18,15 @@ ENVS = """
 import itertools, numpy as np
 
 class Counter:
-    def __init__(self, bad=0, seeded=True):
-        self.bad, self.seeded = bad, seeded
+    def __init__(self, bad=0, seeded=True, always=None):
+        self.bad, self.seeded, self.always = bad, seeded, always
     def reset(self, seed=0):
         self.random = np.random.default_rng(seed if self.seeded else None)
         return self.step(0)[0]
     def step(self, action):
         picture = self.random.integers(60, 200, (4, 4, 3), np.uint8).repeat(8, 0).repeat(8, 1)
+        if self.always is not None:
+            picture = np.indices(picture.shape).sum(0).astype(np.uint8) * self.always
         return picture * np.uint8(next(CALLS) != self.bad), 0.0, False, {}
     class action_space:
         sample = staticmethod(lambda: 0)
@@ -126,6 +128,9 @@ def test_an_env_is_played_again_and_its_wrong_frame_is_found(cli, tmp_path):
     assert first_fault(cli(*soak, "--env-arg", "bad=222")) == ("corrupt", "black", 222)
     run = cli(*soak, "--env-arg", "seeded=False")
     assert run.code == 3 and "does not repeat under a seed" in run.out
+    assert first_fault(cli(*soak, "--env-arg", "always=0")) == ("corrupt", "black", 1)
+    run = cli(*soak, "--env-arg", "always=3")
+    assert run.code == 3 and "never changes" in run.out
     run = cli(*soak, "--env-arg", "colour=red")
     assert run.code == 2 and "cannot be run" in run.err
 
@@ -171,17 +176,16 @@ def test_the_load_trains_until_it_is_stopped():
         from render_check.soak.events import Counts
         with pytest.raises(CannotCheck, match="finds none"):
             load.Training(None, Counts())
-        load._cuda_device, load._BATCH, shares = lambda *_: "cpu", 4, []
-        torch.cuda.set_per_process_memory_fraction = lambda share, device: shares.append(share)
-        torch.cuda.mem_get_info = lambda device: (3e9, 80e9)
-        with pytest.raises(CannotCheck, match="free"):
-            load.Training(None, Counts())
-        torch.cuda.mem_get_info = lambda device: (70e9, 80e9)
+        load._cuda_device, load._BATCH = lambda *_: "cpu", 4
+        torch.cuda.mem_get_info = lambda device: (7e9, 80e9)
+        with pytest.raises(CannotCheck, match="8 GB free"):
+            load.Training(None, Counts(), workers=2)
         training = load.Training(None, counts := Counts())
+        seeds = torch.get_rng_state()
         while counts.training_steps < 5 and not training.error:
             time.sleep(0.01)
         training.stop()
-        assert not training.error and shares == [1 / 80]
+        assert not training.error and torch.equal(seeds, torch.get_rng_state())
     """)
 
 

@@ -28,7 +28,7 @@ from render_check.report.merged_text import print_merged
 from render_check.report.terminal import Printer, show_progress
 
 _DEFAULT_DEADLINE = 1800.0
-_DEFAULT_SOAK = 15
+_DEFAULT_SOAK, _LEAST_DEADLINE_FOR_SOAK = 15, 120
 
 
 def _parse(arguments: list[str]) -> tuple[argparse.Namespace, list[str], Options]:
@@ -51,9 +51,8 @@ def _parse(arguments: list[str]) -> tuple[argparse.Namespace, list[str], Options
     add(
         "--soak",
         type=kinds.whole_number(10**7, 0),
-        default=_DEFAULT_SOAK,
         metavar="SECONDS",
-        help="after a sound check, or 0 for none (default: %(default)s)",
+        help=f"after a sound check, or 0 for none (default: {_DEFAULT_SOAK})",
     )
     add("--wake", action="store_true", help="Slurm: also start the nodes that are powered down")
     add("--partition", default="", help="Slurm: only this partition")
@@ -66,6 +65,12 @@ def _parse(arguments: list[str]) -> tuple[argparse.Namespace, list[str], Options
     parsed, check = parser.parse_args(arguments[:split]), arguments[split + 1 :]
     if parsed.address if parsed.slurm else parsed.partition or parsed.srun_arg or parsed.python or parsed.wake:
         raise InputError("--address is for --ray; --partition, --srun-arg, --python and --wake are for --slurm")
+    if parsed.soak is None:
+        parsed.soak = _DEFAULT_SOAK * (parsed.deadline >= _LEAST_DEADLINE_FOR_SOAK)
+    if parsed.soak >= parsed.deadline:
+        raise InputError(
+            f"a soak of {parsed.soak} s does not fit the deadline of {parsed.deadline:g} s; raise --deadline"
+        )
     # A slip is better found here than on every node, after the queue.
     on_nodes, options = parse_matrix_arguments(check)
     if on_nodes.json or on_nodes.html or on_nodes.junit or on_nodes.baseline:

@@ -15,7 +15,7 @@ from render_check.doctor.gather import DEFAULT_TIMEOUT, Probing
 from render_check.doctor.layers import report_fields, without_home
 from render_check.doctor.preamble import read_preamble, sets_backend_to
 from render_check.environment import describe_environment
-from render_check.findings import Exit
+from render_check.findings import CannotCheck, Exit, finding
 from render_check.renderers.table import CLASSIC, RENDERERS, Renderer
 from render_check.report.doctor_text import doctor_headline, print_doctor
 from render_check.report.terminal import Printer
@@ -61,11 +61,15 @@ def _examine(row: Renderer, variables: dict[str, str], probing: Probing, environ
     from render_check.doctor.renderer_exam import RendererExam
     from render_check.renderers.starting import not_installed
 
-    if not row.api.installed():
-        nothing: dict[str, Any] = {name: [] for name in ("layers", "egl_devices", "attempts")}
-        return Exit.UNCHECKED, {"environment": environment, "findings": [asdict(not_installed(row))], **nothing}
-    found = RendererExam(row, probing.timeout, probing.script, probing.preamble).examine(variables)
-    return found.exit_code, found.report_fields(environment)
+    reason = not_installed(row)
+    try:
+        if row.api.installed():
+            found = RendererExam(row, probing.timeout, probing.script, probing.preamble).examine(variables)
+            return found.exit_code, found.report_fields(environment)
+    except CannotCheck as error:
+        reason = finding("incomplete", str(error), fix=error.details)
+    nothing: dict[str, Any] = {name: [] for name in ("layers", "egl_devices", "attempts")}
+    return Exit.UNCHECKED, {"environment": environment, "findings": [asdict(reason)], **nothing}
 
 
 def _joined(results: dict[str, _Result]) -> _Result:

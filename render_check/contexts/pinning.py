@@ -25,7 +25,11 @@ def pin_device() -> None:
 
     def show_one_device(extensions: ModuleType) -> None:
         every_device = extensions.eglQueryDevicesEXT
-        vars(extensions)["eglQueryDevicesEXT"] = lambda *_: [every_device(_MOST_DEVICES)[int(index)]] * _MOST_DEVICES
+
+        def one_device(*_: object, **__: object) -> list[object]:
+            return [every_device(_MOST_DEVICES)[int(index)]] * _MOST_DEVICES
+
+        vars(extensions)["eglQueryDevicesEXT"] = one_device
 
     def hide_number(_module: ModuleType) -> None:
         os.environ.pop(DEVICE_ID, None)

@@ -8,7 +8,16 @@ from typing import Literal, Union
 
 from render_check.devices.backends import BACKENDS
 from render_check.devices.egl import EglDevice
-from render_check.devices.holding import VISIBLE, Holding, Inventory, holding, in_mig_mode, is_limited, not_checked
+from render_check.devices.holding import (
+    MIG_FIX,
+    VISIBLE,
+    Holding,
+    Inventory,
+    holding,
+    in_mig_mode,
+    is_limited,
+    not_checked,
+)
 from render_check.devices.numbering import gpu_of
 from render_check.devices.targets import Failure, Target, probe, take_inventory
 from render_check.findings import Finding, InputError, finding
@@ -33,9 +42,10 @@ class Choice:
         if require_gpu and self.targets and not found:
             where = ", ".join(f"{target.label} renders on {target.renderer}" for target in self.targets)
             return finding("no-gpu", f"--require-gpu was given, but {where}, in software")
-        named = [each for each in self.findings if each.code in ("gpu-unchecked", "backend-unavailable")]
-        if expected and found + len(named) < expected:
-            return not_checked(f"{expected} GPU(s) were expected, and {found + len(named)} were found")
+        found += sum(each.fix == MIG_FIX for each in self.findings)
+        # An error has already named one that is missing.
+        if expected and found < expected and not any(each.severity == "error" for each in self.findings):
+            return not_checked(f"{expected} GPU(s) were expected, and {found} were found")
         return None
 
 
@@ -86,6 +96,8 @@ class _EglChoice:
         devices, held, findings = self._inventory.devices, self._held, self._choice.findings
         if device == "all" or (device is None and not held.devices):
             findings += held.unchecked
+        if self._inventory.problem:
+            return Failure(self._inventory.problem)
         if not devices:
             return probe(self._launcher, "egl", None, self._timeout)  # which says why
         if isinstance(device, int):

@@ -23,6 +23,8 @@ class Inventory(Event):
     gpus: list[Gpu] = field(default_factory=list)
     # By NVML's index, why a GPU does not answer.
     lost: dict[int, str] = field(default_factory=dict)
+    # Why the listing did not get to its end.
+    problem: str = ""
 
 
 @dataclass(frozen=True)
@@ -33,9 +35,14 @@ class Holding:
     unchecked: list[Finding]
 
 
+def limits_nvidia(variables: Mapping[str, str]) -> bool:
+    """Slurm sets the list in every job that asked for a GPU, so a job without it holds none."""
+    return VISIBLE in variables or "SLURM_JOB_ID" in variables
+
+
 def is_limited(variables: Mapping[str, str]) -> bool:
-    """Whether the job may hold fewer GPUs than it can see. Slurm sets the list in every job that asked for one."""
-    return any(name in variables for name in (VISIBLE, *OTHER_GPU_LISTS, "SLURM_JOB_ID"))
+    """Whether the job may hold fewer GPUs than it can see."""
+    return limits_nvidia(variables) or any(name in variables for name in OTHER_GPU_LISTS)
 
 
 def visible_entries(variables: Mapping[str, str]) -> list[str]:
@@ -54,7 +61,8 @@ def not_checked(message: str, fix: str = "", severity: Severity = "error") -> Fi
 def holding(inventory: Inventory, variables: Mapping[str, str]) -> Holding:
     hardware = [device for device in inventory.devices if not device.software]
     nvidia = [device for device in hardware if device.nvidia]
-    if not is_limited(variables):
+    if not (limits_nvidia if nvidia or inventory.gpus else is_limited)(variables):
+        hardware = nvidia if is_limited(variables) else hardware
         addresses = {each.pci for each in nvidia} | {gpu.pci for gpu in inventory.gpus} | ({None} if nvidia else set())
         own = [device for device in hardware if device.nvidia or device.pci not in addresses]
         unlisted = [gpu for gpu in inventory.gpus if not _device_of(gpu, nvidia, inventory.gpus)]

@@ -96,4 +96,4 @@ def probe(launcher: Launcher, backend: str, device: int | None, timeout: float) 
 def take_inventory(launcher: Launcher, timeout: float, *, with_egl: bool = True) -> Inventory:
     timeouts = Timeouts(max(timeout, MIN_PROBE_SECONDS))
     outcome = launcher.run("render_check.devices.probe:take_inventory", with_egl, timeouts)
-    return next(reversed(outcome.of(Inventory)), Inventory())
+    return replace(next(reversed(outcome.of(Inventory)), Inventory()), problem=outcome.problem()[0])

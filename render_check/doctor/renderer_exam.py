@@ -119,7 +119,7 @@ class RendererExam:
             listed = launcher.run("render_check.doctor.probes:gpus", None, timeouts).of(GpusListed)
             gpus = [gpu for each in listed for gpu in each.gpus]
             if refusal := why_not_held(self.renderer, Inventory(gpus=gpus)):
-                raise CannotCheck(f"{refusal.message}. {refusal.fix}")
+                raise CannotCheck(refusal.message, refusal.fix)
             if self.renderer.uses_vulkan:
                 outcome = launcher.run(f"{_PROBES}:vulkan", None, timeouts)
                 devices, problem = [d for each in outcome.of(VulkanListed) for d in each.devices], outcome.problem()[0]

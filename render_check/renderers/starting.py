@@ -10,7 +10,7 @@ from pathlib import Path
 
 from render_check.devices.backends import is_hardware
 from render_check.devices.choosing import Choice, DeviceChoice, choose_targets
-from render_check.devices.holding import VISIBLE, Inventory, is_limited, not_checked, visible_entries
+from render_check.devices.holding import VISIBLE, Inventory, limits_nvidia, not_checked, visible_entries
 from render_check.devices.numbering import cuda_gpus
 from render_check.devices.targets import MIN_PROBE_SECONDS, Target, take_inventory
 from render_check.findings import Finding, InputError, finding
@@ -84,7 +84,9 @@ def _target(renderer: Renderer, number: int | None, started: Started, variables:
 
 def why_not_held(renderer: Renderer, inventory: Inventory) -> Finding | None:
     """If starting it could reach a GPU that this job does not hold. Vulkan pays no heed to CUDA's list."""
-    if not inventory.gpus or not is_limited(os.environ):
+    if inventory.problem and limits_nvidia(os.environ):
+        return not_checked(f"it cannot be told which GPUs are this job's: {inventory.problem}")
+    if not inventory.gpus or not limits_nvidia(os.environ):
         return None
     count = len(visible_entries(os.environ))
     if (not count and renderer.uses_vulkan) or VISIBLE not in os.environ:

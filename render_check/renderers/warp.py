@@ -207,6 +207,7 @@ def patch(patches: Patches, watch: Watch) -> None:
     own = _WarpWatch(watch, library)
 
     def watched(original: Callable[..., None]) -> Callable[..., None]:
-        return functools.wraps(original)(functools.partial(getattr(own, original.__name__)))
+        # A plain function, which pickles by its name as the original does.
+        return functools.wraps(original)(lambda *args, **kwargs: getattr(own, original.__name__)(*args, **kwargs))
 
     patches.replace(library, dict.fromkeys(("refit_bvh", "render"), watched))

@@ -21,7 +21,7 @@ from render_check.isolation.watchdog import Timeouts
 from render_check.matrix.results import Result
 from render_check.matrix.verdicts import judge_ending
 from render_check.memory.results import Series
-from render_check.soak.events import Counting, Counts, FirstLook, Found, Refused, Task, WrongFrame
+from render_check.soak.events import FROM_THE_START, Counting, Counts, FirstLook, Found, Refused, Task, WrongFrame
 from render_check.soak.timeline import Point, Timeline
 from render_check.soak.verdicts import judge_first_look, judge_wrong_frame
 from render_check.soak.worker import MOST_EVIDENCE, STARTING
@@ -173,8 +173,8 @@ class DeviceSoak:
             checks = {name: self._total(name) for name in _TOTALS}
             if first := next((each for each in result.findings if each.severity == "error"), None):
                 checks.update(first_fault_frame=first.step, first_fault_seconds=first.time)
-            # A driver that was wrong from the start agrees with itself.
-            if any(each.severity == "error" and each.cause == "the driver" for each in result.findings):
+            # What was wrong from the start agrees with itself.
+            if any(each.severity == "error" and each.cause == FROM_THE_START for each in result.findings):
                 checks["faulty"] = checks["checked"]
             checks["faulty"] = min(checks["faulty"], max(checks["checked"], 1))
             checks["fault_rate"] = checks["faulty"] / max(1, checks["checked"])

@@ -13,10 +13,14 @@ from render_check.isolation.channel import PROGRESS, StoredArray
 from render_check.isolation.events import Event
 from render_check.sim.cameras import Size
 
+# The cause of a fault that no frame was ever free of.
+FROM_THE_START = "it has been so from the start"
+
 
 @dataclass(frozen=True)
 class Task:
     worker: int
+    workers: int
     seconds: float
     # None for as many as there is time for.
     frames: int | None

@@ -8,13 +8,13 @@ from typing import Any
 from render_check.findings import CannotCheck
 from render_check.soak.events import Counts
 
-# It takes at most the first, and starts only where that leaves most of what was free.
-_MOST_BYTES, _LEAST_FREE_BYTES = 1e9, 4e9
+# For each worker. That is several times what CUDA and this network take, so most of what was free stays so.
+_LEAST_FREE_BYTES = 4e9
 _BATCH, _SIDE = 256, 84
 
 
 class Training:
-    def __init__(self, gpu_uuid: str | None, counts: Counts) -> None:
+    def __init__(self, gpu_uuid: str | None, counts: Counts, workers: int = 1) -> None:
         """Raises CannotCheck if it cannot train on that GPU."""
         try:
             import torch
@@ -24,12 +24,11 @@ class Training:
             ) from error
         self._counts, self._stopping, self.error = counts, threading.Event(), ""
         self._device = _cuda_device(torch, gpu_uuid)
-        free, total = torch.cuda.mem_get_info(self._device)
-        if free < _LEAST_FREE_BYTES:
-            raise CannotCheck(
-                f"--load cuda needs {_LEAST_FREE_BYTES / 1e9:g} GB free on the GPU, and {free / 1e9:.1f} is"
-            )
-        torch.cuda.set_per_process_memory_fraction(_MOST_BYTES / total, self._device)
+        free, needed = torch.cuda.mem_get_info(self._device)[0], workers * _LEAST_FREE_BYTES
+        if free < needed:
+            raise CannotCheck(f"--load cuda needs {needed / 1e9:g} GB free on the GPU, and {free / 1e9:.1f} is")
+        # Its own, as an env's episodes follow from the global one.
+        self._random = torch.Generator(self._device)
         layers = [torch.nn.Conv2d(3, 32, 8, 4), torch.nn.ReLU(), torch.nn.Conv2d(32, 64, 4, 2), torch.nn.ReLU()]
         self._network = torch.nn.Sequential(*layers, torch.nn.Flatten(), torch.nn.Linear(64 * 9 * 9, 8)).to(
             self._device
@@ -43,7 +42,7 @@ class Training:
     def _step(self) -> None:
         import torch
 
-        images = torch.rand(_BATCH, 3, _SIDE, _SIDE, device=self._device)
+        images = torch.rand(_BATCH, 3, _SIDE, _SIDE, device=self._device, generator=self._random)
         loss = (self._network(images) - images[:, 0, 0, :8]).square().mean()
         self._optimiser.zero_grad()
         loss.backward()
@@ -63,14 +62,14 @@ class Training:
         self._thread.join()
 
 
-def _cuda_device(torch: Any, gpu_uuid: str | None) -> int:
+def _cuda_device(torch: Any, gpu_uuid: str | None) -> str:
     count = torch.cuda.device_count()
     if not count:
         raise CannotCheck(f"--load cuda needs a GPU, and PyTorch {torch.__version__} finds none")
     uuids = [str(getattr(torch.cuda.get_device_properties(index), "uuid", "")) for index in range(count)]
     if gpu_uuid in uuids:
-        return uuids.index(gpu_uuid)
+        return f"cuda:{uuids.index(gpu_uuid)}"
     if count > 1 or (gpu_uuid and uuids[0]):
         fix = "Name one GPU in CUDA_VISIBLE_DEVICES."
         raise CannotCheck(f"none of PyTorch's {count} GPU(s) is known to be the one that renders", fix)
-    return 0
+    return "cuda:0"

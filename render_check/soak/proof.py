@@ -7,6 +7,7 @@ from typing import Any, Dict, NamedTuple
 
 import numpy as np
 
+from render_check.findings import Finding
 from render_check.frames.checker import FrameChecker
 from render_check.frames.convert import to_rgb_pair
 from render_check.frames.measure import nearly_equal
@@ -77,6 +78,13 @@ def first_of_lasting(block: Sequence[Drawn], again: Mapping[int, Drawn]) -> int:
     # A picture that has stuck was right when it was first drawn.
     is_stuck = len(again) > 1 and all(same(block[-1], each) for each in again.values())
     return place + (is_stuck and place < len(block) - 1 and not _is_garbage(block[place]))
+
+
+def blank_throughout(block: Sequence[Drawn]) -> Finding | None:
+    """What the pixel rules make of it, if every image of every frame is one value."""
+    images = [image for each in block for image in each.images.values()]
+    is_blank = all(np.ptp(image) == 0 for image in images)
+    return next(iter(FrameChecker(layout="HWC").check(images[0])), None) if is_blank else None
 
 
 def _is_garbage(drawn: Drawn) -> bool:

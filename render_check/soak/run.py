@@ -95,7 +95,10 @@ def _soak_of(target: Target, options: SoakOptions, goldens: Goldens, launcher: L
     drawing = options.drawing
     api = (*drawing.apis, "mujoco" if target.has_renderer else "raw")[0]
     shared = options.seconds, options.frames, drawing.plans(target.hardware)[0][0].size, api, drawing.scenes
-    tasks = [Task(worker, *shared, drawing.env, options.load, target.uuid) for worker in range(options.workers)]
+    tasks = [
+        Task(worker, options.workers, *shared, drawing.env, options.load, target.uuid)
+        for worker in range(options.workers)
+    ]
     return DeviceSoak(target, tasks, goldens, launcher, evidence, options.command)
 
 

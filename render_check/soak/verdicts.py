@@ -11,7 +11,7 @@ from render_check.frames.convert import to_rgb_pair
 from render_check.frames.pixels import Rgb
 from render_check.goldens.looks import OTHER_DRIVER, judge_look
 from render_check.goldens.reference import Goldens
-from render_check.soak.events import FirstLook, WrongFrame
+from render_check.soak.events import FROM_THE_START, FirstLook, WrongFrame
 
 _FIX_FOR_ENV = "Run `render-check --env` on it, and `render-check soak` without it, to tell its code from the driver."
 
@@ -44,7 +44,7 @@ def judge_first_look(event: FirstLook, goldens: Goldens, version: str) -> tuple[
         return None, None
     seen = look.mismatch.findings[0]
     message = f"from frame {event.frame:,} on, {event.scene} differs from its golden: {seen.message}"
-    found = finding(seen.code, message, cause="the driver", fix=OTHER_DRIVER)
+    found = finding(seen.code, message, cause=FROM_THE_START, fix=OTHER_DRIVER)
     if look.may_be_new:
         found = finding("unknown-look", f"{message}. No golden covers MuJoCo {version}", severity="warning")
     return replace(found, key=event.scene, step=event.frame, time=0.0), (

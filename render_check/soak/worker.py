@@ -19,7 +19,7 @@ from render_check.memory.worker.sampler import Sampler
 from render_check.renderers.starting import note_slow_renderers
 from render_check.renderers.table import APIS
 from render_check.soak import proof
-from render_check.soak.events import Counting, Counts, FirstLook, Found, Refused, Task, WrongFrame
+from render_check.soak.events import FROM_THE_START, Counting, Counts, FirstLook, Found, Refused, Task, WrongFrame
 from render_check.soak.load import Training
 from render_check.soak.proof import REFERENCE, Drawn
 from render_check.soak.subjects import Env, Scenes, Subject
@@ -50,7 +50,7 @@ def _start_and_soak(folder: Path, task: Task) -> None:
     note_slow_renderers(folder)
     if task.load:
         channel.emit(folder, MayCompile())  # PyTorch's import and CUDA's start can each take half a minute
-    training = Training(task.gpu_uuid, counts) if task.load else None
+    training = Training(task.gpu_uuid, counts, task.workers) if task.load else None
     _Soak(folder, task, counts).run(lambda: training.error if training else "")
     if training:
         training.stop()
@@ -152,7 +152,8 @@ class _Soak:
         needs_third = not (lasts and self._is_broken) and (lasts or disagreeing)
         again = {state: self._draw(state) for state in dict.fromkeys(states)} if needs_third else {}
         faults = proof.passing_faults(disagreeing, again) if again else []
-        self._require_repeating(pairs, faults)
+        if self._task.env and pairs and not counts.states:
+            self._judge_first_episode(block, pairs, faults)
         if lasts and self._is_broken:
             counts.faulty += len(block)
         elif lasts:
@@ -171,17 +172,19 @@ class _Soak:
         counts.states += len(pairs)
         self._is_broken, self._last = lasts, block[-1]
 
-    def _require_repeating(self, pairs: list[tuple[Drawn, Drawn]], faults: list[tuple[Drawn, Drawn]]) -> None:
-        """Of an env's first episode. If that is never the same twice, a difference proves nothing."""
-        diverged = sum(first.witness != second.witness for first, second in pairs)
-        if (
-            self._task.env
-            and not self._counts.states
-            and pairs
-            and (diverged > len(pairs) / 2 or len(faults) > len(pairs))
-        ):
+    def _judge_first_episode(
+        self, block: list[Drawn], pairs: list[tuple[Drawn, Drawn]], faults: list[tuple[Drawn, Drawn]]
+    ) -> None:
+        """An env has no golden. Drawing it twice proves nothing if it is never the same, or always."""
+        if sum(first.witness != second.witness for first, second in pairs) > len(pairs) / 2 or len(faults) > len(pairs):
             fix = "Draw all its randomness from the seed of reset(), or turn the randomisation off with --env-arg."
             raise CannotCheck("the env does not repeat under a seed, so its frames cannot be proved", fix)
+        if blank := proof.blank_throughout(block):
+            found = replace(blank, severity="error", cause=FROM_THE_START, step=1, time=0.0)
+            channel.emit(self._folder, Found(found))
+        elif all(proof.same(block[0], each) for each in block):
+            fix = "Check that its images follow its state, with `render-check --env` or render_check.guard."
+            raise CannotCheck("the env's picture never changes, so its frames cannot be proved", fix)
 
     def _tell(self, block: list[Drawn], place: int, right: Drawn, wrong: Drawn, *, lasts: bool) -> None:
         """Of the frame at that place in the block, whose fault `right` and `wrong` show."""
