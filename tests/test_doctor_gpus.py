@@ -26,7 +26,10 @@ SOUND = Facts(
     vendor_files=[NVIDIA, MESA],
     attempts=[Attempt("mujoco", renderer=H100, device=1, wrong=[]), Attempt("dm_control", renderer=H100, device=0)],
 )
-IN_SOFTWARE = replace(SOUND, devices=DEVICES[4:], attempts=[Attempt("mujoco", renderer="llvmpipe", wrong=[])])
+WHOLE_GPUS = [Gpu(n, H100, f"GPU-{uuid}", f"0000:{n}8:00.0", ()) for n, uuid in enumerate(UUIDS)]
+IN_SOFTWARE = replace(
+    SOUND, gpus=WHOLE_GPUS, devices=DEVICES[4:], attempts=[Attempt("mujoco", renderer="llvmpipe", wrong=[])]
+)
 
 
 @pytest.mark.parametrize(
@@ -86,6 +89,7 @@ def test_a_silent_fall_back_is_traced_to_its_layer():
     picked = replace(IN_SOFTWARE, devices=DEVICES, variables={"MUJOCO_GL": "egl", "MUJOCO_EGL_DEVICE_ID": "4"})
     assert root_cause(picked).code == "device-variable"
     assert root_cause(IN_SOFTWARE).code == "software-rendering"
+    assert "MIG mode" in root_cause(replace(hidden, gpus=GPUS)).message, "no vendor file gives such a GPU graphics"
 
 
 def test_cuda_counts_by_address_whatever_order_nvml_gives():

@@ -101,14 +101,15 @@ class TestDefaultRun:
 
 
 @pytest.mark.thorough
-def test_osmesa_from_mujoco_gl_passes_the_required_patterns_on_all_apis(cli):
+@pytest.mark.parametrize("patterns", [("threads",), pytest.param(REQUIRED, marks=pytest.mark.slow)], ids=["one", "all"])
+def test_osmesa_from_mujoco_gl_passes_the_required_patterns_on_all_apis(cli, patterns):
     run = cli(
-        "--api", "mujoco,raw", "--api", "dm_control,gymnasium", "--pattern", ",".join(REQUIRED), MUJOCO_GL="osmesa"
+        "--api", "mujoco,raw", "--api", "dm_control,gymnasium", "--pattern", ",".join(patterns), MUJOCO_GL="osmesa"
     )
     assert (run.code, {(r["backend"], r["status"]) for r in run.report["results"]}) == (0, {("osmesa", "ok")})
 
 
-@pytest.mark.parametrize("backend", ["egl", "osmesa"])
+@pytest.mark.parametrize("backend", ["egl", pytest.param("osmesa", marks=pytest.mark.slow)])
 @pytest.mark.thorough
 def test_protection_leaves_no_hazard_corrupt_or_hanging_and_watching_changes_no_outcome(cli, backend):
     arguments = (

@@ -42,7 +42,7 @@ def test_a_dm_control_env_and_one_camera(cli):
     assert run.code == 2 and "choose from side, back" in run.err
 
 
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_robosuites_hard_reset_is_found(cli):
     arguments = (
         "--env",

@@ -82,6 +82,7 @@ def test_a_gpu_that_is_dead_or_not_listed_is_named_and_the_rest_are_checked(node
     assert (run.code, run.statuses) == (3, {0: "ok"}) and words in run.told and words in run.out
 
 
+@pytest.mark.thorough
 def test_the_schedulers_count_shows_a_gpu_that_nothing_else_does(node):
     run = node("0n 1x", "--device", "all", "--expect-gpus", "2", *SCENE, NO_NVML="1", HIP_VISIBLE_DEVICES="0")
     assert run.code == 3 and "2 GPU(s) were expected, and 1 were found" in run.told
@@ -98,6 +99,7 @@ def test_under_a_permuted_order_the_bad_gpu_is_the_one_that_is_blamed(node):
     ("gpus", "visible", "variables"),
     [("2 0 1", "1", {}), ("2 0 1", uuid_of(1)[:12], {}), ("2n 0n 1n", "1", {"NO_NVML": "1"})],
 )
+@pytest.mark.thorough
 def test_only_the_jobs_own_gpu_is_touched(node, gpus, visible, variables):
     run = node(gpus, "--device", "all", *SCENE, "--api", "dm_control", CUDA_VISIBLE_DEVICES=visible, **variables)
     assert (run.code, run.statuses, run.touched) == (0, {2: "ok"}, [1])
@@ -105,11 +107,13 @@ def test_only_the_jobs_own_gpu_is_touched(node, gpus, visible, variables):
 
 @pytest.mark.parametrize("variables", [{"CUDA_VISIBLE_DEVICES": "1"}, {"SLURM_JOB_ID": "7"}])
 @pytest.mark.parametrize("command", [SCENE, ("memory", *ONE_LOOP), ("soak",)])
+@pytest.mark.thorough
 def test_another_jobs_gpu_is_refused_even_by_name(node, command, variables):
     run = node("0 1", *command, "--device", "0", **variables)
     assert (run.code, run.touched) == (3, []) and "egl:0 is not this job's GPU" in run.told
 
 
+@pytest.mark.thorough
 def test_a_gpu_in_mig_mode_is_named_and_is_no_fault(node):
     run = node("0 1m", "--device", "all", "--require-gpu", *SCENE)
     assert (run.code, run.statuses) == (0, {0: "ok"}) and "MIG mode" in run.told
@@ -146,6 +150,7 @@ def test_an_env_that_picks_another_device_itself_is_no_pass(node, command):
     assert run.code == 3 and "drew on egl:0, so egl:1 was not checked" in run.told
 
 
+@pytest.mark.thorough
 def test_memory_does_not_measure_another_device_in_place_of_a_dead_one(node):
     run = node("0 1d", "memory", "--env", "factories.py:make", *ONE_LOOP, "--device", "1")
     assert (run.code, run.touched) == (3, [1]) and "egl:1 does not start" in run.told

@@ -87,12 +87,14 @@ def test_one_wrong_pixel_in_twenty_thousand_frames(cli):
     assert first_fault(run)[2] in (13001, 13002) and run.result("mujoco", "soak")["checks"]["faulty"] == 1
 
 
+@pytest.mark.thorough
 def test_a_driver_that_was_never_right_and_one_whose_depth_is_wrong(cli):
     run = cli(*QUICK, "--frames", 50, LP_PERF="no_tex")
     assert run.code == 1 and first_fault(run)[2] == 1 and run.result("mujoco", "soak")["checks"]["fault_rate"] == 1
     assert first_fault(planted(cli, "depth 1", "--frames", 50))[:2] == ("corrupt", "depth-mismatch")
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("plant", "status"), [("stall 300", "hang"), ("crash 300", "crash")])
 def test_a_stall_or_a_crash_ends_every_worker_and_has_stacks(cli, plant, status):
     run = planted(cli, plant, "--seconds", 300, "--timeout", 4, "--workers", 2)
@@ -106,6 +108,7 @@ def test_a_leak_fails_it(cli):
     assert run.code == 1 and run.codes("mujoco", "soak") == ["leak"]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_leaves_a_readable_result_and_no_process(tmp_path, number):
     path = tmp_path / "soak.json"
@@ -122,6 +125,7 @@ def test_a_signal_leaves_a_readable_result_and_no_process(tmp_path, number):
     wait_until(lambda: not any(each.is_running() and each.status() != "zombie" for each in children))
 
 
+@pytest.mark.thorough
 def test_an_env_is_played_again_and_its_wrong_frame_is_found(cli, tmp_path):
     (tmp_path / "envs.py").write_text(ENVS)
     soak = ("soak", "--frames", 400, "--env", "envs.py:Counter")

@@ -30,7 +30,7 @@ for kind in ("failures", "errors", "skipped"):
         pytest.param("egl", "dm_control.mujoco.render_test", marks=pytest.mark.slow),
         ("egl", "dm_control.mujoco.engine_test"),
         ("osmesa", "dm_control.mujoco.engine_test"),
-        ("egl", "dm_control.mujoco.thread_safety_test"),
+        pytest.param("egl", "dm_control.mujoco.thread_safety_test", marks=pytest.mark.slow),
     ],
 )
 @pytest.mark.thorough

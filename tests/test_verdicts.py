@@ -25,8 +25,8 @@ from render_check.matrix.record import refuse_picture
 from render_check.matrix.results import MatrixReport
 
 GOLDENS = open_goldens(shipped_folder())
-GPU = Target("egl", 0, "NVIDIA Corporation", "NVIDIA H200", "4.6.0 NVIDIA 580", "4.2.0")
-MESA = Target("osmesa", None, "Mesa", "llvmpipe", "4.5 Mesa 22.3.6", "4.2.0")
+GPU = Target("egl", 0, "NVIDIA Corporation", "NVIDIA H200", "4.6.0 NVIDIA 580", "4.2.0", variables={"MUJOCO_GL": "egl"})
+MESA = Target("osmesa", None, "Mesa", "llvmpipe", "4.5 Mesa 22.3.6", "4.2.0", variables={"MUJOCO_GL": "osmesa"})
 
 
 def pictures(scene):
