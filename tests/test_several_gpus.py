@@ -114,6 +114,28 @@ def test_another_jobs_gpu_is_refused_even_by_name(node, command, variables):
 
 
 @pytest.mark.thorough
+def test_the_doctor_shows_where_each_library_would_draw_and_starts_no_other_jobs_gpu(node):
+    run = node("2 0 1", "doctor", "--backend", "egl", CUDA_VISIBLE_DEVICES="1")
+    first, _, own = run.report["egl_devices"]
+    assert (run.code, run.touched) == (0, [1]) and "gpu-mismatch" in run.codes()
+    assert "dm_control" in first["used_by"] and "not started" in first["renderer"] and "Stand-in" in own["renderer"]
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("variables", [{"CUDA_VISIBLE_DEVICES": ""}, {"SLURM_JOB_ID": "7"}])
+def test_the_doctor_in_a_job_without_a_gpu_starts_none_and_is_no_pass(node, variables):
+    run = node("0 1", "doctor", "--backend", "egl", **variables)
+    assert (run.code, run.touched) == (3, []) and "holds none of the machine's GPUs" in run.report["headline"]
+    assert "a program meets this" not in run.out and "it asked for egl:0" in run.out
+
+
+@pytest.mark.thorough
+def test_a_program_that_fails_early_has_only_its_own_gpu_tried(node):
+    run = node("0 1", "run", "--", "python", "-c", "import mujocco", MUJOCO_GL="egl", CUDA_VISIBLE_DEVICES="1")
+    assert "trying the backend alone" in run.err and run.touched == [1]
+
+
+@pytest.mark.thorough
 def test_a_gpu_in_mig_mode_is_named_and_is_no_fault(node):
     run = node("0 1m", "--device", "all", "--require-gpu", *SCENE)
     assert (run.code, run.statuses) == (0, {0: "ok"}) and "MIG mode" in run.told

@@ -13,7 +13,9 @@ from types import ModuleType
 from render_check.contexts.patching import Patches
 
 PINNED, DEVICE_ID = "RENDER_CHECK_EGL_DEVICE", "MUJOCO_EGL_DEVICE_ID"
-_MOST_DEVICES = 256
+MOST_DEVICES = 256
+# Through these, MuJoCo, robosuite and dm_control list and open devices.
+EGL_MODULES = ("mujoco.egl.egl_ext", "dm_control._render.pyopengl.egl_ext")
 
 
 @functools.lru_cache(maxsize=None)
@@ -27,7 +29,7 @@ def pin_device() -> None:
         every_device = extensions.eglQueryDevicesEXT
 
         def one_device(*_: object, **__: object) -> list[object]:
-            return [every_device(_MOST_DEVICES)[int(index)]] * _MOST_DEVICES
+            return [every_device(MOST_DEVICES)[int(index)]] * MOST_DEVICES
 
         vars(extensions)["eglQueryDevicesEXT"] = one_device
 
@@ -35,8 +37,7 @@ def pin_device() -> None:
         os.environ.pop(DEVICE_ID, None)
 
     hooks = {
-        "mujoco.egl.egl_ext": show_one_device,
-        "dm_control._render.pyopengl.egl_ext": show_one_device,
+        **dict.fromkeys(EGL_MODULES, show_one_device),
         # Between these two imports, robosuite refuses a number that is not among CUDA_VISIBLE_DEVICES.
         "robosuite.macros": hide_number,
         "robosuite.utils.binding_utils": lambda _module: os.environ.update({DEVICE_ID: index}),

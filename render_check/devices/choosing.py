@@ -9,6 +9,7 @@ from typing import Literal, Union
 from render_check.devices.backends import BACKENDS
 from render_check.devices.egl import EglDevice
 from render_check.devices.holding import (
+    HOLD_ONE,
     MIG_FIX,
     VISIBLE,
     Holding,
@@ -27,7 +28,6 @@ DeviceChoice = Union[int, Literal["all"], None]
 
 _FIRST_THAT_STARTS = "the first that starts, as MUJOCO_GL is not set"
 _LIBRARIES_SEE = 10
-_HOLD_ONE = f"Run it in a job that holds a GPU. If one is yours, name it in {VISIBLE}."
 
 
 @dataclass
@@ -109,7 +109,7 @@ class _EglChoice:
             return None
         others = [each for each in devices if not each.software and each not in held.devices]
         if others and is_limited(os.environ) and not held.devices and not held.unchecked:
-            findings.append(not_checked("this job holds none of the machine's GPUs", _HOLD_ONE, "warning"))
+            findings.append(not_checked("this job holds none of the machine's GPUs", HOLD_ONE, "warning"))
         software = next((each.index for each in devices if each.software), None)
         if software is None:
             return Failure("it lists no device that this job may use")

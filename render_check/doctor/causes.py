@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable
 
 from render_check.devices.backends import BACKENDS
-from render_check.devices.holding import MIG_FIX
+from render_check.devices.holding import HOLD_ONE, MIG_FIX
 from render_check.devices.numbering import cuda_gpus
 from render_check.doctor import package_causes, system_fixes
 from render_check.doctor.facts import (
@@ -74,6 +74,13 @@ def _platform_variable(facts: Facts) -> Cause | None:
         return None
     message = f"PYOPENGL_PLATFORM is {value!r}, and MUJOCO_GL is {facts.backend!r}"
     return Cause("platform-variable", message, [{"PYOPENGL_PLATFORM": None}])
+
+
+def _no_gpu_held(facts: Facts) -> Cause | None:
+    if facts.backend != "egl" or not (facts.why_no_gpu and facts.failed):
+        return None
+    message = f"{facts.why_no_gpu}, so no GPU was started; left to themselves, your programs may draw on another job's"
+    return Cause("gpu-unchecked", message, commands=note(HOLD_ONE))
 
 
 def _device_variable(facts: Facts) -> Cause | None:
@@ -258,6 +265,7 @@ CAUSES: tuple[Callable[[Facts], Cause | None], ...] = (
     _late_variable,
     _gl_variable,
     _platform_variable,
+    _no_gpu_held,
     _device_variable,
     _old_libstdcxx,
     _missing_library,

@@ -31,9 +31,10 @@ class Diagnosis:
 
     @property
     def exit_code(self) -> Exit:
-        if any(found.severity == "error" for found in self.findings):
+        errors = {found.code for found in self.findings if found.severity == "error"}
+        if errors - {"gpu-unchecked"}:
             return Exit.FAULT
-        return Exit.UNCHECKED if self.facts.attempts[0].wrong else Exit.SOUND
+        return Exit.UNCHECKED if errors or self.facts.attempts[0].wrong else Exit.SOUND
 
 
 def examine(variables: Mapping[str, str], probing: Probing) -> Diagnosis:
@@ -99,9 +100,9 @@ def _finding(cause: Cause, facts: Facts, tried: str) -> Finding:
     untried = "# No change of variables that was tried here mends it."
     if facts.attempts[0].backend_set is not None:
         untried += "\n# If the script sets one itself, change that line."
-    symptom = next(
-        (f"a program meets this as {each.problem}" for each in facts.failed if each.problem not in cause.message), ""
-    )
+    # Where the job holds no GPU, it was the doctor that stopped the attempts.
+    met = [each.problem for each in facts.failed if each.problem not in cause.message and cause.code != "gpu-unchecked"]
+    symptom = f"a program meets this as {met[0]}" if met else ""
     return finding(cause.code, cause.message, cause=symptom, fix="\n".join(filter(None, (tried, other))) or untried)
 
 

@@ -59,6 +59,7 @@ class Attempt:
     output: str = ""
     renderer: str = ""
     gl_version: str = ""
+    # The one that it chose. If that is another job's, it was given this job's own.
     device: int | None = None
     frames_per_second: float | None = None
     # The frame against the goldens: None if it was not compared.
@@ -102,6 +103,8 @@ class Facts:
     system_libstdcxx: str = ""
     devices: list[EglDevice] = field(default_factory=list)
     devices_problem: str = ""
+    # Why every GPU that EGL lists had to be left alone.
+    why_no_gpu: str = ""
     # The first is MuJoCo's own.
     attempts: list[Attempt] = field(default_factory=list)
 

@@ -8,8 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from render_check.devices.holding import limits_nvidia
+from render_check.devices.targets import take_inventory
 from render_check.doctor.events import AttemptFact, DeviceTried, GpusListed, ImportFailed, LibraryTried
 from render_check.doctor.facts import Attempt, Facts, Library
+from render_check.doctor.keeping_off import KeepingOff
 from render_check.doctor.preamble import Line
 from render_check.doctor.system import read_system, with_conda_folders
 from render_check.isolation.events import Phase
@@ -33,11 +36,12 @@ class Probing:
         facts = read_system(variables)
         apis = [api for api in self.apis if api == "mujoco" or importlib.util.find_spec(api)]
         with ThreadPoolExecutor(_AT_ONCE) as pool, Launcher(environment=variables) as launcher:
-            run = partial(self._run, launcher)
-            attempts = [pool.submit(self._attempt, run, api, judge=api == "mujoco") for api in apis]
+            run, keeping_off = partial(self._run, launcher), self._keeping_off(launcher, variables)
+            attempts = [pool.submit(self._attempt, run, api, keeping_off, judge=api == "mujoco") for api in apis]
             vendors = [each.library for each in facts.vendor_files + facts.other_vendor_files if each.library]
-            others = [pool.submit(run, name, {"vendors": vendors}) for name in ("libraries", "devices", "gpus")]
-            facts = replace(facts, attempts=[each.result() for each in attempts])
+            arguments = {"vendors": vendors, "keeping_off": keeping_off}
+            others = [pool.submit(run, name, arguments) for name in ("libraries", "devices", "gpus")]
+            facts = replace(facts, attempts=[each.result() for each in attempts], why_no_gpu=keeping_off.why_none)
             facts = with_conda_folders(_with_system(facts, *(each.result() for each in others)))
             if facts.broken:
                 facts = replace(facts, import_errors=_import_errors(run("packages", None)))
@@ -49,14 +53,20 @@ class Probing:
 
     def attempt(self, variables: Mapping[str, str], api: str = "mujoco") -> Attempt:
         with Launcher(environment=variables) as launcher:
-            return self._attempt(partial(self._run, launcher), api, judge=False)
+            return self._attempt(partial(self._run, launcher), api, self._keeping_off(launcher, variables), judge=False)
+
+    def _keeping_off(self, launcher: Launcher, variables: Mapping[str, str]) -> KeepingOff:
+        is_limited = limits_nvidia(variables)
+        return KeepingOff.of(take_inventory(launcher, self.timeout), variables) if is_limited else KeepingOff()
 
     def _run(self, launcher: Launcher, probe: str, arguments: object) -> Outcome:
         return launcher.run(f"render_check.doctor.probes:{probe}", arguments, Timeouts(self.timeout))
 
-    def _attempt(self, run: Callable[[str, object], Outcome], api: str, *, judge: bool) -> Attempt:
-        outcome = run("render", {"api": api, "judge": judge, "script": self.script, "preamble": self.preamble})
-        return attempt_in(outcome, api)
+    def _attempt(
+        self, run: Callable[[str, object], Outcome], api: str, keeping_off: KeepingOff, *, judge: bool
+    ) -> Attempt:
+        script = {"script": self.script, "preamble": self.preamble}
+        return attempt_in(run("render", {"api": api, "judge": judge, "keeping_off": keeping_off, **script}), api)
 
 
 def attempt_in(outcome: Outcome, api: str) -> Attempt:

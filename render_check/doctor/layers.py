@@ -24,7 +24,7 @@ _CODES = {
     "libraries": ("library-missing", "old-libstdcxx"),
     "vendor files": ("no-vendor-file",),
     "access": ("no-graphics-driver", "device-permission"),
-    "devices": ("software-rendering",),
+    "devices": ("software-rendering", "gpu-unchecked"),
     "context": ("backend-unavailable",),
     "frame": ("driver-fault",),
     "speed": (),

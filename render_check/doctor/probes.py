@@ -25,6 +25,7 @@ from render_check.doctor.events import (
     ScriptLineRun,
 )
 from render_check.doctor.facts import LIBSTDCXX, MESA_DRIVER, MESA_EGL, NVIDIA_EGL, Library
+from render_check.doctor.keeping_off import NOT_STARTED, KeepingOff
 from render_check.doctor.system import LIBRARY_FOLDERS
 from render_check.findings import finding
 from render_check.isolation import channel
@@ -74,18 +75,21 @@ def gpus(folder: Path, _arguments: object) -> None:
         channel.emit(folder, GpusListed(nvml.gpus(), nvml.driver(), nvml.problem))
 
 
-def devices(folder: Path, _arguments: object) -> None:
+def devices(folder: Path, arguments: dict[str, Any]) -> None:
     with channel.reporting(folder, _CAUGHT):
         egl = EglDevices()
         for index in range(len(egl.devices)):
-            channel.emit(folder, DeviceTried(replace(egl.describe(index), renderer=egl.renderer(index))))
+            renderer = NOT_STARTED if index in arguments["keeping_off"].others else egl.renderer(index)
+            channel.emit(folder, DeviceTried(replace(egl.describe(index), renderer=renderer)))
 
 
 def render(folder: Path, arguments: dict[str, Any]) -> None:
     def phase(text: str) -> None:
         channel.emit(folder, Phase(text))
 
+    keeping_off = arguments["keeping_off"]
     with channel.reporting(folder, _CAUGHT):
+        keeping_off.apply()
         if arguments["script"]:
             replay(folder, arguments["script"], arguments["preamble"], phase)
         api = arguments["api"]
@@ -96,7 +100,7 @@ def render(folder: Path, arguments: dict[str, Any]) -> None:
 
         phase("making a context")
         if api == "robosuite":
-            _robosuite_context(folder)
+            _robosuite_context(folder, keeping_off)
             return
         kind = APIS["raw" if api == "mujoco" and not hasattr(mujoco, "Renderer") else api].adapter
         renderer = kind(str(scene_path(_SCENE)), DEFAULT_SIZE)
@@ -106,9 +110,9 @@ def render(folder: Path, arguments: dict[str, Any]) -> None:
         if api == "dm_control":
             # It may render on a thread of its own.
             with renderer.native.contexts.gl.make_current() as current:
-                current.call(_describe_context, folder)
+                current.call(_describe_context, folder, keeping_off)
         else:
-            _describe_context(folder)
+            _describe_context(folder, keeping_off)
         if arguments["judge"]:
             time_frames(folder, renderer)
             phase("comparing with the goldens")
@@ -130,20 +134,20 @@ def replay(folder: Path, script: str, preamble: list[tuple[int, str]], phase: Ca
         channel.emit(folder, ScriptLineRun(at_import, os.environ.get("MUJOCO_GL"), set_at))
 
 
-def _robosuite_context(folder: Path) -> None:
+def _robosuite_context(folder: Path, keeping_off: KeepingOff) -> None:
     from robosuite.utils import binding_utils
 
     simulation = binding_utils.MjSim.from_xml_string("<mujoco/>")
     context = binding_utils.MjRenderContextOffscreen(simulation, device_id=-1)
-    _describe_context(folder)
+    _describe_context(folder, keeping_off)
     del context
 
 
-def _describe_context(folder: Path) -> None:
+def _describe_context(folder: Path, keeping_off: KeepingOff) -> None:
     strings = gl_strings()
     on_egl = "/libEGL.so" in Path("/proc/self/maps").read_text()
     device = EglDevices().current_index() if on_egl else None
-    channel.emit(folder, ContextMade(strings["renderer"], strings["gl_version"], device))
+    channel.emit(folder, ContextMade(strings["renderer"], strings["gl_version"], keeping_off.chosen(device)))
 
 
 def time_frames(folder: Path, renderer: Any) -> None:

@@ -21,7 +21,8 @@ def diagnose_backend(backend: str | None) -> list[Finding]:
         found = examine({**os.environ, "MUJOCO_GL": backend, "PYOPENGL_PLATFORM": backend}, Probing(apis=["mujoco"]))
     except CannotCheck:
         return []
-    return [Finding.from_json(without_home(asdict(each))) for each in found.findings if each.severity == "error"]
+    causes = [each for each in found.findings if each.severity == "error" and each.code != "gpu-unchecked"]
+    return [Finding.from_json(without_home(asdict(each))) for each in causes]
 
 
 def with_causes(
@@ -30,7 +31,7 @@ def with_causes(
     """Only where a renderer does not start at all. One dead device of several has its reason already."""
     errors = [each for each in findings if each.code in ("backend-unavailable", "no-gpu") and each.severity == "error"]
     causes: list[Finding] = []
-    # The doctor starts every device, and some are then known to be another job's, or dead.
+    # A GPU that is dead must not be started again.
     for row in () if any(each.code == "gpu-unchecked" for each in findings) else renderers:
         starts = (*(f"{name} " for name in BACKENDS), "--require-gpu") if row.is_classic else (row.title,)
         if any(each.message.startswith(starts) or f"but {row.name}" in each.message for each in errors):

@@ -207,7 +207,7 @@ def patch(patches: Patches, watch: Watch) -> None:
     own = _WarpWatch(watch, library)
 
     def watched(original: Callable[..., None]) -> Callable[..., None]:
-        # A plain function, which pickles by its name as the original does.
+        # With the original's name, signature and attributes.
         return functools.wraps(original)(lambda *args, **kwargs: getattr(own, original.__name__)(*args, **kwargs))
 
     patches.replace(library, dict.fromkeys(("refit_bvh", "render"), watched))

@@ -15,6 +15,7 @@ from render_check.goldens.scenes import GOLDEN_POSES
 from render_check.isolation import channel
 from render_check.isolation.events import Done, MayCompile, Phase
 from render_check.isolation.preload_mujoco import import_with_gl
+from render_check.memory.events import Reading
 from render_check.memory.worker.sampler import Sampler
 from render_check.renderers.starting import note_slow_renderers
 from render_check.renderers.table import APIS
@@ -22,6 +23,7 @@ from render_check.soak import proof
 from render_check.soak.events import FROM_THE_START, Counting, Counts, FirstLook, Found, Refused, Task, WrongFrame
 from render_check.soak.load import Training
 from render_check.soak.proof import REFERENCE, Drawn
+from render_check.soak.room import require_room
 from render_check.soak.subjects import Env, Scenes, Subject
 
 STARTING = "starting"
@@ -79,6 +81,7 @@ class _Soak:
         # Whether the latest reference frame was wrong, and stayed so.
         self._is_broken = False
         self._last: Drawn | None = None
+        self._first_reading: Reading | None = None
 
     def run(self, load_problem: Callable[[], str]) -> None:
         task, counts = self._task, self._counts
@@ -133,6 +136,8 @@ class _Soak:
     def _read_memory(self) -> None:
         reading = self._sampler.read()
         self._counts.ram, self._counts.gpu = reading["ram"], -1 if reading["gpu"] is None else reading["gpu"]
+        self._first_reading = self._first_reading or reading
+        require_room(self._first_reading, reading, self._task.workers)
 
     def _is_right(self, reference: Drawn) -> bool:
         first = self._references[self._subject.name]

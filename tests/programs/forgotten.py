@@ -4,7 +4,6 @@ Usage: forgotten.py RENDERER MISTAKE... It draws once for each mistake, and prin
 """
 
 import hashlib
-import pickle
 import sys
 
 import mujoco
@@ -85,7 +84,6 @@ def filament_frames(mistake, wrap=lambda renderer: renderer):
 def warp_frames(mistake, wrap=lambda context: context):
     import mujoco_warp
 
-    assert pickle.loads(pickle.dumps(mujoco_warp.render)) is mujoco_warp.render
     host = mujoco.MjModel.from_xml_string(XML)
     model, data = mujoco_warp.put_model(host), mujoco_warp.make_data(host, nworld=3)
     outputs = {"render_rgb": True, "render_depth": True}

@@ -40,7 +40,13 @@ def planted(draw):
     return spoiled
 
 
+def on_a_small_machine(sampler):
+    sampler.free_ram = lambda: int(os.environ["FREE_RAM"]) - sum(each.nbytes for each in kept)
+
+
 patches = Patches()
+if "FREE_RAM" in os.environ:
+    Patches().apply({"render_check.memory.worker.sampler": on_a_small_machine})
 patches.apply(
     {"render_check.renderers.classic": lambda apis: patches.replace_method(apis.MujocoAdapter, "draw", planted)}
 )
