@@ -1,6 +1,7 @@
 """`--env` and `memory` on envs of no known class, and on the old gym."""
 
 import re
+import textwrap
 
 import pytest
 from conftest import ROOT, stack_python
@@ -95,3 +96,21 @@ def test_a_libero_spec_names_a_task_by_its_place_in_the_benchmark_or_by_its_name
 def test_the_matrix_drives_the_training_frameworks_envs(cli, factory):
     run = cli("--env", f"{PROGRAMS}/factories.py:{factory}", "--pattern", "single", "--frames", 1, "--backend", "egl")
     assert (run.code, run.codes("env", "single")) == (0, []), run.out + run.err
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("command", [("--pattern", "single"), ("soak", "--frames", 20)])
+def test_a_files_imports_come_in_its_own_order_and_the_backend_stays_ours(cli, tmp_path, command):
+    from test_doctor import LIKE_TRITON
+
+    lines = """
+        os.environ["MUJOCO_GL"] = "egl"
+        from mujoco import Renderer
+        import gymnasium
+
+        def make():
+            return gymnasium.make("InvertedPendulum-v5", render_mode="rgb_array", width=32, height=32)
+    """
+    (tmp_path / "ordered.py").write_text(LIKE_TRITON + textwrap.dedent(lines))
+    run = cli(*command, "--env", "ordered.py:make", "--backend", "osmesa")
+    assert run.code == 0 and [each["backend"] for each in run.report["results"]] == ["osmesa"], run.out

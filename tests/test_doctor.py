@@ -248,6 +248,20 @@ def test_another_llvm_that_was_imported_first(tmp_path):
     assert doctor(tmp_path, "", "train.py")["exit_code"] == 0
 
 
+LIKE_TRITON = "import os\nif 'libLLVM' in open('/proc/self/maps').read():\n    os.abort()\n"
+
+
+@pytest.mark.thorough
+def test_another_llvm_that_must_be_imported_first(tmp_path):
+    (tmp_path / "compiler.py").write_text(LIKE_TRITON)
+    lines = ["import os", "import mujoco", "import compiler"]
+    (tmp_path / "train.py").write_text("\n".join(lines))
+    root = doctor(tmp_path, "", "train.py", MUJOCO_GL="osmesa")["findings"][0]
+    assert root["code"] == "import-order" and "above line 1" in root["fix"]
+    (tmp_path / "train.py").write_text("\n".join([root["fix"], *lines]))
+    assert doctor(tmp_path, "", "train.py", MUJOCO_GL="osmesa")["exit_code"] == 0
+
+
 def environment_without(folder, *prefixes):
     """A virtual environment with this one's packages, but for some."""
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / "venv"], check=True)

@@ -209,7 +209,7 @@ def test_the_load_trains_until_it_is_stopped():
     """On the CPU, with only PyTorch's questions about the GPU answered for it."""
     require("torch")
     run_python("""
-        import time, pytest, torch
+        import sys, time, pytest, torch
         from render_check.findings import CannotCheck
         from render_check.soak import load
         from render_check.soak.events import Counts
@@ -225,6 +225,7 @@ def test_the_load_trains_until_it_is_stopped():
             time.sleep(0.01)
         training.stop()
         assert not training.error and torch.equal(seeds, torch.get_rng_state())
+        assert "torch._dynamo" not in sys.modules, "it brings Triton"
     """)
 
 

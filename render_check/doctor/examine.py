@@ -125,11 +125,14 @@ def _blame_imports(facts: Facts, variables: Mapping[str, str], probing: Probing)
         failing = replace(probing, preamble=probing.preamble[:middle]).attempt(variables).problem
         low, high = (low, middle) if failing else (middle, high)
     line, source = probing.preamble[low]
-    reordered = [*probing.preamble[:low], (line, _CONTEXT_FIRST), *probing.preamble[low:]]
-    if replace(probing, preamble=reordered).attempt(variables).problem:
-        fix = "# Render in a process that does not import it. A context made first was tried, and does not help."
-    else:
-        fix = f"{_CONTEXT_FIRST}\n# Put that Python above line {line}. Tried in a child: it then renders."
+    fix = "# Render in a process that does not import it. Another order was tried, and does not help."
+    # TensorFlow's LLVM must come after Mesa's, and Triton's before it.
+    for added, place in ((_CONTEXT_FIRST, low), (source, 0)):
+        reordered = [*probing.preamble[:place], (line, added), *probing.preamble[place:]]
+        if not replace(probing, preamble=reordered).attempt(variables).problem:
+            above = probing.preamble[place][0]
+            fix = f"{added}\n# Put that Python above line {above}. Tried in a child: it then renders."
+            break
     return finding("import-order", f"after line {line}, {source}, {attempt.problem} while {attempt.stage}", fix=fix)
 
 

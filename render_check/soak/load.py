@@ -10,7 +10,7 @@ from render_check.soak.events import Counts
 
 # For each worker. That is several times what CUDA and this network take, so most of what was free stays so.
 _LEAST_FREE_BYTES = 4e9
-_BATCH, _SIDE = 256, 84
+_BATCH, _SIDE, _LEARNING_RATE = 256, 84, 1e-3
 
 
 class Training:
@@ -33,7 +33,6 @@ class Training:
         self._network = torch.nn.Sequential(*layers, torch.nn.Flatten(), torch.nn.Linear(64 * 9 * 9, 8)).to(
             self._device
         )
-        self._optimiser = torch.optim.Adam(self._network.parameters())
         # Here, so that the memory which it takes is not read as growth.
         self._step()
         self._thread = threading.Thread(target=self._train, name="training", daemon=True)
@@ -44,9 +43,11 @@ class Training:
 
         images = torch.rand(_BATCH, 3, _SIDE, _SIDE, device=self._device, generator=self._random)
         loss = (self._network(images) - images[:, 0, 0, :8]).square().mean()
-        self._optimiser.zero_grad()
+        self._network.zero_grad()
         loss.backward()
-        self._optimiser.step()
+        # By hand: torch.optim imports Triton, which crashes once Mesa's LLVM is loaded, as EGL may do on any machine.
+        for weights in self._network.parameters():
+            weights.data.add_(weights.grad, alpha=-_LEARNING_RATE)
         loss.item()  # waits for the GPU, which lets the renderer's thread run
         self._counts.training_steps += 1
 

@@ -70,7 +70,7 @@ def run_soak(
         except Cancelled:
             pass
         except CannotCheck as error:
-            report.findings.append(finding("incomplete", str(error), cause=error.details))
+            report.findings.append(finding("incomplete", str(error), fix=error.details))
         if stopped.is_set() and not report.complete:
             report.findings.append(finding("incomplete", "the soak was interrupted"))
     report.seconds = time.monotonic() - started
@@ -87,7 +87,8 @@ def _targets(report: SoakReport, options: SoakOptions, launcher: Launcher) -> li
     if problem := choice.lacks_gpus(drawing.require_gpu, None):
         report.findings.append(problem)
     if options.load and (software := [target for target in choice.targets if not target.hardware]):
-        raise CannotCheck(f"--load cuda trains on the GPU that renders, and rendering is on {software[0].renderer}")
+        message = f"--load cuda trains on the GPU that renders, and rendering is on {software[0].renderer}"
+        raise CannotCheck(message, "Leave --load out, or see why with `render-check doctor --backend egl`.")
     return [] if problem else choice.targets
 
 

@@ -14,7 +14,7 @@ from render_check.findings import CannotCheck, Finding
 from render_check.goldens.scenes import GOLDEN_POSES
 from render_check.isolation import channel
 from render_check.isolation.events import Done, MayCompile, Phase
-from render_check.isolation.preload_mujoco import import_with_gl
+from render_check.isolation.preload_mujoco import import_in_users_order, import_with_gl
 from render_check.memory.events import Reading
 from render_check.memory.worker.sampler import Sampler
 from render_check.renderers.starting import note_slow_renderers
@@ -46,9 +46,11 @@ def _start_and_soak(folder: Path, task: Task) -> None:
     counts = Counts.create(folder)
     channel.emit(folder, Counting(folder))
     pin_device()
-    import_with_gl("mujoco" if task.env else APIS[task.api].module)
     if task.env:
-        import_env_module(task.env)
+        with import_in_users_order():
+            import_env_module(task.env)
+    else:
+        import_with_gl(APIS[task.api].module)
     note_slow_renderers(folder)
     if task.load:
         channel.emit(folder, MayCompile())  # PyTorch's import and CUDA's start can each take half a minute

@@ -20,7 +20,7 @@ from render_check.envs.making import import_env_module
 from render_check.goldens.scenes import DEFAULT_SIZE
 from render_check.isolation import channel
 from render_check.isolation.events import Event, Phase
-from render_check.isolation.preload_mujoco import import_with_gl
+from render_check.isolation.preload_mujoco import import_in_users_order, import_with_gl
 from render_check.matrix.events import FrameDrawn, MonitorFound, NotTested
 from render_check.matrix.plan import Case, UserEnv
 from render_check.matrix.worker.sources import EnvSource, FrameSource, SceneSource
@@ -65,11 +65,13 @@ class CaseContext:
         module = "mujoco" if isinstance(drawn, UserEnv) else EVERY_API[case.api].module
         self.phase(f"importing {module}", may_wait=True)
         pin_device()
-        import_with_gl(module)
         if isinstance(drawn, UserEnv):
-            for spec in filter(None, (drawn.spec, drawn.other)):
-                self.phase(f"{CREATING} {case.api}: importing {spec.text}", may_wait=True)
-                import_env_module(spec)
+            with import_in_users_order():
+                for spec in filter(None, (drawn.spec, drawn.other)):
+                    self.phase(f"{CREATING} {case.api}: importing {spec.text}", may_wait=True)
+                    import_env_module(spec)
+        else:
+            import_with_gl(module)
         note_slow_renderers(self.folder)
         if case.monitor != "off" and not the_monitor().holds("matrix"):
             the_monitor().state.journal.listeners.append(self._report_cause)
