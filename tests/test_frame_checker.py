@@ -137,6 +137,31 @@ def test_a_batch_names_the_bad_image_in_numpy_and_in_torch():
         assert [(found.code, found.index) for found in started(spell).check(spell(0 * PICTURE))] == [("black", 2)]
 
 
+@pytest.mark.parametrize("envs", [1, 3, 24])
+@pytest.mark.parametrize("spelling", ["HWC", "CHW", "grey with an axis", "unit floats"])
+def test_a_batch_on_a_gpu_gets_numpys_verdicts_and_is_not_copied(envs, spelling):
+    require("torch")
+    import torch
+    from programs.gpu_tensor import USE, GpuTensor
+
+    def batch(frame):
+        return np.stack([SPELLINGS[spelling](each) for each in [PICTURE] * (envs - 1) + [frame]])
+
+    def on_gpu(frame):
+        return torch.from_numpy(batch(frame)).as_subclass(GpuTensor)
+
+    for bad in (0 * PICTURE, NOISE, GARBAGE, HALF_WRITTEN):
+        ours, numpys = (started(spell).check(spell(bad)) for spell in (on_gpu, batch))
+        assert ours == numpys and (ours or bad is not NOISE)
+    checker = started(on_gpu)
+    assert not any(checker.check(on_gpu(moving(step))) for step in range(8, 80))
+    frames = [on_gpu(moving(step)) for step in range(20)]
+    USE.clear()
+    assert not any(map(checker.check, frames))
+    assert 0 < USE["values"] < sum(each.numel() for each in frames) / 5
+    assert envs > 1 or spelling != "HWC" or (USE["kernels"], USE["waits"] < 30) == (0, True)
+
+
 @pytest.mark.parametrize(
     "bad",
     [

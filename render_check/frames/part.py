@@ -10,7 +10,7 @@ import numpy as np
 
 from render_check.findings import Finding, finding
 from render_check.frames import fast_path
-from render_check.frames.arrays import is_bytes, is_float, is_numpy
+from render_check.frames.arrays import is_bytes, is_float, on_host
 from render_check.frames.frozen import FrozenWatch
 from render_check.frames.history import History
 from render_check.frames.kinds import MAX_BYTE_ID, Kind, guess_kind
@@ -35,8 +35,8 @@ class PartChecker:
         self.channels = channels
         self._given, self._named, self._max_blank = kind, named, max_blank
         self._floats = is_float(view)
-        self._one_image = view.ndim == 3 and is_numpy(view) and is_bytes(view)
         self.histories = [History() for _ in range(math.prod(view.shape[:-3]))]
+        self._one_image = len(self.histories) == 1 and is_bytes(view)
         self.usual, self._frozen = UsualLook(), FrozenWatch()
         self._fast: fast_path.FastPath | None = None
         self.kind: Kind = "colour"
@@ -53,7 +53,7 @@ class PartChecker:
     ) -> list[tuple[int, Finding, Evidence]]:
         """What looks wrong, by number in the flattened batch. `rows` are a sample of `images`."""
         histories = self.histories
-        if self._fast and self.passes_quickly(rows.tobytes()):
+        if self._fast and self.passes_quickly(on_host(rows).tobytes()):
             return []
         if not self.has_passed:
             self._guess(images)  # again and again, as a bad frame misleads

@@ -1,4 +1,4 @@
-"""A few numbers that sum up an image, computed where it lives: only they come back from a GPU."""
+"""A few numbers that sum up an image, computed where it lives unless it is small."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Tuple
 
 import numpy as np
 
-from render_check.frames.arrays import is_bytes, is_numpy
+from render_check.frames.arrays import is_bytes, is_numpy, on_host
 from render_check.frames.kinds import Kind
 
 # Steps between neighbours, in levels: one that shading never reaches, and one that is rare outside garbage.
@@ -20,6 +20,8 @@ _LARGE_DEPTH_STEP = 0.25
 # Bytes read as floats or ids land far outside anything that a scene holds.
 _ABSURDLY_LARGE = 1e12
 _ABSURD_ID = 1 << 24
+# So few values are fetched from a GPU in one copy, in place of the two dozen kernels that would sum them up there.
+_FEW_VALUES = 16_000
 
 Span = Tuple[float, float]  # the values of black and white in a float image
 
@@ -50,9 +52,11 @@ def float_span(images: Any) -> Span:
 
 def measure_stats(images: Any, kind: Kind, span: Span) -> list[FrameStats]:
     """For each image of (batch axes..., rows, width, channels)."""
-    on_host, count = is_numpy(images), math.prod(images.shape[:-3])
+    if not is_numpy(images) and math.prod(images.shape) <= _FEW_VALUES:
+        images = on_host(images)
+    in_numpy, count = is_numpy(images), math.prod(images.shape[:-3])
     exact = is_bytes(images) and kind != "depth"
-    if on_host:
+    if in_numpy:
         values = images.astype(np.int16 if exact else np.float32, order="C")
     else:
         values = images.short() if exact else images.float()
@@ -61,12 +65,12 @@ def measure_stats(images: Any, kind: Kind, span: Span) -> list[FrameStats]:
         if kind == "colour" and not exact:
             values = (values - span[0]) * (255 / (span[1] - span[0]))
         masks = _MASKS[kind](values, values[:, :, 1:] - values[:, :, :-1], exact)
-        if on_host and count == 1:
+        if in_numpy and count == 1:
             shares = [0.0 if mask is None else int(np.count_nonzero(mask)) / mask.size for mask in masks]
             return [FrameStats._make((*shares, float(values.sum()) / values.size))]
         never = values[:, 0, 0, 0] > math.inf
         columns = [never if mask is None else mask for mask in (*masks, values)]
-        if on_host:
+        if in_numpy:
             return list(
                 map(FrameStats._make, np.stack([each.reshape(count, -1).mean(1) for each in columns], 1).tolist())
             )
