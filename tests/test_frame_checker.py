@@ -128,6 +128,18 @@ def test_a_stack_is_known_by_its_shift_so_later_padding_passes():
     assert checker.check(SPELLINGS["padded stack"](PICTURE)) == []
 
 
+def test_an_arm_that_leaves_a_black_sky_is_no_partly_written_frame():
+    def under_sky(frame, arm=True):
+        frame = frame.copy()
+        frame[:40] = 0
+        frame[:40, 70:78] = 200 * arm
+        return frame
+
+    checker = started(under_sky, max_blank=0.9)  # so that every frame is read whole
+    assert checker.check(under_sky(moving(8), arm=False)) == []
+    assert verdicts(started(under_sky).check(under_sky(HALF_WRITTEN))) == [("warning", "partly-written")]
+
+
 def test_a_batch_names_the_bad_image_in_numpy_and_in_torch():
     require("torch")
     import torch

@@ -203,12 +203,12 @@ def test_guard_on_the_renderers_own_objects(tmp_path, name, sound, faulty):
 @pytest.mark.thorough
 def test_guard_on_maniskill():
     code = """
-        import warnings, gymnasium, mani_skill.envs, pytest, render_check
+        import warnings, gymnasium, mani_skill.envs, pytest, render_check, sapien
         from mani_skill.vector.wrappers.gymnasium import ManiSkillVectorEnv
         warnings.simplefilter("error", render_check.RenderWarning)
 
-        def make():
-            small = {"sensor_configs": {"width": 48, "height": 48}, "max_episode_steps": 8}
+        def make(**camera):
+            small = {"sensor_configs": {"width": 48, "height": 48, **camera}, "max_episode_steps": 8}
             return gymnasium.make("PushCube-v1", obs_mode="rgb+depth+segmentation", **small)
 
         def play(env, steps):
@@ -221,9 +221,22 @@ def test_guard_on_maniskill():
             play(env, 20)
             counters = env.render_guard.counters
             assert counters["state_checks"] >= 21 and counters["frames"] >= 63 and counters["last_verified_step"] == 20
-        # Past its time limit it goes on, and is still held to what it has shown.
+        # A camera that sees nothing move is not stale, and one whose old picture is handed out again is.
+        arm_unseen = render_check.guard(make(pose=sapien.Pose([0.6, 0, 0.3], [0.92, 0, 0.38, 0])))
+        arm_unseen.action_space.seed(0)
+        first, _ = arm_unseen.reset(seed=0)
+        play(arm_unseen, 16)
+        now = arm_unseen.unwrapped.get_obs()["sensor_data"]["base_camera"]
+        assert now["rgb"].equal(first["sensor_data"]["base_camera"]["rgb"])
         camera = env.unwrapped.scene.sensors["base_camera"]
-        draw, camera.get_obs = camera.get_obs, lambda **kinds: {key: 0 * each for key, each in draw(**kinds).items()}
+        draw, old = camera.get_obs, camera.get_obs(position=False)
+        camera.get_obs = lambda **_: {key: each.clone() for key, each in old.items()}
+        with pytest.raises(render_check.RenderWarning, match="stale"):
+            play(env, 16)
+        camera.get_obs = draw
+        play(env, 6)
+        # Past its time limit it goes on, and is still held to what it has shown.
+        camera.get_obs = lambda **kinds: {key: 0 * each for key, each in draw(**kinds).items()}
         with pytest.raises(render_check.RenderFault, match="black") as caught:
             play(env, 1)
         assert "GL" not in str(caught.value)

@@ -102,7 +102,8 @@ class Observer(Protocol):
 
     def ignores(self, code: str) -> bool: ...
 
-    def state_checked(self) -> None: ...
+    def state_checked(self, pictures: Callable[[], Any] = tuple) -> None:
+        """`pictures` reads what was drawn, for a renderer whose read-backs are not seen."""
 
     def saw(self, expected: Any, drawn: Any) -> None:
         """The two pictures that prove the finding which follows."""

@@ -106,10 +106,9 @@ def find_symptom(
     if not usual:
         return None
     # A sky with no skybox is black too, and comes and goes; a stream that has shown none is held to that.
-    # Depth that has had zeros has them wherever nothing is hit, so its rows go blank as soon as an arm leaves the sky.
-    if not (kind == "depth" and most.black) and blank_rows > most.blank_rows + (
-        _BLANK_JUMP if most.blank_rows else _ROWS_JUMP
-    ):
+    # Its rows go blank as soon as an arm leaves it, but the frame is then hardly blacker than it has been.
+    is_sky = (kind == "depth" and most.black) or stats.black < most.black + _ROWS_JUMP / 2
+    if not is_sky and blank_rows > most.blank_rows + (_BLANK_JUMP if most.blank_rows else _ROWS_JUMP):
         return Symptom("partly-written", f"{blank_rows:.0%} of the rows are blank", f"at most {most.blank_rows:.0%}")
     for code, share, limit in blanks:
         if share > limit + _BLANK_JUMP:

@@ -13,6 +13,8 @@ from render_check.observations.tracer import Tracer
 
 # After a canary has cleared a suspicion, the same suspicion does not run it again for this many calls.
 _CANARY_WAIT = 50
+# Two suspicions of a still picture that are no more calls apart than this are of the same stillness.
+_SAME_STILLNESS = 4
 # Findings of the tracing after which the pixel rules have nothing to add.
 _EXPLAINS_PIXELS = ("badly-scaled", "reshaped", "lagging", "depth-converted-twice")
 # For a pixel finding, where the rendering was watched.
@@ -27,6 +29,8 @@ class Judge:
         self._explained: set[str] = set()
         # The streams and codes for which a canary has been run.
         self._suspected: set[tuple[str, str]] = set()
+        # When a picture was last suspected of standing still, and what the renderer had then drawn.
+        self._still: tuple[int, set[bytes]] | None = None
 
     def judge(self, pixels: list[Suspect], traced: list[Suspect], ended: Any, *, has_passed: bool) -> list[Suspect]:
         """`ended` says for which envs this step is an episode's last, and `has_passed` whether any frame has passed."""
@@ -44,7 +48,7 @@ class Judge:
         still = (
             observer.was_state_checked
             and any(each.finding.code == "stale" for each in pixels)
-            and self._tracer.reads.repeated()
+            and (self._tracer.reads.repeated() or self._other_renderer_repeats())
         )
         pixels = [
             _with(each, explained=each.finding.key in self._explained, nothing_moved_in_view=still) for each in pixels
@@ -82,6 +86,14 @@ class Judge:
                 for each in pixels
             ]
         return judged(causes + traced + pixels)
+
+    def _other_renderer_repeats(self) -> bool:
+        """The first suspicion has nothing to be held against, so it waits for the second."""
+        drawn = self._observer.other_renderers_pictures()
+        before, self._still = self._still, (self.calls, drawn)
+        if before is None or self.calls - before[0] > _SAME_STILLNESS:
+            return bool(drawn)
+        return bool(drawn & before[1])
 
     def _is_own_picture(self, found: Finding) -> bool:
         """A frame of one colour cannot be traced, so it is enough that the renderer drew such a frame."""

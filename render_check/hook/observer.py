@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import weakref
-from typing import Any, NamedTuple
+from typing import Any, Callable, NamedTuple
 
 from render_check.contexts import sites
 from render_check.contexts.journal import Entry
@@ -56,6 +56,7 @@ class RenderObserver:
         # Our own checks that failed.
         self.failures: list[Finding] = []
         self.saw_rendering = self.was_state_checked = False
+        self._readers: list[Callable[[], Any]] = []
         # The renderers that drew wrongly, and the latest frame of each that drew without fault.
         self.culprits: list[MjrContextRecord] = []
         self._sound: dict[MjrContextRecord, _Render] = {}
@@ -108,9 +109,14 @@ class RenderObserver:
     def ignores(self, code: str) -> bool:
         return code in self._ignored
 
-    def state_checked(self) -> None:
+    def state_checked(self, pictures: Callable[[], Any] = tuple) -> None:
+        self._readers.append(pictures)
         self.state_checks += 1
         self.was_state_checked = self.saw_rendering = True
+
+    def other_renderers_pictures(self) -> set[bytes]:
+        """Read only now, on suspicion. A batch is left where it lies."""
+        return {array.tobytes() for read in self._readers for _, array, batch_axes in read() if not batch_axes}
 
     def saw(self, expected: Rgb, drawn: Rgb) -> None:
         self.evidence = self.evidence or (expected, drawn)

@@ -167,7 +167,12 @@ class _SapienWatch:
 
     def take_picture(self, camera: Any) -> None:
         scene = camera.entity and camera.entity.scene
-        self._watch.render(scene, lambda: self._take(camera), lambda: self._check(scene, camera))
+
+        def pictures() -> list[tuple[str, Any, int]]:
+            return [(name, self._read(camera, name), 0) for name in camera.get_picture_names() if name == "Color"]
+
+        draw, check = lambda: self._take(camera), lambda: self._check(scene, camera)
+        self._watch.render(scene, draw, check, pictures, is_read_later=True)
 
     def get_picture(self, camera: Any, name: str) -> Any:
         picture = self._read(camera, name)

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable
 from types import ModuleType
-from typing import Any, Protocol
+from typing import Any, Callable, Iterable, Protocol, Tuple
 
 from render_check.contexts import sites
 from render_check.contexts.monitor import the_monitor
@@ -17,6 +16,8 @@ from render_check.sim.redraw import Pictures
 
 # Under `run`, a fault that is proven is drawn again only once in this many frames, so as not to slow the program.
 _PROVEN_INTERVAL = 16
+# Each picture is a name, an array and its number of batch axes.
+ReadPictures = Callable[[], Iterable[Tuple[str, Any, int]]]
 
 
 class ObjectGuard(Protocol):
@@ -52,25 +53,27 @@ class Watch:
         holder: Any,
         draw: Callable[[], Any],
         check: Callable[[], bool],
-        pictures: Callable[[], Iterable[tuple[str, Any, int]]] = tuple,
+        pictures: ReadPictures,
+        *,
+        is_read_later: bool = False,
     ) -> Any:
         """Make one of the program's own calls, `draw`, and return its result.
 
         `check` holds the picture against the state, and says whether it could. If `holder` is guarded, its guard also
-        judges `pictures`, each a name, an array and its number of batch axes.
+        judges `pictures`, unless the program reads them with a call of its own.
         """
         guard = guard_of(holder)
         if guard is None:
-            return self._checked(draw, check)
+            return self._checked(draw, check, pictures)
         guard.count_step()
-        result, drawn = guard.watch(self._checked, draw, check), []
+        result, drawn = guard.watch(self._checked, draw, check, pictures), []
         with self.own_work("the reading of a renderer's pictures"):
-            drawn = list(pictures())
+            drawn = [] if is_read_later else list(pictures())
         for name, array, batch_axes in drawn or [("render()", None, 0)]:
             guard.inspect(array, name, batch_axes=batch_axes)
         return result
 
-    def _checked(self, draw: Callable[[], Any], check: Callable[[], bool]) -> Any:
+    def _checked(self, draw: Callable[[], Any], check: Callable[[], bool], pictures: ReadPictures) -> Any:
         result, state = draw(), self._state
         observer = state.observers.get(sites.acting_thread())
         if observer or self.everywhere:
@@ -80,7 +83,7 @@ class Watch:
                 if (observer or not self._was_just_proven()) and check():
                     state.journal.count("state")
                     if observer:
-                        observer.state_checked()
+                        observer.state_checked(pictures)
         return result
 
     def _was_just_proven(self) -> bool:

@@ -68,7 +68,7 @@ class ControlObserver:
         if self._in_env and self._tracer:
             self._tracer.reads.add(rgb, depth, width, height, owner)
 
-    def state_checked(self) -> None:
+    def state_checked(self, pictures: Any = None) -> None:
         self._state_checks += 1
 
     def saw(self, expected: Any, drawn: Any) -> None:
