@@ -30,6 +30,7 @@ def test_a_gym_spec_works_where_only_gym_is_installed(cli):
     assert statuses(run) == ["ok", "corrupt"] and "opengl_context.make_current()" in run.out, run.out + run.err
 
 
+@pytest.mark.thorough
 def test_interleave_sets_a_home_made_env_beside_another_model_or_the_one_that_is_named(cli):
     arguments = "--env", f"{DUCKS}:Task", "--pattern", "interleave", "--frames", 1, "--backend", "egl"
     assert statuses(cli(*arguments)) == ["ok", "corrupt"]
@@ -91,8 +92,8 @@ def test_a_libero_spec_names_a_task_by_its_place_in_the_benchmark_or_by_its_name
     assert "from 0 to 1" in interleave("--other", "libero:colours/2").err
 
 
-@pytest.mark.thorough
 @pytest.mark.parametrize("factory", ["torchrl_hopper", "stable_baselines_hoppers"])
+@pytest.mark.slow
 def test_the_matrix_drives_the_training_frameworks_envs(cli, factory):
     run = cli("--env", f"{PROGRAMS}/factories.py:{factory}", "--pattern", "single", "--frames", 1, "--backend", "egl")
     assert (run.code, run.codes("env", "single")) == (0, []), run.out + run.err

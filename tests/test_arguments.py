@@ -70,6 +70,7 @@ def test_a_windowed_mujoco_gl_is_named(capsys, monkeypatch):
         ("images/workshop-160x120-0-*", lambda content: content[:999], "truncated"),
     ],
 )
+@pytest.mark.thorough
 def test_damaged_goldens_are_bad_input_and_not_a_fault(tmp_path, capsys, file, change, cause):
     folder = shutil.copytree(shipped_folder(), tmp_path / "golden")
     for path in folder.glob(file):

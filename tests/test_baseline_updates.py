@@ -25,6 +25,7 @@ def update(cli, tmp_path):
     return run
 
 
+@pytest.mark.thorough
 def test_runs_of_subsets_keep_every_case_of_a_released_report(update, tmp_path):
     expected = read_baseline(shutil.copy(RELEASED, tmp_path / "b.json"), "matrix").statuses
     assert len({api for _, api, _ in expected}) > 1 and "corrupt" in expected.values()

@@ -309,6 +309,7 @@ def test_a_downgrade_in_place_that_leaves_mujoco_core(tmp_path):
     assert "mujoco-core 4.2.0 was left" in root["message"] and " -y" not in root["fix"]
 
 
+@pytest.mark.thorough
 def test_a_probe_that_hangs_is_a_result(tmp_path):
     (tmp_path / "stuck.py").write_text("import time\ntime.sleep(600)")
     (tmp_path / "train.py").write_text("import stuck")

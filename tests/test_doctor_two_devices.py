@@ -50,6 +50,7 @@ def devices_used(diagnosis):
     return [attempt.device for attempt in diagnosis.facts.attempts]
 
 
+@pytest.mark.thorough
 def test_rendering_apart_from_cuda_is_named_and_the_fix_moves_it(machine):
     sick = examine(machine, PROBING)
     found = [each for each in sick.findings if each.code == "gpu-mismatch"]

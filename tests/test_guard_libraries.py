@@ -38,6 +38,7 @@ def check(code, stack=None, **variables):
         ("step = lambda action: ThreadPoolExecutor(1).submit(env.step, action).result()", "wrong-thread"),
     ],
 )
+@pytest.mark.thorough
 def test_gymnasium_hazards_raise_at_the_first_wrong_frame_of_an_env_that_rendered_before(stack, backend, hazard, code):
     check(
         f"""
@@ -147,6 +148,7 @@ def test_a_scene_that_really_goes_black_only_warns():
 
 
 @pytest.mark.parametrize("stack", [None, "2023"])
+@pytest.mark.thorough
 def test_vector_envs_with_stacks_pass_with_one_model_and_name_the_env_with_two(stack):
     check(
         """

@@ -99,6 +99,7 @@ def alive(processes):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.thorough
 def test_a_stopped_run_leaves_no_process_and_a_partial_report(tmp_path, number):
     report = tmp_path / "report.json"
     report.write_text('{"verdict": "sound"}')

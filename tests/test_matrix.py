@@ -128,7 +128,7 @@ def test_protection_leaves_no_hazard_corrupt_or_hanging_and_watching_changes_no_
 
 
 @pytest.mark.parametrize(("stack", "backend"), [(None, "egl"), ("2023", "osmesa")])
-@pytest.mark.thorough
+@pytest.mark.slow
 def test_what_the_advice_says_that_protect_cures_is_cured(cli, stack, backend):
     hazards = ",".join(set(SCENE_PATTERNS) - set(REQUIRED))
     python = stack_python(stack) if stack else sys.executable

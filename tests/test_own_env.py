@@ -90,6 +90,7 @@ def test_an_env_without_mujoco_is_checked_and_one_that_does_not_repeat_is_never_
         ("hangs", 3, "in hangs"),
     ],
 )
+@pytest.mark.thorough
 def test_a_bad_factory_gets_a_clear_message_with_its_own_traceback(cli, factory, code, told):
     run = cli("--env", f"{FACTORIES}:{factory}", "--timeout", "8")
     assert run.code == code and told in run.out + run.err and len(run.out + run.err) < 10_000

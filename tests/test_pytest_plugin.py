@@ -49,6 +49,7 @@ def run_pytest(folder, *arguments, python=sys.executable, **variables):
     return done.stdout + done.stderr
 
 
+@pytest.mark.thorough
 def test_goldens_are_recorded_compared_and_updated_under_xdist(tmp_path):
     (tmp_path / "test_it.py").write_text(FRAMES)
     assert "2 failed" in (out := run_pytest(tmp_path)) and "--render-update" in out
@@ -62,6 +63,7 @@ def test_goldens_are_recorded_compared_and_updated_under_xdist(tmp_path):
 
 
 @pytest.mark.parametrize("workers", [[], ["-n2"]])
+@pytest.mark.thorough
 def test_the_monitor_fails_just_the_tests_with_a_fault(tmp_path, workers):
     (tmp_path / "test_it.py").write_text(FAULTS)
     out = run_pytest(tmp_path, "--render-monitor", *workers)
