@@ -10,6 +10,7 @@ from render_check.devices.backends import BACKENDS
 from render_check.devices.egl import EglDevice
 from render_check.devices.holding import (
     HOLD_ONE,
+    HOLDS_NONE,
     MIG_FIX,
     VISIBLE,
     Holding,
@@ -109,7 +110,7 @@ class _EglChoice:
             return None
         others = [each for each in devices if not each.software and each not in held.devices]
         if others and is_limited(os.environ) and not held.devices and not held.unchecked:
-            findings.append(not_checked("this job holds none of the machine's GPUs", HOLD_ONE, "warning"))
+            findings.append(not_checked(HOLDS_NONE, HOLD_ONE, "warning"))
         software = next((each.index for each in devices if each.software), None)
         if software is None:
             return Failure("it lists no device that this job may use")

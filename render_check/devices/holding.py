@@ -14,6 +14,7 @@ from render_check.isolation.events import Event
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 # How AMD's and Intel's GPUs are numbered in these is not known here.
 OTHER_GPU_LISTS = ("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ZE_AFFINITY_MASK")
+HOLDS_NONE = "this job holds none of the machine's GPUs"
 HOLD_ONE = f"Run it in a job that holds a GPU. If one is yours, name it in {VISIBLE}."
 MIG_FIX = "Most GPUs cannot render in MIG mode. Ask for a whole GPU, or render in software with MUJOCO_GL=osmesa."
 

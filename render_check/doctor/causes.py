@@ -213,7 +213,7 @@ def _device_withheld(facts: Facts) -> Cause | None:
     node = next((node for node in _refused_nodes(facts) if node.mode_allows), None)
     if node is None:
         return None
-    who = "job" if "SLURM_JOB_ID" in facts.variables else "container" if facts.container else "session"
+    who = "job" if "SLURM_JOB_ID" in facts.variables else "container" if facts.container else "login"
     message = f"{node.path} is refused though its mode allows it, as by a device cgroup: this {who} was given no GPU"
     return Cause("device-permission", message, commands=system_fixes.ask_for_gpu(facts))
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from render_check.contexts.patching import Patches
 from render_check.contexts.pinning import EGL_MODULES, MOST_DEVICES
-from render_check.devices.holding import Inventory, holding
+from render_check.devices.holding import HOLDS_NONE, Inventory, holding
 from render_check.findings import CannotCheck
 
 # In place of the name that only a device which has been started tells.
@@ -34,7 +34,7 @@ class KeepingOff:
         if held.devices or not others:
             return cls(others, held.devices[0].index if held.devices else None)
         reasons = [each.message for each in held.unchecked]
-        return cls(others, why_none="; ".join(reasons) or "this job holds none of the machine's GPUs")
+        return cls(others, why_none="; ".join(reasons) or HOLDS_NONE)
 
     def apply(self) -> None:
         """Call it before any library starts EGL."""

@@ -21,8 +21,7 @@ def diagnose_backend(backend: str | None) -> list[Finding]:
         found = examine({**os.environ, "MUJOCO_GL": backend, "PYOPENGL_PLATFORM": backend}, Probing(apis=["mujoco"]))
     except CannotCheck:
         return []
-    causes = [each for each in found.findings if each.severity == "error" and each.code != "gpu-unchecked"]
-    return [Finding.from_json(without_home(asdict(each))) for each in causes]
+    return [each for each in _errors(found.findings) if each.code != "gpu-unchecked"]
 
 
 def with_causes(
@@ -46,4 +45,8 @@ def diagnose_renderer(renderer: Renderer) -> list[Finding]:
         found = RendererExam(renderer, DEFAULT_TIMEOUT).examine(dict(os.environ)).findings
     except CannotCheck:
         return []
-    return [Finding.from_json(without_home(asdict(each))) for each in found if each.severity == "error"]
+    return _errors(found)
+
+
+def _errors(findings: list[Finding]) -> list[Finding]:
+    return [Finding.from_json(without_home(asdict(each))) for each in findings if each.severity == "error"]

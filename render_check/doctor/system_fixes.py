@@ -126,7 +126,7 @@ def ask_for_gpu(facts: Facts) -> str:
     elif facts.container:
         how = _GIVE_DEVICE.get(facts.runtime, "Start the container with the GPU that is yours.")
     else:
-        how = "Run in a job that asks for a GPU, or ask the administrator what withholds it from this session."
+        how = "Run in a job that asks for a GPU, or ask the administrator what withholds it from your login."
     return note(how, "No group helps. To render without a GPU, set MUJOCO_GL=osmesa. Not tried here.")
 
 
