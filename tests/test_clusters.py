@@ -57,6 +57,10 @@ class Site:
                 running += [process] * ("render_check.isolation.server" in " ".join(process.cmdline()))
         return running
 
+    @property
+    def log(self):
+        return (self.folder / "log.txt").read_text()
+
     def kill(self, **marks):
         for process in self.processes(**marks):
             with contextlib.suppress(psutil.Error):
@@ -69,7 +73,7 @@ class Site:
     def finish(self, process):
         code = process.wait(180)
         report = read_report(self.folder / "report.json")
-        assert report.get("nodes"), (self.folder / "log.txt").read_text()
+        assert report.get("nodes"), self.log
         return code, report, {node["name"]: node["problem"] or node["gpus"][0]["status"] for node in report["nodes"]}
 
     def close(self):
@@ -100,6 +104,10 @@ MpiDefault=none
 GresTypes=gpu
 SelectType=select/cons_tres
 SlurmdParameters=config_overrides
+SuspendTime=3600
+SuspendTimeout=1
+SuspendProgram={folder}/suspend
+ResumeProgram={folder}/resume
 NodeName=node1 NodeHostname={host} NodeAddr=127.0.0.1 Port=17001 CPUs=2{first}
 NodeName=node2 NodeHostname={host} NodeAddr=127.0.0.1 Port=17002 CPUs=2{second}
 PartitionName=main Nodes=node[1-2] Default=YES
@@ -111,6 +119,9 @@ echo "print Welcome to $SLURMD_NODENAME"
 echo "export TEST_NODE=$SLURMD_NODENAME"
 [ ! -e {folder}/broken-$SLURMD_NODENAME ] || printf 'export %s\\n' LP_PERF=no_tex MESA_SHADER_CACHE_DISABLE=true
 """
+# Slurm's power saving ends a node's daemon and starts it again, as a cloud would its machine.
+SUSPEND = "#!/bin/sh\nkill $(cat {folder}/slurmd-$1.pid)\n"
+RESUME = "#!/bin/sh\necho $1 >> {folder}/woken\nslurmd -b -N $1\n"
 
 
 @pytest.fixture
@@ -123,14 +134,25 @@ def slurm(tmp_path_factory, request):
     (folder / "slurm.conf").write_text(SLURM_CONF.format(folder=folder, host=host, first=first, second=second))
     files = [(node, file) for node, count in enumerate(gpus, 1) for file in ("zero", "full")[:count]]
     (folder / "gres.conf").write_text("".join(f"NodeName=node{n} Name=gpu Type=big File=/dev/{f}\n" for n, f in files))
-    (folder / "prolog").write_text(PROLOG.format(folder=folder))
-    (folder / "prolog").chmod(0o755)
+    for name, script in {"prolog": PROLOG, "suspend": SUSPEND, "resume": RESUME}.items():
+        (folder / name).write_text(script.format(folder=folder))
+        (folder / name).chmod(0o755)
     with contextlib.closing(Site(folder, SLURM_CONF=str(folder / "slurm.conf"))) as site:
         site.start("slurmctld", "-D")
         for node in ("node1", "node2"):
             site.start("slurmd", "-D", "-N", node, TEST_NODE=node)
-        wait_until(lambda: site.ask("sinfo", "-N", "-h", "-p", "main", "-o", "%T").split() == ["idle", "idle"])
+        wait_until(lambda: slurm_states(site) == ["idle", "idle"])
         yield site
+
+
+def slurm_states(site):
+    return site.ask("sinfo", "-N", "-h", "-p", "main", "-o", "%T").split()
+
+
+def start_ray_node(site, name, *arguments, **variables):
+    ray = [sys.executable, "-m", "ray.scripts.scripts", "start", "--num-cpus=1", "--object-store-memory=80000000"]
+    ray += ["--node-ip-address=127.0.0.2", f"--node-name={name}", *arguments]
+    assert site.start(*ray, TEST_NODE=name, **variables).wait(120) == 0, site.log
 
 
 @pytest.fixture
@@ -143,20 +165,8 @@ def ray_site(tmp_path_factory):
     temporary = f"/tmp/render-check-ray-{os.getpid()}"
     variables = {"RAY_ADDRESS": "127.0.0.2:6379", "RAY_TMPDIR": temporary, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1"}
     with contextlib.closing(Site(folder, **variables)) as site:
-        ray = [sys.executable, "-m", "ray.scripts.scripts", "start", "--num-cpus=1", "--object-store-memory=80000000"]
-        ray += ["--node-ip-address=127.0.0.2"]
-        head = site.start(
-            *ray,
-            "--head",
-            "--include-dashboard=false",
-            "--node-name=node1",
-            TEST_NODE="node1",
-            LP_PERF="no_tex",
-            **NO_SHADER_CACHE,
-        )
-        assert head.wait(120) == 0, (folder / "log.txt").read_text()
-        worker = site.start(*ray, "--address=127.0.0.2:6379", "--node-name=node2", TEST_NODE="node2")
-        assert worker.wait(120) == 0, (folder / "log.txt").read_text()
+        start_ray_node(site, "node1", "--head", "--include-dashboard=false", LP_PERF="no_tex", **NO_SHADER_CACHE)
+        start_ray_node(site, "node2", "--address=127.0.0.2:6379")
         yield site
     shutil.rmtree(temporary, ignore_errors=True)
 
@@ -194,9 +204,24 @@ def test_slurm_a_busy_node_a_drained_node_and_ctrl_c(slurm):
     slurm.start("srun", "--job-name=theirs", "--nodelist=node1", "--exclusive", "sleep", "600")
     slurm.ask("scontrol", "update", "nodename=node2", "state=drain", "reason=test")
     wait_until(lambda: "RUNNING" in slurm.ask("squeue", "-h", "-o", "%T"))
-    code, _, nodes = slurm.finish(slurm.cluster("--slurm", "--deadline", 3, *QUICK))
+    code, _, nodes = slurm.finish(slurm.cluster("--slurm", "--deadline", 6, *QUICK))
     assert code == 3 and "busy" in nodes["node1"] and "drained" in nodes["node2"]
+    assert "waiting for node1 (Resources)" in slurm.log and "reason: Resources" in nodes["node1"]
     assert slurm.ask("squeue", "-h", "-o", "%j").split() == ["theirs"]
+
+
+@pytest.mark.thorough
+def test_slurm_wakes_a_node_only_when_asked_and_says_so_and_queues_nothing_on_a_reserved_one(slurm):
+    slurm.ask("scontrol", "update", "nodename=node2", "state=power_down")
+    slurm.ask("scontrol", "create", "reservation", "nodes=node1", "users=root", "starttime=now", "duration=60")
+    wait_until(lambda: slurm_states(slurm) == ["reserved", "idle~"])
+    code, _, nodes = slurm.finish(slurm.cluster("--slurm", *QUICK))
+    assert code == 3 and "reserved" in nodes["node1"] and "powered down" in nodes["node2"]
+    assert not (slurm.folder / "woken").exists()
+
+    code, _, nodes = slurm.finish(slurm.cluster("--slurm", "--nodes", "node2", *QUICK))
+    assert (code, nodes) == (0, {"node2": "ok"})
+    assert (slurm.folder / "woken").read_text() == "node2\n" and "waking node2" in slurm.log
 
 
 @pytest.mark.parametrize("slurm", [(0, 1)], indirect=True)
@@ -217,7 +242,7 @@ def test_slurm_checks_every_gpu_that_a_job_holds_however_it_asked(slurm, stand_i
     def checked(*job):
         log.write_text("")
         code, report, _ = slurm.finish(slurm.start(*job, *check))
-        assert code == 0, (slurm.folder / "log.txt").read_text()
+        assert code == 0, slurm.log
         return [[gpu["place"] for gpu in node["gpus"]] for node in report["nodes"]]
 
     for asked in ("--gpus=4", "--ntasks=4 --gpus-per-task=1", "--gres=gpu:2"):
@@ -248,7 +273,7 @@ def test_ray_sound_cancelled_then_one_node_misrenders_and_one_is_killed_midway(r
     running = ray_site.cluster("--ray", "--nodes", "node2", *ENDLESS)
     wait_until(lambda: ray_site.checks("node2"))
     code, _, nodes = ray_site.finish(ray_site.cluster("--ray", "--nodes", "node2", "--deadline", 12, *QUICK))
-    assert code == 3 and "busy" in nodes["node2"]
+    assert code == 3 and "busy" in nodes["node2"] and "checking node2; a busy node is waited for" in ray_site.log
     running.send_signal(signal.SIGINT)
     assert ray_site.finish(running)[0] == 130
     wait_until(lambda: not ray_site.checks("node2"))
@@ -257,6 +282,28 @@ def test_ray_sound_cancelled_then_one_node_misrenders_and_one_is_killed_midway(r
     wait_until(lambda: ray_site.checks("node2"))
     ray_site.kill(TEST_NODE="node2")
     assert_both_are_named(ray_site, *ray_site.finish(running))
+
+
+# The call with which Ray's first autoscaler takes a node away.
+DRAIN = """
+import os, time, ray
+ray.init()
+others = lambda: [node for node in ray.nodes() if node["NodeName"] == "node2" and node["Alive"]]
+ray._raylet.GcsClient(address=os.environ["RAY_ADDRESS"]).drain_nodes([bytes.fromhex(others()[0]["NodeID"])])
+while others():
+    time.sleep(0.1)
+"""
+
+
+@pytest.mark.thorough
+def test_ray_does_not_miss_a_node_that_was_drained_and_says_why_another_is_dead(ray_site):
+    assert ray_site.start(sys.executable, "-c", DRAIN).wait(60) == 0, ray_site.log
+    start_ray_node(ray_site, "node3", "--address=127.0.0.2:6379")
+    raylet = next(each for each in ray_site.processes(TEST_NODE="node3") if each.name() == "raylet")
+    raylet.terminate()
+    raylet.wait(60)
+    _, _, nodes = ray_site.finish(ray_site.cluster("--ray", *QUICK))
+    assert nodes == {"node1": "corrupt", "node3": "Ray says that it is dead (received SIGTERM)"}
 
 
 def test_sinfo_lines_give_each_node_once_with_its_gpus():
@@ -272,7 +319,7 @@ def test_sinfo_lines_give_each_node_once_with_its_gpus():
 
 
 def test_no_node_is_woken_or_waited_for_unasked(cli, tmp_path):
-    """Slurm's own commands stand in, since a cloud cannot be had on loopback."""
+    """Slurm's own commands stand in, for the states that are hard to bring about."""
     states = {"asleep": "idle~", "kept": "reserved", "booting": "reboot^", "closed": "idle", "sliced": "idle"}
     gpus, partitions = {"sliced": "1g.5gb:7"}, {"closed": "down"}
     rows = [f"{n}|{its}|main*|8|gpu:{gpus.get(n, 1)}|{partitions.get(n, 'up')}|infinite" for n, its in states.items()]

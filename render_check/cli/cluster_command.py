@@ -120,7 +120,7 @@ def main(arguments: list[str]) -> int:
                         )
                     show(len(merger.nodes), nodes, answer.node)
 
-            request = Request(check, parsed.deadline, take, parsed.nodes, cancelled, soak)
+            request = Request(check, parsed.deadline, take, Printer(sys.stderr).line, parsed.nodes, cancelled, soak)
             if parsed.slurm:
                 python = parsed.python or sys.executable
                 run_on_slurm(request, SlurmOptions(python, parsed.partition, tuple(parsed.srun_arg), parsed.wake))

@@ -10,12 +10,12 @@ from typing import Any
 from render_check.baseline import Baseline, compare_with, limits_of, scenes_of
 from render_check.cluster.merge import Merger
 from render_check.cluster.outliers import mark_odd
+from render_check.cluster.request import first_few
 from render_check.findings import Exit, Finding
 from render_check.grouping import grouped
 from render_check.matrix.options import Options
 from render_check.soak.device_soak import PATTERN as SOAK
 
-_NAMED = 3
 # The first that is found decides.
 _EXITS = {
     "bad-report": Exit.BAD_INPUT,
@@ -26,8 +26,7 @@ _EXITS = {
 
 
 def _names(findings: list[Finding], separator: str) -> str:
-    names = [found.message.partition(separator)[0] for found in findings]
-    return ", ".join(names[:_NAMED]) + f" and {len(names) - _NAMED} more" * (len(names) > _NAMED)
+    return first_few([found.message.partition(separator)[0] for found in findings])
 
 
 def _natural(name: str) -> str:

@@ -27,6 +27,7 @@ class RayNode:
     alive: bool
     cores: float
     gpus: int
+    why_dead: str
 
 
 def _was_scaled_away(record: dict[str, Any]) -> bool:
@@ -51,6 +52,7 @@ def parse_nodes(records: list[dict[str, Any]]) -> list[RayNode]:
             record["Alive"],
             record["Resources"].get("CPU", 0),
             int(record["Resources"].get("GPU", 0)),
+            record.get("DeathReasonMessage") or "",
         )
         for record in [*(r for r in records if r["Alive"]), *(r for called, r in dead.items() if not alive[called])]
     ]
@@ -97,9 +99,11 @@ def run_on_ray(request: Request, address: str) -> None:
     pending = {}
     try:
         nodes = _choose(parse_nodes(ray.nodes()), request)
+        request.announce([node.name for node in nodes if node.alive])
         for node in nodes:
             if not node.alive:
-                request.on_answer(Answer(node.name, problem="Ray says that it is dead"), len(nodes))
+                problem = "Ray says that it is dead" + f" ({node.why_dead})" * bool(node.why_dead)
+                request.on_answer(Answer(node.name, problem=problem), len(nodes))
                 continue
             task = ray.remote(check_here).options(
                 name="render-check",

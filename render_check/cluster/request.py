@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
 from render_check.cluster.node import Answer
+
+_MOST_NAMED = 3
 
 
 class _Node(Protocol):
@@ -18,6 +20,10 @@ class _Node(Protocol):
 Node = TypeVar("Node", bound=_Node)
 
 
+def first_few(names: Sequence[str]) -> str:
+    return ", ".join(names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
+
+
 @dataclass(frozen=True)
 class Request:
     # For the check on each node.
@@ -25,6 +31,8 @@ class Request:
     deadline: float
     # Called with each node's answer, and how many nodes there are.
     on_answer: Callable[[Answer, int], None]
+    # Called with a line for the user, while the nodes have not answered yet.
+    say: Callable[[str], None]
     nodes: str = ""
     cancelled: threading.Event = field(default_factory=threading.Event)
     # For the soak that follows it. Empty for none.
@@ -40,6 +48,10 @@ class Request:
     def among(self, nodes: list[Node]) -> list[Node]:
         """Where there are GPUs, login and CPU nodes are left out, unless they were named."""
         return nodes if self.nodes else [node for node in nodes if node.gpus] or nodes
+
+    def announce(self, names: list[str]) -> None:
+        if names:
+            self.say(f"checking {first_few(names)}; a busy node is waited for, up to {self.deadline:g} s")
 
     @property
     def too_late(self) -> str:

@@ -9,11 +9,11 @@ import re
 import secrets
 import shutil
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 
 from render_check.cluster.node import Answer, answer_from
-from render_check.cluster.request import Request
+from render_check.cluster.request import Request, first_few
 from render_check.cluster.slurm_nodes import SINFO_FORMAT, SlurmNode, count_gpus, parse_job, parse_sinfo
 from render_check.findings import CannotCheck, InputError
 from render_check.isolation.commands import run_command
@@ -21,6 +21,8 @@ from render_check.isolation.commands import run_command
 # Each takes an srun process, a thread and two files here.
 MAX_NODES = 2000
 _QUERY_SECONDS = 30.0
+# The queue is read ever more rarely, to spare Slurm's controller.
+_FIRST_QUEUE_GAP, _LONGEST_QUEUE_GAP = 2.0, 60.0
 _CORES_FOR_EACH_GPU = 2
 # srun takes these of a job's variables for its own options, and they are meant for all the job's tasks and nodes.
 _JOB_WIDE = re.compile(r"SLURM_(GPUS(_PER_\w+)?|\w+_PER_GPU|TRES_PER_TASK|(GPU|TRES)_BIND|GRES|NTASKS_PER_\w+)")
@@ -90,6 +92,15 @@ def _passed_over(node: SlurmNode, request: Request, options: SlurmOptions) -> An
     return None
 
 
+def _held_back(job: str, request: Request) -> dict[str, str]:
+    """By node, Slurm's reason for each of these jobs that is still in its queue."""
+    if not shutil.which("squeue"):
+        return {}
+    query = ["squeue", f"--name={job}", "--states=PENDING", "--noheader", "--format=%n|%r"]
+    rows = (line.partition("|") for line in run_command(query, _QUERY_SECONDS, request.cancelled).out.splitlines())
+    return {node: reason for node, _, reason in sorted(rows) if reason != "None"}
+
+
 def run_on_slurm(request: Request, options: SlurmOptions) -> None:
     nodes, job = _nodes(request, options.partition), f"render-check-{secrets.token_hex(4)}"
     passed_over = {node.name: answer for node in nodes if (answer := _passed_over(node, request, options))}
@@ -98,7 +109,11 @@ def run_on_slurm(request: Request, options: SlurmOptions) -> None:
         raise InputError(f"there are {len(working)} nodes to check; it takes up to {MAX_NODES} at a time")
     for answer in passed_over.values():
         request.on_answer(answer, len(nodes))
+    request.announce([node.name for node in working])
+    if asleep := [node.name for node in working if node.is_asleep]:
+        request.say(f"waking {first_few(asleep)}")
     deadline = time.monotonic() + request.deadline
+    reasons: dict[str, str] = {}
     environment = {name: value for name, value in os.environ.items() if not _JOB_WIDE.fullmatch(name)}
 
     def check(node: SlurmNode) -> Answer:
@@ -113,12 +128,21 @@ def run_on_slurm(request: Request, options: SlurmOptions) -> None:
         if "*" in node.state:
             why = "Slurm gets no answer from it"
         elif waiting:
-            why = "it was still waking" if node.is_asleep else "it was busy, or a limit of yours held the job back"
+            why = "it was still waking" if node.is_asleep else "it was busy, or the job was held back"
+            why += f" (Slurm's last reason: {reasons[node.name]})" if node.name in reasons else ""
         return Answer(node.name, problem=f"{request.too_late}; {why}")
 
     try:
         with ThreadPoolExecutor(max(1, len(working))) as pool:
-            list(pool.map(lambda node: request.on_answer(check(node), len(nodes)), working))
+            checks = [pool.submit(lambda node: request.on_answer(check(node), len(nodes)), node) for node in working]
+            gap = _FIRST_QUEUE_GAP
+            while wait(checks, gap).not_done:
+                held, gap = _held_back(job, request), min(2 * gap, _LONGEST_QUEUE_GAP)
+                if held.items() - reasons.items():
+                    request.say(f"waiting for {first_few([f'{node} ({why})' for node, why in held.items()])}")
+                reasons.update(held)
+            for each in checks:
+                each.result()  # raises what its thread raised
     finally:
         # srun cancels its own job when it is told to stop, but not if it had to be killed.
         run_command(["scancel", f"--name={job}"], _QUERY_SECONDS)
