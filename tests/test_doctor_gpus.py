@@ -9,7 +9,7 @@ from render_check.devices.numbering import cuda_gpus, gpu_of
 from render_check.devices.nvidia import Gpu
 from render_check.doctor.causes import root_cause
 from render_check.doctor.facts import NVIDIA_EGL, VENDOR_FILES, Attempt, Facts, Library, Node, VendorFile
-from render_check.doctor.mapping import apart_from_cuda
+from render_check.doctor.mapping import apart_from_cuda, held_devices
 
 H100 = "NVIDIA H100 80GB HBM3"
 UUIDS = [f"{digit * 8}-0000-4000-8000-00000000000{digit}" for digit in "abcd"]
@@ -63,6 +63,12 @@ def test_unlike_gpus_have_no_known_order_unless_it_is_by_address():
 def test_each_api_that_is_not_on_cudas_gpu_is_named(visible, apart):
     facts = replace(SOUND, variables={"CUDA_VISIBLE_DEVICES": visible})
     assert [attempt.api for attempt, _, _ in apart_from_cuda(facts)] == apart
+
+
+def test_the_doctor_knows_the_jobs_gpu_by_its_cuda_number_where_the_matrix_does():
+    devices = [EglDevice(index, False, H100, cuda=number, nvidia=True) for index, number in enumerate([2, 0, 3, 1])]
+    facts = replace(SOUND, variables={"CUDA_VISIBLE_DEVICES": "3,2"}, devices=devices, gpus=WHOLE_GPUS)
+    assert [device.index for device in held_devices(facts)] == [2, 0]
 
 
 def test_the_lists_recorded_on_an_h200_match_by_uuid_beside_other_gpus():

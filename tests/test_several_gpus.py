@@ -185,6 +185,15 @@ def test_robosuite_goes_to_a_device_whose_number_is_not_among_the_visible_ones(n
     assert (run.code, run.touched) == (0, [3]), run.err
 
 
+@pytest.mark.thorough
+def test_a_soak_stops_before_its_own_gpu_is_full_and_goes_on_when_another_fills(node):
+    """NVML lists no process here, as in many containers."""
+    soak = ("soak", "--scene", "terrain", "--size", "97x61", "--device")
+    run = node("1f 0", *soak, "0", "--seconds", "60")
+    assert run.code == 3 and "half of the GPU memory" in run.told
+    assert node("1f 0", *soak, "1", "--seconds", run.report["seconds"]).code == 0
+
+
 def test_nvml_still_lists_processes_where_it_tells_no_memory(stand_in):
     code = """
         import os

@@ -10,9 +10,7 @@ import psutil
 import pytest
 from conftest import ROOT, clean_environment, read_report, require, run_cli, run_python, wait_until
 
-from render_check.findings import CannotCheck
 from render_check.soak import proof
-from render_check.soak.room import require_room
 from render_check.soak.timeline import Point, Timeline
 
 QUICK = ("soak", "--scene", "terrain", "--size", "97x61")
@@ -114,33 +112,6 @@ def test_a_leak_stops_it_before_the_machine_is_full(cli):
     run = planted(cli, "leak 1", "--frames", 8000, FREE_RAM="60000000")
     assert run.code in (1, 3) and "half of the RAM that was free has gone" in run.out
     assert 600 <= run.result("mujoco", "soak")["frames"] < 8000
-
-
-def reading(ram=1, free_ram=64, own=1, free=80, gpus=1):
-    devices = [{"own": own, "free": free}] + [{"own": None, "free": 80}] * (gpus - 1)
-    return {"ram": ram, "free_ram": free_ram, "gpu": own, "devices": devices}
-
-
-@pytest.mark.parametrize(
-    ("now", "workers", "full"),
-    [
-        (reading(ram=20, free_ram=45, own=30, free=51), 1, None),
-        (reading(ram=34, free_ram=31), 1, "RAM"),
-        (reading(own=42, free=39), 1, "GPU memory"),
-        (reading(own=6.2, free=39), 8, "GPU memory"),
-        # Training beside it has taken the room.
-        (reading(ram=1.2, free_ram=3, own=1.1, free=2), 1, None),
-        (reading(own=None, free=39), 1, "GPU memory"),
-        (reading(own=None, free=39, gpus=2), 1, None),
-        (reading(free=None), 1, None),
-    ],
-)
-def test_it_stops_only_for_room_that_it_may_have_taken(now, workers, full):
-    if full:
-        with pytest.raises(CannotCheck, match=f"half of the {full}"):
-            require_room(reading(), now, workers)
-    else:
-        assert require_room(reading(), now, workers) is None
 
 
 @pytest.mark.thorough

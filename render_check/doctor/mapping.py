@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from render_check.devices.egl import EglDevice
-from render_check.devices.holding import OTHER_GPU_LISTS, VISIBLE
+from render_check.devices.holding import Inventory, holding
 from render_check.devices.numbering import cuda_gpus, gpu_of
 from render_check.devices.nvidia import Gpu
 from render_check.doctor.facts import Attempt, Facts
@@ -11,17 +13,14 @@ from render_check.doctor.facts import Attempt, Facts
 
 def held_devices(facts: Facts) -> list[EglDevice]:
     """The working EGL devices that this job is known to hold, with CUDA's first in front."""
-    working = [device for device in facts.devices if device.working_gpu or (device.renderer and not facts.has_gpu)]
-    if not facts.has_nvidia:
-        # How AMD's and Intel's GPUs are numbered there is not known here.
-        return (
-            [] if len(working) > 1 and any(name in facts.variables for name in (VISIBLE, *OTHER_GPU_LISTS)) else working
-        )
-    if "CUDA_VISIBLE_DEVICES" not in facts.variables:
-        # Slurm sets it in every job that asked for a GPU.
-        return [] if "SLURM_JOB_ID" in facts.variables else working
-    held = cuda_gpus(facts.variables, facts.gpus) or []
-    return [device for gpu in held for device in working if gpu_of(device, facts.gpus) == gpu]
+    if not facts.has_gpu:
+        return [device for device in facts.devices if device.renderer]
+    working = {device.index: device for device in facts.devices if device.working_gpu}
+    # One that has started on a GPU which NVML knows is NVIDIA's, whatever extensions it lists.
+    known = [index for index, device in working.items() if gpu_of(device, facts.gpus)]
+    devices = [replace(each, nvidia=True, software=False) if each.index in known else each for each in facts.devices]
+    held = holding(Inventory(devices, facts.gpus), facts.variables).devices
+    return [working[device.index] for device in held if device.index in working]
 
 
 def on_other_gpus(facts: Facts) -> list[str]:

@@ -16,6 +16,7 @@ from render_check.isolation import channel
 from render_check.isolation.events import Done, MayCompile, Phase
 from render_check.isolation.preload_mujoco import import_in_users_order, import_with_gl
 from render_check.memory.events import Reading
+from render_check.memory.worker.room import half_gone
 from render_check.memory.worker.sampler import Sampler
 from render_check.renderers.starting import note_slow_renderers
 from render_check.renderers.table import APIS
@@ -23,7 +24,6 @@ from render_check.soak import proof
 from render_check.soak.events import FROM_THE_START, Counting, Counts, FirstLook, Found, Refused, Task, WrongFrame
 from render_check.soak.load import Training
 from render_check.soak.proof import REFERENCE, Drawn
-from render_check.soak.room import require_room
 from render_check.soak.subjects import Env, Scenes, Subject
 
 STARTING = "starting"
@@ -77,6 +77,7 @@ class _Soak:
         self._folder, self._task, self._counts = folder, task, counts
         self._subject: Subject = (Env if task.env else Scenes)(task, self._found)
         self._sampler, self._started = Sampler(), time.monotonic()
+        self._gpus = self._sampler.gpus_that_may_be(task.gpu_uuid)
         self._references: dict[str, Drawn] = {}
         self._told: set[str] = set()
         self._evidence = self._last_found = 0
@@ -139,7 +140,9 @@ class _Soak:
         reading = self._sampler.read()
         self._counts.ram, self._counts.gpu = reading["ram"], -1 if reading["gpu"] is None else reading["gpu"]
         self._first_reading = self._first_reading or reading
-        require_room(self._first_reading, reading, self._task.workers)
+        if name := half_gone(self._first_reading, reading, self._task.workers, self._gpus):
+            fix = "Look for a leak with `render-check memory`, and mend that first."
+            raise CannotCheck(f"the soak was stopped, because half of the {name} that was free has gone", fix)
 
     def _is_right(self, reference: Drawn) -> bool:
         first = self._references[self._subject.name]

@@ -3,6 +3,7 @@
 //   d  it does not start             b  it really draws without textures      x  it is left out of EGL's list
 //   n  it tells no UUID              c  it tells no CUDA number               m  it is in MIG mode
 //   l  NVML has lost it              u  NVML tells its processes and not its memory
+//   f  its free memory falls at each reading
 // Each GPU that is opened is added to the file GPU_LOG. With NO_NVML, NVML does not start.
 #include <dlfcn.h>
 #include <stdint.h>
@@ -95,6 +96,8 @@ int nvmlDeviceGetPciInfo_v3(Gpu *gpu, char *info) {
 
 int nvmlDeviceGetMemoryInfo(Gpu *gpu, uint64_t *total_free_used) {
   total_free_used[0] = total_free_used[1] = 80ULL << 30;
+  static int readings;
+  if (is(gpu, 'f')) total_free_used[1] = total_free_used[0] / ++readings;
   return is(gpu, 'u') ? NOT_SUPPORTED : DONE;
 }
 

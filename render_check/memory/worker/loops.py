@@ -16,6 +16,7 @@ from render_check.memory.readings import Readings
 from render_check.memory.series import judged
 from render_check.memory.trend import MIN_SAMPLES
 from render_check.memory.worker.job import reporting, start_first
+from render_check.memory.worker.room import half_gone, is_short_of_descriptors
 from render_check.memory.worker.sampler import Sampler
 from render_check.memory.worker.workloads import Workload
 
@@ -102,7 +103,7 @@ def _loop(
         elapsed = time.monotonic() - started
         readings.append(read("along", count, elapsed))
         plenty = len(readings) >= _WANTED_READINGS and (arguments["phase"] != "step" or count >= _WANTED_STEPS)
-        if _filling(readings[0], readings[-1]):
+        if half_gone(readings[0], readings[-1]) or is_short_of_descriptors(readings[0], readings[-1]):
             channel.emit(folder, MemoryFilling())
             break
         if len(readings) >= _WANTED_READINGS and (_has_grown_enough(readings[0], readings[-1]) or 0 < turns <= count):
@@ -118,12 +119,3 @@ def _loop(
 
 def _has_grown_enough(first: Reading, last: Reading) -> bool:
     return any((last[name] or 0) - (first[name] or 0) > most for name, most in _ENOUGH.items())
-
-
-def _filling(first: Reading, last: Reading) -> bool:
-    """Whether half of what was free has gone."""
-    pairs = [(first["free_ram"], last["free_ram"])] if last["ram"] - first["ram"] > first["free_ram"] / 4 else []
-    pairs += [(before["free"], now["free"]) for before, now in zip(first["devices"], last["devices"])]
-    if limit := last["descriptor_limit"]:
-        pairs.append((limit - first["descriptors"], limit - last["descriptors"]))
-    return any(now < before / 2 for before, now in pairs if before and now is not None)

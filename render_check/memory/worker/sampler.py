@@ -1,5 +1,7 @@
 """One reading of this process and its children, from inside."""
 
+from __future__ import annotations
+
 import ctypes
 
 import psutil
@@ -14,6 +16,11 @@ class Sampler:
         self._tree, self._nvml = Tree([psutil.Process()]), Nvml()
         self._trim = getattr(ctypes.CDLL(None), "malloc_trim", lambda _pad: None)
         self._listed = False
+
+    def gpus_that_may_be(self, uuid: str | None) -> list[int]:
+        """By NVML's index, the GPU of an EGL device's UUID, or else the only one."""
+        gpus = self._nvml.gpus()
+        return [gpu.index for gpu in gpus if len(gpus) == 1 or (uuid and gpu.uuid.endswith(uuid))]
 
     def read(self, *, trim: bool = True) -> Reading:
         # Freed pages that the allocator still holds would hide a small leak, and what a collection gives back.
