@@ -83,6 +83,23 @@ def test_a_gpu_that_is_dead_or_not_listed_is_named_and_the_rest_are_checked(node
 
 
 @pytest.mark.thorough
+@pytest.mark.parametrize(("gpus", "dead"), [("0d 1", 0), ("1 0d", 1), ("1 0", None)])
+def test_a_dead_gpu_that_mujoco_passes_over_is_named(node, gpus, dead):
+    run = node(gpus, "--require-gpu", *SCENE)
+    assert run.code == 0 and (f"could not start egl:{dead}," in run.out if dead is not None else not run.told)
+    assert run.touched == ([0] if dead is None else [0, 1])
+
+
+@pytest.mark.thorough
+def test_a_merged_node_with_a_dead_gpu_is_not_shown_as_plainly_ok(node, cli, tmp_path):
+    node("0 1d", "--device", "all", *SCENE)
+    (tmp_path / "report.json").rename(tmp_path / "node.json")
+    run = cli("merge", "node.json", "--html", "page.html")
+    assert run.code == 3 and "not checked in full" in run.out.splitlines()[1]
+    assert "(not checked in full)" in (tmp_path / "page.html").read_text()
+
+
+@pytest.mark.thorough
 def test_the_schedulers_count_shows_a_gpu_that_nothing_else_does(node):
     run = node("0n 1x", "--device", "all", "--expect-gpus", "2", *SCENE, NO_NVML="1", HIP_VISIBLE_DEVICES="0")
     assert run.code == 3 and "2 GPU(s) were expected, and 1 were found" in run.told

@@ -89,14 +89,17 @@ class Merger:
                 drawn = set(scenes_in(document))
                 self.scenes = drawn if self.scenes is None else self.scenes & drawn
             if unchecked:
-                node.problem = errors[0].message if errors else document.get("headline") or "its run did not finish"
+                # The headline of a run that has found a fault tells of that, and not of why it ended early.
+                headline = document["exit_code"] != Exit.FAULT and document.get("headline")
+                node.problem = errors[0].message if errors else headline or "its run did not finish"
         problem, node = node.problem, self._enter(node)
         for gpu, message in read:
             if message:
                 self.findings.append(finding("gpu-fault", f"{node.name} {gpu.place}: {message}"))
         if unchecked:
             fix = errors[0].fix if errors else ""
-            self.findings.append(finding("node-unchecked", f"{node.name} was not checked: {problem}", fix=fix))
+            how = " in full" * any(gpu.status != "unchecked" for gpu, _ in read)
+            self.findings.append(finding("node-unchecked", f"{node.name} was not checked{how}: {problem}", fix=fix))
         elif document["exit_code"] == Exit.FAULT and not any(message for _, message in read):
             self.findings.append(finding("gpu-fault", f"{node.name}: {errors[0].message if errors else 'it failed'}"))
             node.notable = True

@@ -29,6 +29,7 @@ DeviceChoice = Union[int, Literal["all"], None]
 
 _FIRST_THAT_STARTS = "the first that starts, as MUJOCO_GL is not set"
 _LIBRARIES_SEE = 10
+_FIX_FOR_DEAD = "Check that GPU with nvidia-smi and dmesg. It may need a reset by its administrator."
 
 
 @dataclass
@@ -76,6 +77,7 @@ def choose_targets(launcher: Launcher, backend: str | None, device: DeviceChoice
             found = probe(launcher, name, None, timeout)
         if isinstance(found, Target):
             choice.targets.append(found)
+            choice.findings += _passed_over(found)
         elif found:
             failures.append(f"{name} does not start: {found.reason}")
         if choice.targets and reason == _FIRST_THAT_STARTS:
@@ -83,6 +85,15 @@ def choose_targets(launcher: Launcher, backend: str | None, device: DeviceChoice
     severity: Literal["warning", "error"] = "warning" if choice.targets else "error"
     choice.findings[:0] = [finding("backend-unavailable", text, severity=severity) for text in failures]
     return choice
+
+
+def _passed_over(target: Target) -> list[Finding]:
+    """Beside NVIDIA's own devices, Mesa lists the same cards again, and those never start."""
+    has_nvidia = any(each.nvidia for each in target.siblings)
+    dead = [each for each in target.passed_over if each.nvidia or not (has_nvidia or each.software)]
+    names = " and ".join(f"egl:{each.index}" for each in dead)
+    message = f"MuJoCo could not start {names}, and went on to {target.label}, which is checked instead"
+    return [finding("backend-unavailable", message, severity="warning", fix=_FIX_FOR_DEAD * has_nvidia)] * bool(dead)
 
 
 class _EglChoice:
@@ -160,5 +171,5 @@ class _EglChoice:
         # Beside NVIDIA's cards, a chip that drives the console is not what the job came for.
         matters = is_named or device.nvidia or not any(each.nvidia for each in self._inventory.devices)
         message = f"{name} does not start{f', which is {gpu}' if gpu else ''}: {why}"
-        fix = "Check that GPU with nvidia-smi and dmesg. It may need a reset by its administrator." * device.nvidia
+        fix = _FIX_FOR_DEAD * device.nvidia
         findings.append(finding("backend-unavailable", message, severity="error" if matters else "warning", fix=fix))

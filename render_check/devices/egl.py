@@ -93,6 +93,11 @@ class EglDevices:
         handle = self._attribute("eglQueryDisplayAttribEXT", ctypes.c_void_p(display), _DEVICE)
         return next((index for index, device in enumerate(self.devices) if device.value == handle), None)
 
+    def index_of_device(self, device: Any) -> int | None:
+        """Of a device as PyOpenGL gives it."""
+        address = ctypes.cast(device, ctypes.c_void_p).value
+        return next((index for index, each in enumerate(self.devices) if each.value == address), None)
+
     def current_index(self) -> int | None:
         display = self._library.eglGetCurrentDisplay()
         return self.index_of(display) if display else None

@@ -6,9 +6,13 @@ import contextlib
 import ctypes
 import re
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from types import ModuleType
+from typing import Any
 
-from render_check.contexts.pinning import pin_device
+from render_check.contexts.patching import Patches
+from render_check.contexts.pinning import EGL_MODULES, pin_device
 from render_check.devices.egl import EglDevices, gl_strings
 from render_check.devices.holding import Inventory
 from render_check.devices.nvidia import Nvml
@@ -33,6 +37,13 @@ class BackendStarted(Event):
 @dataclass(frozen=True)
 class DrewOn(Event):
     """The EGL device of the context that has just drawn, as the driver tells it."""
+
+    device: int
+
+
+@dataclass(frozen=True)
+class Tried(Event):
+    """MuJoCo has tried to start this EGL device. If that fails, it goes on to the next with no word."""
 
     device: int
 
@@ -65,6 +76,7 @@ def _start(folder: Path, backend: str) -> BackendStarted:
     egl = EglDevices() if backend == "egl" else None
     if egl:
         channel.emit(folder, Inventory(egl.describe_all()))
+        Patches().apply(dict.fromkeys(EGL_MODULES, partial(_tell_tries, folder, egl)))
     else:
         _load_osmesa()
     pin_device()
@@ -82,6 +94,17 @@ def _start(folder: Path, backend: str) -> BackendStarted:
     )
     context.free()
     return started
+
+
+def _tell_tries(folder: Path, egl: EglDevices, extensions: ModuleType) -> None:
+    open_display = extensions.eglGetPlatformDisplayEXT
+
+    def tell_and_open(platform: int, device: Any, attributes: Any) -> Any:
+        if (index := egl.index_of_device(device)) is not None:
+            channel.emit(folder, Tried(index))
+        return open_display(platform, device, attributes)
+
+    vars(extensions)["eglGetPlatformDisplayEXT"] = tell_and_open
 
 
 def _load_osmesa() -> None:

@@ -10,7 +10,7 @@ from render_check.contexts.children import pinned_variables
 from render_check.devices.backends import is_hardware, place_of
 from render_check.devices.egl import EglDevice
 from render_check.devices.holding import Inventory, not_checked
-from render_check.devices.probe import BackendStarted, DrewOn
+from render_check.devices.probe import BackendStarted, DrewOn, Tried
 from render_check.findings import Finding
 from render_check.isolation.launcher import Launcher
 from render_check.isolation.watchdog import Timeouts
@@ -39,6 +39,8 @@ class Target:
     variables: dict[str, str] = field(default_factory=dict, compare=False)
     # Every EGL device of the machine.
     siblings: list[EglDevice] = field(default_factory=list, compare=False)
+    # Those that MuJoCo tried first, and could not start.
+    passed_over: list[EglDevice] = field(default_factory=list, compare=False)
 
     @property
     def hardware(self) -> bool:
@@ -88,7 +90,9 @@ def probe(launcher: Launcher, backend: str, device: int | None, timeout: float) 
         # It cannot be asked where PyOpenGL has loaded another libEGL than the loader finds first, as beside conda's.
         used = device if started.device is None else started.device
         uuid = next((each.uuid for each in siblings if each.index == used), None)
-        target = Target(backend, siblings=siblings, uuid=uuid, **vars(started))
+        tried = [each.device for each in outcome.of(Tried)]
+        passed_over = [each for each in siblings if each.index in tried[:-1] and each.index != tried[-1]]
+        target = Target(backend, siblings=siblings, passed_over=passed_over, uuid=uuid, **vars(started))
         return replace(target, device=used, variables=_variables(backend, used if len(siblings) > 1 else device))
     return Failure(outcome.problem()[0])
 

@@ -18,6 +18,9 @@ def print_merged(document: Document, out: Printer) -> None:
     for node in shown:
         cells = {gpu["place"]: ", odd ".join([gpu["status"], *gpu["odd"]]) for gpu in node["gpus"]}
         rows.append([node["name"], *(cells.get(place, "-" if cells else "not checked") for place in places)])
+    if any(node["gpus"] and node["problem"] for node in shown):
+        notes = ["", *("not checked in full" * bool(node["gpus"] and node["problem"]) for node in shown)]
+        rows = [[*row, note] for row, note in zip(rows, notes)]
     if shown:
         out.table(rows)
     if len(shown) < len(nodes):
