@@ -152,6 +152,12 @@ def test_a_real_env_passes_and_is_held_against_the_rays(cli):
     assert run.code == 0 and checks["ray_checks"] and checks["renderers"] > 1 and not checks["unproved"]
 
 
+def test_the_shortest_soak_draws_new_states_of_every_scene(cli):
+    run = cli(*QUICK, "--scene", "gallery", "--scene", "crowd", "--frames", 1)
+    checks = run.result("mujoco", "soak")["checks"]
+    assert (run.code, checks["renderers"], checks["states"]) == (0, 3, 3 * 16)
+
+
 def test_baselines_and_merge_read_it(sound, cli, tmp_path):
     good = sound[0] / "report.json"
     run = planted(cli, "pixel 40", "--frames", 100, "--baseline", good)

@@ -19,7 +19,8 @@ def amount(value: float, quantity: str = "ram") -> str:
 
 def duration(seconds: float) -> str:
     unit, size = next((pair for pair in _DURATIONS if seconds >= 2 * pair[1]), _DURATIONS[-1])
-    return f"{seconds / size:,.0f} {unit}"
+    count = f"{seconds / size:,.0f}"
+    return f"{count} {unit[:-1] if count == '1' else unit}"
 
 
 def rate(value: float, series: Series) -> str:

@@ -13,6 +13,7 @@ from render_check.report.baseline_text import print_difference
 from render_check.report.terminal import Printer
 from render_check.soak.run import SoakReport
 from render_check.soak.verdicts import meaning
+from render_check.soak.worker import UNPROVED
 
 
 def print_soak(report: SoakReport, difference: dict[str, Any] | None, out: Printer) -> None:
@@ -28,6 +29,8 @@ def print_soak(report: SoakReport, difference: dict[str, Any] | None, out: Print
             out.finding(found)
         if result.stacks:
             out.field("stacks", result.stacks, 2, wrap=False)
+        elif result.failed and result.output:
+            out.field("output", result.output, 2, wrap=False)
         if result.images:
             out.field("images", f"{Path(result.images['diff']).parent}/{{golden,observed,diff}}.png", 2, wrap=False)
         out.line()
@@ -45,7 +48,7 @@ def what_was_done(result: dict[str, Any]) -> str:
         f"times, and depth with the rays {checks['ray_checks']:,} times."
     )
     text += f" {checks['training_steps']:,} steps of training ran beside it." * bool(checks["training_steps"])
-    unproved = f" {checks['unproved']:,} frames were not proved, as the env did not repeat their states."
+    unproved = f" {checks['unproved']:,} frames were not proved, as {UNPROVED}."
     return text + unproved * bool(checks["unproved"])
 
 
@@ -53,16 +56,18 @@ def _first_fault(result: Result) -> str:
     first, checks = result.findings[0], result.checks
     when = "" if first.step is None else f" (the first fault: frame {first.step:,}, after {first.time:.1f} s)"
     rate = f"; {meaning(checks)}" * bool(checks["faulty"])
-    return f"on {result.place}, {first.message}{when}{rate}"
+    where = "" if first.message.startswith(result.place) else f"on {result.place}, "
+    return f"{where}{first.message}{when}{rate}"
 
 
 def soak_headline(report: SoakReport) -> str:
     if failed := [result for result in report.results if result.failed]:
         return _first_fault(failed[0]) + f"; and {len(failed) - 1} more device(s) failed" * (len(failed) > 1)
-    shown = meaning({name: sum(result.checks[name] for result in report.results) for name in ("checked", "faulty")})
+    totals = {name: sum(each.checks[name] for each in report.results) for name in ("checked", "faulty", "unproved")}
+    shown = meaning(totals)
     if report.exit_code == Exit.SOUND:
-        return shown
+        return shown + f"; {totals['unproved']:,} more frames could not be proved" * bool(totals["unproved"])
     reasons = [found.message for found in report.findings if found.severity == "error"]
     reasons += [found.message for result in report.results for found in result.findings if found.code == "unknown-look"]
-    so_far = f"; so far, {shown}" * any(result.frames for result in report.results)
-    return (reasons or ["the soak has not finished, or was killed"])[0] + so_far
+    rest = f"; {'in what was soaked' if report.complete else 'so far'}, {shown}" * bool(totals["checked"])
+    return (reasons or ["the soak has not finished, or was killed"])[0].rstrip(".") + rest

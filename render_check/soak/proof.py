@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Dict, NamedTuple
 
 import numpy as np
@@ -18,6 +19,8 @@ from render_check.sim.redraw import Pictures
 Images = Dict[str, Array]
 # The state of the frame that recurs.
 REFERENCE = -1
+# With fewer states that disagree, a picture may stand still by chance beside a single wrong frame.
+_LEAST_FOR_A_FREEZE = 3
 
 
 class Drawn(NamedTuple):
@@ -27,6 +30,8 @@ class Drawn(NamedTuple):
     images: Images
     # Whatever shows that the simulator really was in the same state both times. Bytes, if it may not show all of it.
     witness: Any = None
+    # What the pixel rules make of an env's frame.
+    looks: tuple[Finding, ...] = ()
 
 
 def differing_stream(a: Drawn, b: Drawn) -> str | None:
@@ -52,12 +57,46 @@ def pairs_of(block: Sequence[Drawn]) -> list[tuple[Drawn, Drawn]]:
     return [(first[each.state], each) for each in block if first.setdefault(each.state, each) is not each]
 
 
-def passing_faults(disagreeing: Sequence[tuple[Drawn, Drawn]], again: Mapping[int, Drawn]) -> list[tuple[Drawn, Drawn]]:
-    """Each wrong frame with a right one, where the renderer is sound again and `again` has the states a third time."""
-    faults = []
+def repeats_in(block: Sequence[Drawn]) -> set[int]:
+    """The numbers of the frames that are the frame before, value for value, although the state has changed."""
+    return {
+        now.frame
+        for before, now in zip(block, block[1:])
+        if now.witness != before.witness
+        and all(np.array_equal(image, before.images.get(name, ())) for name, image in now.images.items())
+    }
+
+
+def unproved_in(block: Sequence[Drawn], reference: Drawn) -> set[int]:
+    """The numbers of the frames whose agreement shows nothing: their state did not recur, or the picture froze."""
+    pairs = [*pairs_of(block), (reference, block[-1])]
+    apart = {
+        each.frame for pair in pairs if pair[0].witness != pair[1].witness for each in pair if each is not reference
+    }
+    stale = {each.frame for each in block if any(found.code == "stale" for found in each.looks)}
+    return apart | (stale & repeats_in(block) if stale else set())
+
+
+def wrong_by_their_looks(block: Sequence[Drawn]) -> list[tuple[Drawn, Finding]]:
+    """The rules need some frames to be sure. Those before, of which they only warned, are then wrong too."""
+    errors = {(found.key, found.code) for each in block for found in each.looks if found.severity == "error"}
+    wrong = ((each, [found for found in each.looks if (found.key, found.code) in errors]) for each in block)
+    return [(each, replace(found[0], severity="error")) for each, found in wrong if found]
+
+
+def passing_faults(
+    disagreeing: Sequence[tuple[Drawn, Drawn]], again: Mapping[int, Drawn], block: Sequence[Drawn] = ()
+) -> list[tuple[Drawn, Drawn]]:
+    """Each wrong frame with a right one, where the reference is right and `again` has the states a third time."""
+    faults, frozen = [], repeats_in(block) if len(disagreeing) >= _LEAST_FOR_A_FREEZE else set()
+
+    def doubts(drawn: Drawn) -> int:
+        return _garbage_in(drawn) + (drawn.frame in frozen)
+
     for first, second in disagreeing:
         third = again[first.state]
-        if third.witness != first.witness:
+        # A fault that has just begun is in the third too, and would outvote the one right frame.
+        if third.witness != first.witness or doubts(second) > doubts(first):
             faults.append((second, first))
         else:
             faults += [(each, third) for each in (first, second) if not same(each, third)] or [(second, first)]
@@ -73,11 +112,11 @@ def first_of_lasting(block: Sequence[Drawn], again: Mapping[int, Drawn]) -> int:
         second for first, second in pairs_of(block) if first.witness == second.witness and not same(first, second)
     )
     place = next(disagreeing, block[-1]).frame - block[0].frame
-    while place and (same(before := block[place - 1], again[before.state]) or _is_garbage(before)):
+    while place and (same(before := block[place - 1], again[before.state]) or _garbage_in(before)):
         place -= 1
     # A picture that has stuck was right when it was first drawn.
     is_stuck = len(again) > 1 and all(same(block[-1], each) for each in again.values())
-    return place + (is_stuck and place < len(block) - 1 and not _is_garbage(block[place]))
+    return place + (is_stuck and place < len(block) - 1 and not _garbage_in(block[place]))
 
 
 def blank_throughout(block: Sequence[Drawn]) -> Finding | None:
@@ -87,6 +126,6 @@ def blank_throughout(block: Sequence[Drawn]) -> Finding | None:
     return next(iter(FrameChecker(layout="HWC").check(images[0])), None) if is_blank else None
 
 
-def _is_garbage(drawn: Drawn) -> bool:
+def _garbage_in(drawn: Drawn) -> int:
     found = (each for image in drawn.images.values() for each in FrameChecker(layout="HWC").check(image))
-    return any(each.code in ("black", "white", "flat", "noise", "not-finite") for each in found)
+    return sum(each.code in ("black", "white", "flat", "noise", "not-finite") for each in found)

@@ -8,7 +8,7 @@ import inspect
 import sys
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from render_check.findings import Finding
 from render_check.frames.arrays import on_host
 from render_check.frames.finder import leaves, looks_like_image
 from render_check.goldens.scenes import GOLDEN_POSES, SCENES
-from render_check.matrix.worker.sources import EnvSource, SceneSource
+from render_check.matrix.worker.sources import EnvSource, SceneSource, pictures_in
 from render_check.renderers.watching import watch_renderers
 from render_check.sim.cameras import Camera
 from render_check.sim.depth import Projection
@@ -28,6 +28,7 @@ from render_check.sim.occasional import depth_against_rays
 from render_check.sim.rays import cast_rays
 from render_check.sim.watch import watch_state
 from render_check.soak.events import Task
+from render_check.soak.looks import Looks
 from render_check.soak.proof import REFERENCE, Images
 
 _STATES_OF_A_BLOCK, _STEPS_OF_AN_EPISODE = 16, 40
@@ -36,6 +37,14 @@ _EPISODE_SECONDS, _LEAST_STEPS = 2.0, 6
 # No two workers draw the same state.
 _STATES_OF_A_WORKER = 10**9
 _MOST_RAYS = 1200
+
+
+class Frame(NamedTuple):
+    """The last fields of `proof.Drawn`."""
+
+    images: Images
+    witness: Any = None
+    looks: tuple[Finding, ...] = ()
 
 
 class Subject(abc.ABC):
@@ -57,8 +66,7 @@ class Subject(abc.ABC):
         """States that it has never drawn, each twice, in the order in which to draw them."""
 
     @abc.abstractmethod
-    def draw(self, state: int) -> tuple[Images, Any]:
-        """The frame, and the witness of its state."""
+    def draw(self, state: int) -> Frame: ...
 
     @abc.abstractmethod
     def check_rays(self, count_frame: Callable[[], None]) -> bool:
@@ -86,9 +94,9 @@ class Scenes(Subject):
         self._next = states.stop
         return [states[0], *(each for state in states[1:] for each in (state, state - 1)), states[-1]]
 
-    def draw(self, state: int) -> tuple[Images, Any]:
+    def draw(self, state: int) -> Frame:
         self._source.set_pose(GOLDEN_POSES[0] if state == REFERENCE else state)
-        return {name: np.array(image) for name, image in self._source.pictures().items()}, None
+        return Frame({name: np.array(image) for name, image in self._source.pictures().items()})
 
     def check_rays(self, count_frame: Callable[[], None]) -> bool:
         adapter, size = self._source.adapter, self._task.size
@@ -115,6 +123,7 @@ class Env(Subject):
         super().__init__(task, on_finding)
         self._episode = task.worker * _STATES_OF_A_WORKER // 1000
         self._wants_rays, self._did_rays = True, False
+        self._looks = Looks()
         the_monitor().hold("soak", protect=False)
         watch_state()
         watch_renderers()
@@ -134,17 +143,20 @@ class Env(Subject):
         steps = min(_STEPS_OF_AN_EPISODE, max(_LEAST_STEPS, int(_EPISODE_SECONDS / frame_seconds)))
         return 2 * [self._episode * _STEPS_OF_AN_EPISODE + step for step in range(steps)]
 
-    def draw(self, state: int) -> tuple[Images, Any]:
+    def draw(self, state: int) -> Frame:
         episode, step = (0, 0) if state == REFERENCE else divmod(state, _STEPS_OF_AN_EPISODE)
-        source = self._source
+        source, ended = self._source, self._source.env.episodes_ended
         if not step:
             source.begin_episode(episode)
         source.set_pose(step)
-        images = {name: np.array(image) for name, image in source.pictures().items()}
-        if (positions := source.positions()) is not None:
-            return images, positions
+        rendered, positions = source.rendered(), source.positions()
+        images = {name: np.array(image) for name, image in pictures_in(rendered).items()}
+        is_new = not step or source.env.episodes_ended != ended
+        looks = self._looks.judge(rendered, source.native, positions, new_episode=is_new)
+        if positions is not None:
+            return Frame(images, positions, looks)
         others = (array for key, array in leaves(source.env.observation) if not looks_like_image(key, array, 0))
-        return images, b"".join(on_host(array).tobytes() for array in others)
+        return Frame(images, b"".join(on_host(array).tobytes() for array in others), looks)
 
     def check_rays(self, count_frame: Callable[[], None]) -> bool:
         """An env's depth can be had only as it draws, so this asks for its next frame's, and tells of the last."""
@@ -170,8 +182,10 @@ class Env(Subject):
         return False
 
     def read(self, rgb: Any, depth: Any, width: int, height: int, owner: MjrContextRecord | None) -> None:
-        """The rest of what the monitor tells an observer is of no use here."""
+        if (pixels := depth if rgb is None else rgb) is not None:
+            self._looks.note_drawn(pixels)
 
-    def state_checked(self, pictures: Any = None) -> None: ...
+    def state_checked(self, pictures: Any = None) -> None:
+        """The rest of what the monitor tells an observer is of no use here."""
 
     def saw(self, expected: Any, drawn: Any) -> None: ...

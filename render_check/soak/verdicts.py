@@ -57,7 +57,8 @@ def meaning(checks: dict[str, Any]) -> str:
     """Of a soak's counts, for one device or added up."""
     frames, faulty = int(checks["checked"]), int(checks["faulty"])
     if faulty:
-        return f"{faulty:,} of {frames:,} frames were wrong, which is 1 in {max(1, frames / faulty):,.0f}"
+        rate = f"1 in {frames / faulty:,.0f}" if frames >= 10 * faulty else f"{min(1, faulty / max(1, frames)):.0%}"
+        return f"{faulty:,} of {frames:,} frames were wrong, which is {rate}"
     if not frames:
         return "no frame was proved"
     return f"no fault in {frames:,} frames, so fewer than 3 in {frames:,} at 95% confidence, if faults are independent"

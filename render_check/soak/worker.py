@@ -30,10 +30,12 @@ STARTING = "starting"
 MOST_EVIDENCE = 8
 # The shares of the time that go to new renderers, to the rays and to reading the memory.
 _RENEWING, _RAYS, _MEMORY = 0.04, 0.02, 0.01
+UNPROVED = "the env did not repeat their states, or its picture stood still"
+_FIX_FOR_UNPROVED = "Draw all its randomness from the seed of reset(), and check its images with render_check.guard."
 
 
 def run(folder: Path, task: Task) -> None:
-    with channel.reporting_errors(folder):
+    with channel.reporting_errors(folder, (Exception, SystemExit)):
         try:
             _start_and_soak(folder, task)
         except CannotCheck as refusal:
@@ -79,8 +81,11 @@ class _Soak:
         self._sampler, self._started = Sampler(), time.monotonic()
         self._gpus = self._sampler.gpus_that_may_be(task.gpu_uuid)
         self._references: dict[str, Drawn] = {}
-        self._told: set[str] = set()
+        self._soaked: set[str] = set()
+        self._told: set[tuple[str, str | None, str]] = set()
         self._evidence = self._last_found = 0
+        # The seconds of the very first frame, which compiles shaders and says nothing of the pace.
+        self._warm_up = 0.0
         # Whether the latest reference frame was wrong, and stayed so.
         self._is_broken = False
         self._last: Drawn | None = None
@@ -101,9 +106,17 @@ class _Soak:
                 raise CannotCheck(problem)
             for chore in chores:
                 chore.do_if_due()
+        # However short it is, it draws new states of everything that it was asked for.
+        while len(self._soaked) < max(1, len(task.scenes)):
+            if self._subject.name in self._soaked:
+                self._renew()
+            self._prove_block()
         self._prove([])
         self._read_memory()
         self._subject.close()
+        if counts.unproved > counts.checked:
+            frames = f"{counts.unproved:,} of {counts.unproved + counts.checked:,} frames"
+            raise CannotCheck(f"{frames} could not be proved, as {UNPROVED}", _FIX_FOR_UNPROVED)
 
     def _count_frame(self) -> None:
         self._counts.frame += 1
@@ -111,11 +124,11 @@ class _Soak:
     def _draw(self, state: int) -> Drawn:
         counts, began = self._counts, time.monotonic()
         self._count_frame()
-        images, witness = self._subject.draw(state)
+        frame = self._subject.draw(state)
         now = time.monotonic()
         counts.drawing_seconds += now - began
         counts.seconds = now - self._started
-        return Drawn(counts.frame, began - self._started, state, images, witness)
+        return Drawn(counts.frame, began - self._started, state, *frame)
 
     def _open(self) -> None:
         self._subject.open()
@@ -124,10 +137,27 @@ class _Soak:
             self._prove([])
             return
         first = self._references[name] = self._draw(REFERENCE)
-        if not self._task.env:
+        self._warm_up = self._warm_up or self._counts.drawing_seconds
+        if self._task.env:
+            self._references[name] = self._confirm(first)
+        else:
             drawn = [first, *map(self._draw, GOLDEN_POSES[1:])]
             poses = {pose: channel.store(self._folder, each.images[name]) for pose, each in zip(GOLDEN_POSES, drawn)}
             channel.emit(self._folder, FirstLook(name, poses, first.frame))
+
+    def _confirm(self, first: Drawn) -> Drawn:
+        """An env's first frame has no golden. If it alone were wrong, every later one would get the blame."""
+        second = self._draw(REFERENCE)
+        if first.witness != second.witness or proof.same(first, second):
+            return first
+        third = self._draw(REFERENCE)
+        for right, wrong in ((first, second), (second, first)):
+            if proof.same(right, third):
+                self._tell([wrong], 0, right, wrong, lasts=False)
+                self._counts.checked += 3
+                self._counts.faulty += 1
+                return right
+        return first
 
     def _renew(self) -> None:
         self._subject.close()
@@ -150,7 +180,9 @@ class _Soak:
         return first.witness != reference.witness or proof.same(first, reference)
 
     def _prove_block(self) -> None:
-        self._prove(self._subject.new_block(self._counts.drawing_seconds / self._counts.frame))
+        counts = self._counts
+        self._prove(self._subject.new_block((counts.drawing_seconds - self._warm_up) / (counts.frame - 1)))
+        self._soaked.add(self._subject.name)
 
     def _prove(self, states: Sequence[int]) -> None:
         counts, block = self._counts, [*map(self._draw, states), self._draw(REFERENCE)]
@@ -161,26 +193,38 @@ class _Soak:
         lasts = not is_right and (self._is_broken or not self._is_right(self._draw(REFERENCE)))
         needs_third = not (lasts and self._is_broken) and (lasts or disagreeing)
         again = {state: self._draw(state) for state in dict.fromkeys(states)} if needs_third else {}
-        faults = proof.passing_faults(disagreeing, again) if again else []
+        faults = proof.passing_faults(disagreeing, again, block) if again else []
         if self._task.env and pairs and not counts.states:
             self._judge_first_episode(block, pairs, faults)
         if lasts and self._is_broken:
-            counts.faulty += len(block)
+            spoiled = block
         elif lasts:
             place = proof.first_of_lasting(block, again)
             # No right frame of its own state may ever have been drawn.
             right, wrong = next((pair for pair in disagreeing if pair[1] is block[place]), (reference, block[-1]))
             self._tell(block, place, right, wrong, lasts=True)
-            counts.faulty += len(block) - place
+            spoiled = block[place:]
         else:
-            for wrong, right in faults + [(block[-1], reference)] * (not is_right):
+            faults += [(block[-1], reference)] * (not is_right)
+            for wrong, right in faults:
                 self._tell(block, wrong.frame - block[0].frame, right, wrong, lasts=False)
-                counts.faulty += 1
-        unproved = 2 * (len(pairs) - len(comparable))
-        counts.checked += len(block) - unproved
-        counts.unproved += unproved
+            spoiled = [wrong for wrong, _ in faults]
+        faulty = {each.frame for each in spoiled}
+        faulty |= self._tell_looks(block, faulty)
+        unproved = proof.unproved_in(block, reference) - faulty
+        counts.faulty += len(faulty)
+        counts.checked += len(block) - len(unproved)
+        counts.unproved += len(unproved)
         counts.states += len(pairs)
         self._is_broken, self._last = lasts, block[-1]
+
+    def _tell_looks(self, block: list[Drawn], known: set[int]) -> set[int]:
+        """Of the frames that drawing again has not shown to be wrong. Returns those that are wrong by their looks."""
+        doubted = [(each, found) for each in block for found in each.looks if each.frame not in known]
+        wrong = [(each, found) for each, found in proof.wrong_by_their_looks(block) if each.frame not in known]
+        for each, found in wrong or doubted:
+            self._tell_once(replace(found, message=f"frame {each.frame:,}, {found.message}"), each.frame, each.seconds)
+        return {each.frame for each, _ in wrong}
 
     def _judge_first_episode(
         self, block: list[Drawn], pairs: list[tuple[Drawn, Drawn]], faults: list[tuple[Drawn, Drawn]]
@@ -214,6 +258,9 @@ class _Soak:
         if found.severity == "error" and self._last_found != counts.frame and not self._is_broken:
             self._last_found = counts.frame
             counts.faulty += 1
-        if found.code not in self._told:
-            self._told.add(found.code)
-            channel.emit(self._folder, Found(replace(found, step=counts.frame, time=round(counts.seconds, 3))))
+        self._tell_once(found, counts.frame, counts.seconds)
+
+    def _tell_once(self, found: Finding, frame: int, seconds: float) -> None:
+        if (kind := (found.code, found.key, found.severity)) not in self._told:
+            self._told.add(kind)
+            channel.emit(self._folder, Found(replace(found, step=frame, time=round(max(0.0, seconds), 3))))

@@ -113,12 +113,12 @@ class EnvSource(FrameSource):
     def reset_before_next_pose(self) -> None:
         self._step = None
 
+    def rendered(self) -> dict[str, Any]:
+        """By camera, as the env gives it."""
+        return {name: render() for name, render in self.env.cameras().items()}
+
     def pictures(self) -> dict[str, Array]:
-        cameras = self.env.cameras().items()
-        found = {key: image for name, render in cameras for key, image in split_pictures(name, render())}
-        if not found:
-            raise LookupError('the env gives no image: none in its observations, and no render_mode="rgb_array"')
-        return found
+        return pictures_in(self.rendered())
 
     def positions(self) -> list[float] | None:
         positions = inside.positions(self.native)
@@ -142,6 +142,13 @@ def _seeded(seed: int, call: Callable[[], Any]) -> Any:
         if "torch" in sys.modules:
             sys.modules["torch"].manual_seed(seed)
         return call()
+
+
+def pictures_in(rendered: dict[str, Any]) -> dict[str, Array]:
+    found = {key: image for name, value in rendered.items() for key, image in split_pictures(name, value)}
+    if not found:
+        raise LookupError('the env gives no image: none in its observations, and no render_mode="rgb_array"')
+    return found
 
 
 def split_pictures(name: str, value: Any) -> Iterator[tuple[str, Any]]:

@@ -1,0 +1,59 @@
+"""`render-check soak --env`, on an env whose faults repeat under its seed, so that drawing twice cannot show them."""
+
+import pytest
+from conftest import ROOT
+
+pytestmark = pytest.mark.thorough
+
+
+def soak(cli, factory="Swing", frames=300, **arguments):
+    words = [word for name, value in arguments.items() for word in ("--env-arg", f"{name}={value}")]
+    run = cli("soak", "--env", f"{ROOT}/tests/programs/swinging_env.py:{factory}", "--frames", frames, *words)
+    (result,) = run.report["results"]
+    run.checks, run.found = result["checks"], [(each["severity"], each["code"]) for each in result["findings"]]
+    return run
+
+
+@pytest.mark.parametrize(
+    ("arguments", "least_rate"),
+    [
+        ({"fault": "black", "step": 1}, 0.7),
+        ({"fault": "black", "step": 5}, 0.1),
+        # From within the second play of an episode, so that the third agrees with the wrong one.
+        ({"fault": "black", "step": 1, "first": 60}, 0.6),
+        ({"fault": "frozen", "step": 1, "first": 60}, 0),
+    ],
+)
+def test_a_fault_that_spares_the_reset_is_found_at_its_frame(cli, tmp_path, arguments, least_rate):
+    run = soak(cli, **arguments)
+    assert (run.code, run.checks["first_fault_frame"]) == (1, int((tmp_path / "first-fault.txt").read_text()))
+    assert run.checks["fault_rate"] > least_rate
+
+
+def test_a_wrong_first_frame_is_one_fault(cli):
+    run = soak(cli, fault="black", last=1)
+    assert (run.code, run.checks["first_fault_frame"], run.checks["faulty"]) == (1, 1, 1)
+
+
+@pytest.mark.parametrize("arguments", [{"fault": "frozen", "step": 3}, {"fault": "unseeded", "first": 90}])
+def test_a_soak_that_proves_under_half_of_its_frames_is_no_pass(cli, arguments):
+    run = soak(cli, **arguments)
+    assert run.code == 3 and "frames could not be proved" in run.report["headline"]
+
+
+@pytest.mark.parametrize("arguments", [{"fault": "dead camera"}, {"fault": "looks away", "step": 5}])
+def test_black_that_may_be_meant_is_a_warning(cli, arguments):
+    run = soak(cli, **arguments)
+    assert (run.code, run.found) == (0, [("warning", "black")])
+
+
+@pytest.mark.parametrize(
+    ("factory", "arguments"), [("stacked", {}), ("delayed", {}), ("Swing", {"fault": "still camera"})]
+)
+def test_padding_delay_a_blank_goal_and_a_still_view_are_no_faults(cli, factory, arguments):
+    run = soak(cli, factory, **arguments)
+    assert (run.code, run.found, run.checks["unproved"]) == (0, [], 0)
+
+
+def test_the_shortest_soak_still_judges_an_episode(cli):
+    assert soak(cli, frames=1, fault="black").code == 1
