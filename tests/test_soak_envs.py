@@ -57,3 +57,8 @@ def test_padding_delay_a_blank_goal_and_a_still_view_are_no_faults(cli, factory,
 
 def test_the_shortest_soak_still_judges_an_episode(cli):
     assert soak(cli, frames=1, fault="black").code == 1
+
+
+def test_an_env_that_is_made_with_unseeded_randomness_is_not_blamed_when_it_is_made_again(cli):
+    run = soak(cli, "pendulum_pixels")
+    assert (run.code, run.found) == (0, []) and run.checks["renderers"] > 1

@@ -55,7 +55,7 @@ def what_was_done(result: dict[str, Any]) -> str:
 def _first_fault(result: Result) -> str:
     first, checks = result.findings[0], result.checks
     when = "" if first.step is None else f" (the first fault: frame {first.step:,}, after {first.time:.1f} s)"
-    rate = f"; {meaning(checks)}" * bool(checks["faulty"])
+    rate = f"; {meaning(checks)}" * bool(checks["faulty"] and checks["checked"])
     where = "" if first.message.startswith(result.place) else f"on {result.place}, "
     return f"{where}{first.message}{when}{rate}"
 

@@ -5,10 +5,12 @@ from __future__ import annotations
 import abc
 import gc
 import inspect
+import random
 import sys
 import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
+from unittest import mock
 
 import numpy as np
 
@@ -131,7 +133,10 @@ class Env(Subject):
 
     def open(self) -> None:
         assert self._task.env
-        self._source = EnvSource(self._task.env, self._task.size, 0)
+        # Some wrappers reset the env with no seed as it is made, and gymnasium aims its camera at that first state.
+        # With the same entropy for NumPy's unseeded generators, each new env draws as the last one did.
+        with mock.patch("numpy.random.bit_generator.randbits", random.Random(0).getrandbits, create=True):
+            self._source = EnvSource(self._task.env, self._task.size, 0)
 
     def close(self) -> None:
         self._source.close()

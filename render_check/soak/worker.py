@@ -194,7 +194,8 @@ class _Soak:
         needs_third = not (lasts and self._is_broken) and (lasts or disagreeing)
         again = {state: self._draw(state) for state in dict.fromkeys(states)} if needs_third else {}
         faults = proof.passing_faults(disagreeing, again, block) if again else []
-        if self._task.env and pairs and not counts.states:
+        # Where the monitor has found a fault, that is why the frames do not repeat.
+        if self._task.env and pairs and not counts.states and not counts.faulty:
             self._judge_first_episode(block, pairs, faults)
         if lasts and self._is_broken:
             spoiled = block

@@ -73,3 +73,9 @@ def stacked():
 
 def delayed():
     return gymnasium.wrappers.DelayObservation(Swing(length=13), 2)
+
+
+def pendulum_pixels():
+    """The wrapper resets the env with no seed, and the camera is aimed at that state for good."""
+    env = gymnasium.make("InvertedPendulum-v5", render_mode="rgb_array", width=40, height=40, reset_noise_scale=0.1)
+    return gymnasium.wrappers.AddRenderObservation(env)
