@@ -22,9 +22,10 @@ from render_check.matrix.results import Result
 from render_check.matrix.verdicts import judge_ending
 from render_check.memory.results import Series
 from render_check.soak.events import FROM_THE_START, Counting, Counts, FirstLook, Found, Refused, Task, WrongFrame
+from render_check.soak.prover import MOST_EVIDENCE
 from render_check.soak.timeline import Point, Timeline
 from render_check.soak.verdicts import judge_first_look, judge_wrong_frame
-from render_check.soak.worker import MOST_EVIDENCE, STARTING
+from render_check.soak.worker import STARTING
 
 PATTERN = "soak"
 _TOTALS = ("checked", "faulty", "unproved", "states", "references", "ray_checks", "renderers", "training_steps")
