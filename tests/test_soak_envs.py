@@ -19,6 +19,10 @@ def soak(cli, factory="Swing", frames=300, **arguments):
     [
         ({"fault": "black", "step": 1}, 0.7),
         ({"fault": "black", "step": 5}, 0.1),
+        # Neither another camera's black, nor its own at an earlier step, is an excuse or a fault.
+        ({"fault": "black", "step": 5, "beside": "void"}, 0.1),
+        ({"fault": "black", "step": 5, "away": "[2, 3]"}, 0.1),
+        ({"factory": "vector", "fault": "black", "step": 5}, 0.1),
         # From within the second play of an episode, so that the third agrees with the wrong one.
         ({"fault": "black", "step": 1, "first": 60}, 0.6),
         ({"fault": "frozen", "step": 1, "first": 60}, 0),
@@ -41,10 +45,23 @@ def test_a_soak_that_proves_under_half_of_its_frames_is_no_pass(cli, arguments):
     assert run.code == 3 and "frames could not be proved" in run.report["headline"]
 
 
-@pytest.mark.parametrize("arguments", [{"fault": "dead camera"}, {"fault": "looks away", "step": 5}])
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"fault": "dead camera"},
+        {"fault": "looks away", "step": 5},
+        {"factory": "delayed", "away": "[7, 8]"},
+        {"factory": "Game"},
+    ],
+)
 def test_black_that_may_be_meant_is_a_warning(cli, arguments):
     run = soak(cli, **arguments)
-    assert (run.code, run.found) == (0, [("warning", "black")])
+    assert (run.code, run.found) == (0, [("warning", "black")]) and run.report["headline"].endswith("1 warning(s)")
+
+
+def test_a_still_view_does_not_excuse_another_camera_that_has_frozen(cli):
+    run = soak(cli, fault="frozen", step=3, beside="aside")
+    assert [each["key"] for each in run.report["results"][0]["findings"] if each["code"] == "stale"] == ["front"]
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,9 @@ def soak_headline(report: SoakReport) -> str:
     totals = {name: sum(each.checks[name] for each in report.results) for name in ("checked", "faulty", "unproved")}
     shown = meaning(totals)
     if report.exit_code == Exit.SOUND:
-        return shown + f"; {totals['unproved']:,} more frames could not be proved" * bool(totals["unproved"])
+        unproved = f"; {totals['unproved']:,} more frames could not be proved" * bool(totals["unproved"])
+        warnings = sum(len(result.findings) for result in report.results)
+        return shown + unproved + f"; {warnings} warning(s)" * bool(warnings)
     reasons = [found.message for found in report.findings if found.severity == "error"]
     reasons += [found.message for result in report.results for found in result.findings if found.code == "unknown-look"]
     rest = f"; {'in what was soaked' if report.complete else 'so far'}, {shown}" * bool(totals["checked"])

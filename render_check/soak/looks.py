@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import zlib
+from collections import deque
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,54 +17,95 @@ from render_check.frames.finder import leaves
 from render_check.frames.layout import guess_axes
 from render_check.frames.roles import role_of
 from render_check.frames.stream import StreamChecker, Suspect, verdicts
-from render_check.policy import Role
+from render_check.policy import LONG_BLANK_RUN, Evidence, Role
 
 # The other rules need the guard's canary to tell a fault from an empty or finely patterned view.
 _CODES = ("black", "white", "not-finite", "stale")
 _FIX = "Wrap the env in render_check.guard, which traces each image back to what the renderer drew."
+# In so many first frames, each camera is looked for among the drawings.
+_FRAMES_TO_MATCH = 8
+
+
+class _Drawing(NamedTuple):
+    checksum: int
+    is_blank: bool
+    # The sum of its bytes, which a flip keeps. Only while cameras are looked for.
+    total: int | None
+
+
+@dataclass
+class _Camera:
+    checker: StreamChecker
+    role: Role | None
+    # Which of a frame's drawings it shows, and how many those are. None if wrappers change it, or it comes late.
+    source: tuple[int, int] | None = None
+    # Whether it has been blank since the renderer drew it so.
+    is_drawn_blank: bool = False
+
+    def among(self, drawings: list[_Drawing]) -> list[_Drawing]:
+        """Those that it may show."""
+        return [drawings[self.source[0]]] if self.source and self.source[1] == len(drawings) else drawings
 
 
 class Looks:
     def __init__(self) -> None:
-        self._streams: dict[str, tuple[StreamChecker, Role | None]] = {}
-        # The checksums of what the renderer drew for this frame and the one before, and whether any of it is blank.
-        self._drawn: set[int] = set()
-        self._drawn_before: set[int] = set()
-        self._drew_blank = False
+        self._cameras: dict[str, _Camera] = {}
+        # What the renderer drew for each of the latest frames. The last is for the one that is being made.
+        self._drawn: deque[list[_Drawing]] = deque([[], []], maxlen=LONG_BLANK_RUN)
+        self._frames, self._is_watched = 0, False
 
     def note_drawn(self, pixels: Any) -> None:
-        self._drawn.add(zlib.crc32(np.ascontiguousarray(pixels).data))
-        self._drew_blank = self._drew_blank or not pixels.any()
+        total = _total(pixels) if self._frames < _FRAMES_TO_MATCH else None
+        self._drawn[-1].append(_Drawing(zlib.crc32(np.ascontiguousarray(pixels).data), not pixels.any(), total))
+        self._is_watched = True
 
     def judge(self, rendered: Mapping[str, Any], env: Any, positions: Any, *, new_episode: bool) -> tuple[Finding, ...]:
         """`rendered` has what each camera gave for one frame."""
-        suspects = list(self._suspects(rendered, positions, new_episode))
-        facts: dict[str, Any] = {}
-        if suspects:
-            facts.update(
-                declared_delay=inside.declared_delay(env),
-                # The envs of a batch begin their episodes unseen.
-                ends_episode=bool(inside.batch_size(env)),
-                renderer_ran=bool(self._drawn),
-                drawn_so=self._drew_blank,
-                nothing_moved_in_view=bool(self._drawn & self._drawn_before),
-            )
-        self._drawn_before, self._drawn, self._drew_blank = self._drawn, set(), False
-        judged = verdicts(replace(each, evidence=replace(each.evidence, **facts)) for each in suspects)
-        return tuple(each.finding for each in judged)
+        suspects = []
+        for key, camera, array in self._arrays_in(rendered):
+            camera.checker.begin_episode(new_episode)
+            own = [each for each in camera.checker.check(array, positions) if each.finding.code in _CODES]
+            camera.is_drawn_blank = any(each.evidence.blank for each in own) and self._drew_blank(camera, env)
+            for each in own:
+                found = replace(each.finding, key=key, message=f"in {key}: {each.finding.message}", fix=_FIX)
+                suspects.append(Suspect(found, self._with_what_is_known(each.evidence, camera, env)))
+        self._drawn.append([])
+        self._frames += 1
+        return tuple(each.finding for each in verdicts(suspects))
 
-    def _suspects(self, rendered: Mapping[str, Any], positions: Any, new_episode: bool) -> Iterator[Suspect]:
+    def _arrays_in(self, rendered: Mapping[str, Any]) -> Iterator[tuple[str, _Camera, Any]]:
         for key, array in ((key, on_host(each)) for name in rendered for key, each in leaves(rendered[name], name)):
-            if key not in self._streams:
-                self._streams[key] = (
-                    StreamChecker(name=key),
-                    role_of(key, array, 0) if guess_axes(array.shape) else None,
-                )
-            checker, role = self._streams[key]
-            if role is None:
-                continue
-            checker.begin_episode(new_episode)
-            for each in checker.check(array, positions):
-                if each.finding.code in _CODES:
-                    found = replace(each.finding, key=key, message=f"in {key}: {each.finding.message}", fix=_FIX)
-                    yield Suspect(found, replace(each.evidence, role=role))
+            if key not in self._cameras:
+                role = role_of(key, array, 0) if guess_axes(array.shape) else None
+                self._cameras[key] = _Camera(StreamChecker(name=key), role)
+            camera, totals = self._cameras[key], [each.total for each in self._drawn[-1]]
+            if self._frames < _FRAMES_TO_MATCH and (total := _total(array)) and totals.count(total) == 1:
+                camera.source = totals.index(total), len(totals)
+            if camera.role:
+                yield key, camera, array
+
+    def _drew_blank(self, camera: _Camera, env: Any) -> bool:
+        recent = list(self._drawn)[-1 - inside.declared_delay(env) :]
+        return camera.is_drawn_blank or any(each.is_blank for drawings in recent for each in camera.among(drawings))
+
+    def _with_what_is_known(self, seen: Evidence, camera: _Camera, env: Any) -> Evidence:
+        before, now = ({each.checksum for each in camera.among(self._drawn[place])} for place in (-2, -1))
+        delay = inside.declared_delay(env)
+        # A simulated sensor gives zeros for what is out of its range.
+        may_be_range = seen.blank and camera.checker.describe()["kind"] == "depth"
+        return replace(
+            seen,
+            role=camera.role or "unknown",
+            declared_delay=delay,
+            # The envs of a batch begin their episodes unseen.
+            ends_episode=bool(inside.batch_size(env)) and seen.blank_run <= 1 + delay,
+            # Where the drawing is not seen, a few black frames that repeat may be a game's change of scene.
+            steady=seen.steady and self._is_watched,
+            renderer_ran=bool(now),
+            drawn_so=camera.is_drawn_blank or may_be_range,
+            nothing_moved_in_view=bool(now & before),
+        )
+
+
+def _total(pixels: Any) -> int | None:
+    return int(pixels.sum()) if pixels.dtype == np.uint8 else None

@@ -78,10 +78,15 @@ def unproved_in(block: Sequence[Drawn], reference: Drawn) -> set[int]:
 
 
 def wrong_by_their_looks(block: Sequence[Drawn]) -> list[tuple[Drawn, Finding]]:
-    """The rules need some frames to be sure. Those before, of which they only warned, are then wrong too."""
-    errors = {(found.key, found.code) for each in block for found in each.looks if found.severity == "error"}
-    wrong = ((each, [found for found in each.looks if (found.key, found.code) in errors]) for each in block)
-    return [(each, replace(found[0], severity="error")) for each, found in wrong if found]
+    """The rules need some frames to be sure. Those that lead up to an error, with a warning of it, are wrong too."""
+    wrong: list[tuple[Drawn, Finding]] = []
+    errors: list[Finding] = []
+    for drawn in reversed(block):
+        later = {(found.key, found.code) for found in errors}
+        errors = [found for found in drawn.looks if found.severity == "error" or (found.key, found.code) in later]
+        if errors:
+            wrong.append((drawn, replace(errors[0], severity="error")))
+    return wrong[::-1]
 
 
 def passing_faults(

@@ -28,8 +28,9 @@ class Swing(gymnasium.Env):
     action_space = gymnasium.spaces.Discrete(2)
     observation_space = gymnasium.spaces.Box(0, 255, (40, 40, 3), np.uint8)
 
-    def __init__(self, fault="", step=0, first=0, last=10**9, length=99):
+    def __init__(self, fault="", step=0, first=0, last=10**9, length=99, beside=None, away=()):
         self.fault, self.from_step, self.frames, self.length = fault, step, range(first, last + 1), length
+        self.beside, self.away = beside, away
         self.model = mujoco.MjModel.from_xml_string(MODEL)
         self.data, self.renderer = mujoco.MjData(self.model), mujoco.Renderer(self.model, 40, 40)
 
@@ -55,13 +56,13 @@ class Swing(gymnasium.Env):
             FIRST_FAULT.write_text(str(frame))
         if fault == "unseeded":
             self.data.qpos[0] += np.random.default_rng().normal()
-        image = self.draw("void" if fault == "looks away" else "arm")
+        image = self.draw("void" if fault == "looks away" or self.steps in self.away else "arm")
         self.image = self.image if fault == "frozen" else image * (fault != "black")
         if self.fault == "dead camera":
             return {"front": image, "wrist": image * 0}
         if self.fault == "still camera":
             return {"front": image, "side_camera": self.draw("aside"), "goal_image": image * 0}
-        return self.image
+        return {"front": self.image, "other_camera": self.draw(self.beside)} if self.beside else self.image
 
     def close(self):
         self.renderer.close()
@@ -71,8 +72,28 @@ def stacked():
     return gymnasium.wrappers.FrameStackObservation(Swing(length=13), 4, padding_type="zero")
 
 
-def delayed():
-    return gymnasium.wrappers.DelayObservation(Swing(length=13), 2)
+def delayed(**arguments):
+    return gymnasium.wrappers.DelayObservation(Swing(length=13, **arguments), 2)
+
+
+def vector(**arguments):
+    return gymnasium.vector.SyncVectorEnv([lambda: Swing(**arguments)])
+
+
+class Game(gymnasium.Env):
+    """No MuJoCo, and a black screen for two steps."""
+
+    action_space = gymnasium.spaces.Discrete(2)
+
+    def reset(self, seed=None, options=None):
+        self.steps = -1
+        return self.step(0)[0], {}
+
+    def step(self, action):
+        self.steps += 1
+        screen = np.full((48, 48, 3), 120, np.uint8)
+        screen[10:20, self.steps : self.steps + 6] = 250
+        return screen * (self.steps not in (8, 9)), 0.0, False, False, {}
 
 
 def pendulum_pixels():
