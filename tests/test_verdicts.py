@@ -2,16 +2,18 @@
 
 import tempfile
 import threading
+import time
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from render_check.devices.targets import Target
 from render_check.findings import Exit
 from render_check.goldens.reference import open_goldens
-from render_check.goldens.scenes import DEFAULT_SIZE, shipped_folder
+from render_check.goldens.scenes import DEFAULT_SCENES, DEFAULT_SIZE, shipped_folder
 from render_check.isolation import channel
 from render_check.isolation.events import Done, Sent
 from render_check.isolation.launcher import Outcome
@@ -45,7 +47,7 @@ class ScriptedLauncher:
         folder, scene = Path(tempfile.mkdtemp(dir=self.folder)), case.drawn.of(0)
         self.calls.append(case.pattern)
         facts = {"pattern": case.pattern, "api": case.api, "backend": environment["MUJOCO_GL"]}
-        facts["quick"] = "GALLIVM_PERF" in environment
+        facts.update(scene=scene, quick="GALLIVM_PERF" in environment)
         shots = self.script(list(pictures(scene).items()), self.calls, facts)
         if shots is None:
             return Outcome(folder, [], None, "no progress for 30 s", {}, "", 0, 0)
@@ -80,6 +82,20 @@ def test_cases_run_side_by_side_in_software_and_one_at_a_time_on_a_gpu(matrix, t
 
     report, _, _ = matrix(wait_for_the_other, target, patterns=("recreate", "threads"), jobs=4)
     assert (met, report.exit_code) == ([together] * 2, Exit.SOUND)
+
+
+@pytest.mark.parametrize("fastest", DEFAULT_SCENES)
+@pytest.mark.parametrize(("spoiled", "named"), [(DEFAULT_SCENES, "workshop"), (("terrain", "gallery"), "terrain")])
+def test_of_runs_that_fail_alike_the_first_planned_is_reported_whichever_ends_first(matrix, fastest, spoiled, named):
+    def black(shots, _, case):
+        time.sleep(0 if case["scene"] == fastest else 0.2)
+        return [(pose, frame * (case["scene"] not in spoiled)) for pose, frame in shots]
+
+    control = matrix(black, MESA, patterns=("single",), jobs=4)[1]["single"]
+    assert (control.status, control.failed_runs) == ("corrupt", len(spoiled))
+    assert control.findings[0].message.startswith(f"{named} at") and f"--scene {named}" in control.command
+    shown = np.asarray(Image.open(control.images["golden"]))
+    assert any(np.array_equal(shown, GOLDENS.frames(look, DEFAULT_SIZE)[0]) for look in GOLDENS.of_scene(named))
 
 
 def test_on_a_gpu_fork_hazards_do_not_run(matrix):

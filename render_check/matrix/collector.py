@@ -25,6 +25,7 @@ class ResultCollector:
         self._report, self._options, self._evidence, self._on_change = report, options, evidence, on_change
         self._lock = threading.RLock()
         self._runs_left: dict[int, int] = {}
+        self._reported_turn: dict[int, int] = {}
 
     def add_case(self, target: Target, api: str, pattern: str, runs: int, *, required: bool) -> Result:
         """It reads as not run until a run is added, so that a partial report is true."""
@@ -45,9 +46,12 @@ class ResultCollector:
             if all(other.code != found.code or other.message != found.message for other in self._report.findings):
                 self._report.findings.append(found)
 
-    def add_run(self, result: Result, verdict: Verdict, outcome: Outcome | None, command: str) -> None:
+    def add_run(self, result: Result, verdict: Verdict, outcome: Outcome | None, command: str, turn: int) -> None:
+        """The worst run is reported, and of equals the one whose `turn` in the plan is first, whichever ends first."""
         with self._lock:
-            if not result.runs or (verdict.status != "skipped" and _rank(verdict) > _rank(result)):
+            outranks = (_rank(verdict), -turn) > (_rank(result), -self._reported_turn.get(id(result), turn))
+            if not result.runs or (verdict.status != "skipped" and outranks):
+                self._reported_turn[id(result)] = turn
                 result.status, result.findings, result.command = verdict.status, verdict.findings, command
                 result.phase, result.stacks = verdict.phase, verdict.stacks
                 result.output = outcome.output if outcome and result.failed else ""

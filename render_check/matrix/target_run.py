@@ -15,7 +15,7 @@ from render_check.devices.targets import Target
 from render_check.findings import Finding, finding
 from render_check.isolation.events import Failed
 from render_check.isolation.launcher import Outcome
-from render_check.isolation.parallel import in_parallel
+from render_check.isolation.parallel import Item, in_parallel
 from render_check.matrix.case_runner import CaseRunner
 from render_check.matrix.collector import ResultCollector
 from render_check.matrix.options import Options
@@ -94,7 +94,8 @@ class TargetRun(abc.ABC):
         return runs * (1 if pattern == GOLDEN else self._options.repeat_count)
 
     def _run_all(self, run_one: Callable[[Case], tuple[Verdict, Outcome]], patterns: list[str]) -> None:
-        def work(case: Case) -> None:
+        def work(job: tuple[int, Case]) -> None:
+            turn, case = job
             verdict, outcome = self._skip_reason(case.api, case.pattern), None
             if verdict is None:
                 verdict, outcome = run_one(case)
@@ -102,17 +103,17 @@ class TargetRun(abc.ABC):
                 self._collector.add_finding(strayed)
                 self._strayed = verdict = skipped("it draws on another device")
             command = self._options.command(self._target, case)
-            self._collector.add_run(self._results[case.api, case.pattern], verdict, outcome, command)
+            self._collector.add_run(self._results[case.api, case.pattern], verdict, outcome, command, turn)
             # A control that crashes may be one library's own trouble; a hang on a GPU may be the GPU's.
             suspect = outcome and judge_ending(outcome).status in ("hang", "crash")
             if outcome and suspect and (case.pattern != CONTROL or (outcome.hang and self._target.hardware)):
                 self._recheck_device(case)
 
         # The APIs take turns.
-        turns = (turn for pattern in patterns for turn in zip(*(self._runs_of(api, pattern) for api in self._apis)))
-        self._in_parallel(work, [case for turn in turns for case in turn])
+        rounds = (each for pattern in patterns for each in zip(*(self._runs_of(api, pattern) for api in self._apis)))
+        self._in_parallel(work, list(enumerate(case for each in rounds for case in each)))
 
-    def _in_parallel(self, work: Callable[[Case], None], jobs: list[Case]) -> None:
+    def _in_parallel(self, work: Callable[[Item], None], jobs: list[Item]) -> None:
         threads = 1 if self._target.hardware else self._cases.jobs + _SPARE_THREADS
         in_parallel(work, jobs, threads, self._cases.launcher.cancelled.set)
 
