@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from conftest import run_cli, run_python, stack_python
 
+from render_check.cluster.request import Request
 from render_check.devices.egl import EglDevice
 from render_check.devices.holding import Inventory, holding
 from render_check.devices.nvidia import Gpu
@@ -100,9 +101,12 @@ def test_a_merged_node_with_a_dead_gpu_is_not_shown_as_plainly_ok(node, cli, tmp
 
 
 @pytest.mark.thorough
-def test_the_schedulers_count_shows_a_gpu_that_nothing_else_does(node):
-    run = node("0n 1x", "--device", "all", "--expect-gpus", "2", *SCENE, NO_NVML="1", HIP_VISIBLE_DEVICES="0")
-    assert run.code == 3 and "2 GPU(s) were expected, and 1 were found" in run.told
+@pytest.mark.parametrize("step", [0, 1], ids=["matrix", "soak"])
+def test_the_schedulers_count_shows_a_gpu_that_nothing_else_does(node, step):
+    """With the commands that `cluster` runs on a node, where a GPU may also drop out between the two."""
+    request = Request(list(SCENE), 60, print, print, soak_arguments=["--scene", "terrain", "--frames", "1"])
+    run = node("0n 1x", *request.commands_for(2)[step], NO_NVML="1", HIP_VISIBLE_DEVICES="0")
+    assert (run.code, run.statuses) == (3, {0: "ok"}) and "2 GPU(s) were expected, and 1 were found" in run.told
 
 
 def test_under_a_permuted_order_the_bad_gpu_is_the_one_that_is_blamed(node):

@@ -41,6 +41,11 @@ class Parser(argparse.ArgumentParser):
     def add_baseline(self) -> None:
         self.add_argument("--baseline", type=Path, metavar="FILE", help="fail on anything worse than this JSON report")
 
+    def add_gpu_demands(self) -> None:
+        add = self.add_argument
+        add("--require-gpu", action="store_true", help="exit 3 if rendering is in software")
+        add("--expect-gpus", type=whole_number(1024), metavar="N", help="with --device all: exit 3 if there are fewer")
+
     def add_names(self, flag: str, valid: Collection[str]) -> None:
         """A flag that takes a comma-separated list, or repeats."""
 

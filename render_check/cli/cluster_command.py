@@ -88,6 +88,7 @@ def _soak_arguments(options: Options, seconds: int) -> list[str]:
         "--timeout": options.timeout,
         "--backend": None if options.backend == "all" else options.backend,
         "--device": options.device,
+        "--expect-gpus": options.expect_gpus,
         "--renderer": first.renderer.name,
         "--golden": None if options.env else options.golden,
     }

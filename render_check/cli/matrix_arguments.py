@@ -14,7 +14,6 @@ from render_check.cli.main import COMMANDS
 from render_check.cli.outputs import DEFAULT_OUT, program
 from render_check.devices.backends import BACKENDS
 from render_check.devices.choosing import wanted_backends
-from render_check.findings import InputError
 from render_check.goldens.scenes import SCENES
 from render_check.matrix.options import DEFAULT_FRAMES, DEFAULT_TIMEOUT, DEFAULT_WORKERS, Options
 from render_check.matrix.patterns import PATTERNS
@@ -48,10 +47,7 @@ def _parser() -> kinds.Parser:
     add("--no-monitor", dest="monitor", action="store_false", help="do not watch the cases for causes")
     add("--verbose", action="store_true", help="show every failure in full, not only those that decide the run")
     add("--strict", action="store_true", help="let hazards fail the run")
-    add("--require-gpu", action="store_true", help="exit 3 if rendering is in software")
-    add(
-        "--expect-gpus", type=kinds.whole_number(1024), metavar="N", help="with --device all: exit 3 if there are fewer"
-    )
+    parser.add_gpu_demands()
     add("--allow-gpu-stall", action="store_true", help="run the fork-* hazards on a GPU; may stall all its users")
     add("--size", type=kinds.size, metavar="WxH", help="image size (default: 160x120; 84x84 for your own)")
     add("--frames", type=kinds.whole_number(10_000), metavar="N", help=f"frames a phase (default: {DEFAULT_FRAMES})")
@@ -83,8 +79,6 @@ def parse_matrix_arguments(arguments: list[str]) -> tuple[argparse.Namespace, Op
     given: dict[str, Any] = {**vars(parsed), **lists, "program": program(), "env": parse_env_arguments(parsed)}
     given["other"] = parse_other(parsed)
     options = Options(**{field.name: given[field.name] for field in fields(Options)})
-    if options.expect_gpus and options.device != "all":
-        raise InputError("--expect-gpus goes with --device all")
     # Both refuse what does not apply.
     if any(each.renderer.is_classic for each in options.for_each_renderer()):
         wanted_backends(options.backend, options.device)

@@ -38,7 +38,7 @@ def _parse(arguments: list[str]) -> tuple[argparse.Namespace, SoakOptions]:
     add("--load", choices=["cuda"], help="train a small network on the same GPU, in the same process")
     add("--backend", choices=BACKENDS, help="default: MUJOCO_GL, or else the first that starts")
     add("--device", type=kinds.device, metavar="N|all", help="an EGL device, or every GPU that the job holds")
-    add("--require-gpu", action="store_true", help="exit 3 if rendering is in software")
+    parser.add_gpu_demands()
     add("--renderer", choices=list(RENDERERS), help="the one that --env draws with (default: classic)")
     add("--api", choices=list(APIS), help="for the reference scenes (default: mujoco)")
     parser.add_names("--scene", SCENES)
@@ -57,7 +57,8 @@ def _parse(arguments: list[str]) -> tuple[argparse.Namespace, SoakOptions]:
         raise InputError(f"the reference scenes are soaked in the classic renderer; name an env of {parsed.renderer}")
     if not env and parsed.size not in (None, *SIZES):
         raise InputError(f"the goldens have the sizes {', '.join('{}x{}'.format(*size) for size in SIZES)}")
-    same = {name: getattr(parsed, name) for name in ("backend", "device", "size", "timeout", "require_gpu", "golden")}
+    shared = "backend", "device", "size", "timeout", "require_gpu", "expect_gpus", "golden"
+    same = {name: getattr(parsed, name) for name in shared}
     same.update(renderers=tuple(filter(None, [parsed.renderer])), apis=tuple(filter(None, [parsed.api])))
     scenes = () if env else tuple(dict.fromkeys(parsed.scene or DEFAULT_SCENES))
     (drawing,) = Options(env=env, scenes=scenes, **same).for_each_renderer()

@@ -41,9 +41,10 @@ class Request:
     def commands_for(self, gpus: int) -> list[list[str]]:
         """For a node on which the job holds so many GPUs. The user's own arguments come last, and so win."""
         every_gpu = ["--device", "all", *["--require-gpu"] * bool(gpus)]
-        is_counted = gpus and not any(word.startswith("--device") for word in self.arguments)
-        check = [*every_gpu, *["--expect-gpus", str(gpus)] * bool(is_counted), *self.arguments]
-        return [check, *[["soak", *every_gpu, *self.soak_arguments]] * bool(self.soak_arguments)]
+        if gpus and not any(word.startswith("--device") for word in self.arguments):
+            every_gpu += ["--expect-gpus", str(gpus)]
+        soak = ["soak", *every_gpu, *self.soak_arguments]
+        return [[*every_gpu, *self.arguments], *[soak] * bool(self.soak_arguments)]
 
     def among(self, nodes: list[Node]) -> list[Node]:
         """Where there are GPUs, login and CPU nodes are left out, unless they were named."""

@@ -56,6 +56,10 @@ class Options:
     # How this program was started, for the commands that repeat a case.
     program: str = "render-check"
 
+    def __post_init__(self) -> None:
+        if self.expect_gpus and self.device != "all":
+            raise InputError("--expect-gpus goes with --device all")
+
     @property
     def renderer(self) -> Renderer:
         """Of the options that `for_each_renderer` gives."""

@@ -84,12 +84,12 @@ def _targets(report: SoakReport, options: SoakOptions, launcher: Launcher) -> li
     report.findings += choice.findings
     report.environment["backend_choice"] = choice.reason
     report.environment["devices"] = [target.facts() for target in choice.targets]
-    if problem := choice.lacks_gpus(drawing.require_gpu, None):
+    if problem := choice.lacks_gpus(drawing.require_gpu, drawing.expect_gpus):
         report.findings.append(problem)
     if options.load and (software := [target for target in choice.targets if not target.hardware]):
         message = f"--load cuda trains on the GPU that renders, and rendering is on {software[0].renderer}"
         raise CannotCheck(message, "Leave --load out, or see why with `render-check doctor --backend egl`.")
-    return [] if problem else choice.targets
+    return [] if problem and problem.code == "no-gpu" else choice.targets
 
 
 def _soak_of(target: Target, options: SoakOptions, goldens: Goldens, launcher: Launcher, evidence: Path) -> DeviceSoak:
