@@ -12,6 +12,7 @@ from conftest import ROOT, clean_environment, read_report, require, run_cli, run
 
 from render_check.soak import proof
 from render_check.soak.timeline import Point, Timeline
+from render_check.soak.verdicts import meaning
 
 QUICK = ("soak", "--scene", "terrain", "--size", "97x61")
 ENVS = """
@@ -170,11 +171,25 @@ def test_baselines_and_merge_read_it(sound, cli, tmp_path):
     ((gpu,),) = (node["gpus"] for node in merged.report["nodes"])
     assert (merged.code, gpu["status"]) == (1, "corrupt") and "data:image/png" in (tmp_path / "merged.html").read_text()
     assert merged.report["profiles"][gpu["profile"]] == [["mujoco", "single", "ok"], ["mujoco", "soak", "corrupt"]]
+    assert meaning(run.report["results"][0]["checks"]) in merged.report["findings"][0]["message"]
+    assert "no fault" not in merged.report["headline"]
     assert cli("merge", "night/matrix.json", good).code == 0
 
 
+def test_a_merged_pass_claims_no_more_than_its_shortest_soak(sound, cli, tmp_path):
+    short = cli(*QUICK, "--frames", 1).report
+    short["environment"]["host"] = "short"
+    (tmp_path / "short.json").write_text(json.dumps(short))
+    few, many = (report["results"][0]["checks"]["checked"] for report in (short, sound[1].report))
+    merged = cli("merge", sound[0] / "report.json", "short.json")
+    counts = sorted(gpu["soaked_frames"] for node in merged.report["nodes"] for gpu in node["gpus"])
+    assert merged.code == 0 and counts == sorted([few, many]) and few != many
+    assert f"2 of them passed a soak, the shortest with no fault in {counts[0]:,} frames" in merged.report["headline"]
+
+
 @pytest.mark.parametrize(
-    ("arguments", "code"), [(["--load", "cuda"], 3), (["--size", "50"], 2), (["--renderer", "warp"], 2)]
+    ("arguments", "code"),
+    [(["--load", "cuda"], 3), (["--size", "50"], 2), (["--renderer", "warp"], 2), (["--expect-gpus", "2"], 2)],
 )
 def test_a_soak_that_cannot_be_as_asked_is_refused(cli, arguments, code):
     run = cli("soak", *arguments)

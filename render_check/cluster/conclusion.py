@@ -8,13 +8,14 @@ from dataclasses import asdict
 from typing import Any
 
 from render_check.baseline import Baseline, compare_with, limits_of, scenes_of
-from render_check.cluster.merge import Merger
+from render_check.cluster.merge import GpuResult, Merger
 from render_check.cluster.outliers import mark_odd
 from render_check.cluster.request import first_few
 from render_check.findings import Exit, Finding
 from render_check.grouping import grouped
 from render_check.matrix.options import Options
 from render_check.soak.device_soak import PATTERN as SOAK
+from render_check.soak.verdicts import meaning
 
 # The first that is found decides.
 _EXITS = {
@@ -32,6 +33,14 @@ def _names(findings: list[Finding], separator: str) -> str:
 def _natural(name: str) -> str:
     """So that node2 comes before node10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
+
+
+def _soaks(sound: list[GpuResult]) -> list[str]:
+    """The least count and not the sum, since one GPU's frames say nothing of another's."""
+    counts = [gpu.soaked_frames for gpu in sound if gpu.soaked_frames]
+    if not counts:
+        return []
+    return [f"{len(counts)} of them passed a soak, the shortest with {meaning({'checked': min(counts), 'faulty': 0})}"]
 
 
 def conclude(
@@ -72,7 +81,7 @@ def conclude(
         )
         findings += difference.findings()
     by_code = grouped(findings, lambda found: found.code)
-    sound = sum(gpu.status == "ok" for node in nodes for gpu in node.gpus)
+    sound = [gpu for node in nodes for gpu in node.gpus if gpu.status == "ok"]
     parts: dict[str, Callable[[list[Finding]], str]] = {
         "gpu-fault": lambda found: f"{_names(found, ': ')} failed",
         "regression": lambda found: found[0].message.partition(": ")[0],
@@ -82,14 +91,14 @@ def conclude(
         "odd-one-out": lambda found: f"odd: {_names(found, ': ')}",
     }
     told = [tell(by_code[code]) for code, tell in parts.items() if code in by_code]
-    headline = "; ".join([*told, f"{sound} device(s) render correctly, of those on {len(nodes)} node(s)"])
+    told += [f"{len(sound)} device(s) render correctly, of those on {len(nodes)} node(s)", *_soaks(sound)]
     code = next(
         (code for name, code in _EXITS.items() if name in by_code), Exit.SOUND if complete and sound else Exit.UNCHECKED
     )
     return code, {
         **fields,
         "findings": findings,
-        "headline": headline,
+        "headline": "; ".join(told),
         "baseline": difference,
         "pictures": merger.picture_budget.pictures,
     }

@@ -11,6 +11,7 @@ from render_check.documents import Document, refusing_damage
 from render_check.findings import STATUSES, Exit, Finding, InputError, finding
 from render_check.report.pictures import PictureBudget, pictures_of
 from render_check.soak.device_soak import PATTERN as SOAK
+from render_check.soak.verdicts import meaning
 
 # Each case of a GPU: its API, its pattern and its status.
 Profile = Tuple[Tuple[str, str, str], ...]
@@ -36,6 +37,8 @@ class GpuResult:
     profile: int
     frame_seconds: float | None
     picture: int | None
+    # How many frames its soak proved right or wrong, if it had one.
+    soaked_frames: int | None
     failures: list[dict[str, Any]] = field(default_factory=list)
     # How it is unlike its peers, as in "driver" or "speed".
     odd: list[str] = field(default_factory=list)
@@ -140,6 +143,7 @@ class Merger:
             profile=self._number_of(tuple(cases)),
             frame_seconds=one.frame_seconds or other.frame_seconds,
             picture=one.picture or other.picture,
+            soaked_frames=other.soaked_frames if one.soaked_frames is None else one.soaked_frames,
             failures=one.failures + other.failures,
         )
 
@@ -168,6 +172,7 @@ class Merger:
             self._number_of(profile),
             min((float(each["frame_seconds"]) for each in controls), default=None),
             int(controls[0]["picture_checksum"]) if controls and "picture_checksum" in controls[0] else None,
+            next((int(r["checks"]["checked"]) for r in results if r["pattern"] == SOAK), None),
         )
         self._gpus += 1
         if not failed:
@@ -183,4 +188,5 @@ class Merger:
             )
             gpu.failures.append({**kept, "pictures": self.picture_budget.add(pictures_of(result, document))})
         first = failed[0]
-        return gpu, f"{first['api']} {first['pattern']} is {first['status']}: {first['findings'][0]['message']}"
+        rate = f"; {meaning(first['checks'])}" if first["checks"].get("faulty") else ""
+        return gpu, f"{first['api']} {first['pattern']} is {first['status']}: {first['findings'][0]['message']}{rate}"
