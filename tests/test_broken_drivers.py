@@ -22,6 +22,7 @@ ONE_CASE = ("--backend", "egl", "--api", "mujoco", "--pattern", "recreate")
     ],
     ids=str,
 )
+@pytest.mark.thorough
 def test_the_driver_is_blamed_and_no_pattern(cli, variables):
     run = cli(*ONE_CASE, **variables)
     assert (run.code, run.result("mujoco", "single")["status"]) == (1, "corrupt")

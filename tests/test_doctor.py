@@ -113,6 +113,7 @@ def test_the_variable_set_inside_a_function(tmp_path, given):
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.thorough
 def test_a_script_that_sets_the_variable_its_own_way(tmp_path, cli):
     sets = "if sys.platform == 'linux':\n    os.environ['MUJOCO_GL'] = BACKEND\nimport mujoco"
     (tmp_path / "train.py").write_text(f"import os, sys\nBACKEND = 'egl'\n{sets}")
@@ -181,6 +182,7 @@ def with_device(folder, path, mode, owner, options="--clear-groups", before=""):
     return "unshare --mount bash -e device.sh"
 
 
+@pytest.mark.thorough
 def test_a_device_file_that_the_user_may_not_open(tmp_path):
     device = tmp_path, "/dev/dri/renderD128", 660, "nobody:video"
     root = doctor(tmp_path, through=with_device(*device))["findings"][0]

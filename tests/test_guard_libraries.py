@@ -102,6 +102,7 @@ def test_a_guard_does_not_delay_its_envs_end():
     """)
 
 
+@pytest.mark.thorough
 def test_repair_gives_the_right_frames():
     check("""
         from guarded import ACTION, doomed, pixel_env

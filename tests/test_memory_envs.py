@@ -35,6 +35,7 @@ def test_kept_renderers_leak_for_each_cycle_and_their_line_is_named(cli):
     assert "the kept line" in LEAKS.read_text().splitlines()[line - 1]
 
 
+@pytest.mark.thorough
 def test_20_kb_a_step_is_found_and_is_not_the_renderer(cli):
     run = cli(*LEAKY, *LOOPS, "--env-arg", "leak=step")
     assert [(found["code"], found["key"]) for found in errors(run)] == [("not-the-renderer", "step")]

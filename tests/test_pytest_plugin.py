@@ -91,6 +91,7 @@ def record(folder, frames, *arguments):
     return summary, {path.name: path.read_bytes() for path in folder.glob("goldens/test_it/*")}
 
 
+@pytest.mark.thorough
 def test_no_blank_frame_is_recorded_and_every_dark_one_is(tmp_path):
     shape = (24, 32)
     box = np.zeros(shape, "uint8")

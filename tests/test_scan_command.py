@@ -102,6 +102,7 @@ def test_the_reports_show_the_findings_and_keep_lists_the_rest(cli, spoiled, tmp
     assert cli("scan", "absent", "--keep", "keep.json").code == 2 and not (tmp_path / "keep.json").exists()
 
 
+@pytest.mark.thorough
 def test_merged_shards_give_the_findings_of_a_plain_scan(cli, spoiled, tmp_path):
     plain = cli("scan", spoiled).report
     for index in range(3):

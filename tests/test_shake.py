@@ -117,6 +117,7 @@ def test_an_interrupted_run_says_that_it_is_incomplete(tmp_path):
     assert [found["code"] for found in read_report(tmp_path / "report.json")["findings"]] == ["incomplete"]
 
 
+@pytest.mark.thorough
 def test_two_at_once_on_one_core_in_the_c_locale_in_an_accented_folder_with_the_pipe_closed(tmp_path):
     (folder := tmp_path / "résultats du soir").mkdir()
     core = min(os.sched_getaffinity(0))

@@ -153,6 +153,7 @@ def test_a_real_env_passes_and_is_held_against_the_rays(cli):
     assert run.code == 0 and checks["ray_checks"] and checks["renderers"] > 1 and not checks["unproved"]
 
 
+@pytest.mark.thorough
 def test_the_shortest_soak_draws_new_states_of_every_scene(cli):
     run = cli(*QUICK, "--scene", "gallery", "--scene", "crowd", "--frames", 1)
     checks = run.result("mujoco", "soak")["checks"]
