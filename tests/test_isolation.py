@@ -7,7 +7,7 @@ import time
 
 import psutil
 import pytest
-from conftest import clean_environment, read_report
+from conftest import ROOT, clean_environment, read_report
 from jobs import Facts
 
 from render_check.findings import CannotCheck
@@ -79,6 +79,31 @@ def test_work_and_declared_waits_are_no_deadlock_but_do_time_out(launcher):
     assert launcher.run("jobs:spin", 1, Timeouts(60, 0.2)).hang is None
     assert "no progress" in launcher.run("jobs:spin", 60, Timeouts(1, 0.2)).hang
     assert "no progress" in launcher.run("jobs:deadlock", True, Timeouts(1.5, 0.2)).hang
+
+
+@pytest.mark.parametrize(("seconds", "hang"), [(2, "None"), (60, "no progress for 2 s")])
+def test_time_in_which_the_whole_run_is_suspended_is_no_hang(seconds, hang):
+    program = f"""if True:
+        from render_check.isolation.launcher import Launcher
+        from render_check.isolation.watchdog import Timeouts
+        with Launcher([]) as launcher:
+            print(launcher.run("jobs:spin", {seconds}, Timeouts(2), on_event=lambda _: print(flush=True)).hang)
+    """
+    variables = clean_environment(PYTHONPATH=ROOT / "tests")
+    with psutil.Popen([sys.executable, "-c", program], env=variables, stdout=subprocess.PIPE, text=True) as run:
+        run.stdout.readline()
+        time.sleep(0.2)
+        processes = [run, *run.children(recursive=True)]
+        for process in processes:
+            process.suspend()
+        time.sleep(2.5)
+        # The watchdog wakes first, and so looks before the job can say anything.
+        run.resume()
+        time.sleep(0.2)
+        for process in processes[1:]:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.resume()
+        assert run.stdout.read().strip() == hang
 
 
 def test_a_child_that_left_the_group_is_ended_too(launcher):

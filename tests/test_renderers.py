@@ -107,7 +107,7 @@ def test_filaments_matrix(cli):
 @pytest.mark.parametrize(("name", "patterns"), [("sapien", "batch"), ("warp", "batch,recreate,fork,interleave,rebind")])
 def test_the_control_and_the_batch(cli, name, patterns):
     run = cli("--renderer", name, "--pattern", patterns, **stack(name))
-    assert run.code == 0 and {each["status"] for each in run.report["results"]} == {"ok"}
+    assert run.code == 0 and {each["status"] for each in run.report["results"]} == {"ok"}, run.out
     assert run.result(name, "batch")["frames"] == 8 and run.result(name, "single")["checks"]["segmentation_frames"]
 
 

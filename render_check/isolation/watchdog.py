@@ -18,6 +18,8 @@ from render_check.isolation.events import MayCompile, Phase, Sent
 _LOOK_AFTER = 0.15
 # A job that compiles may be silent for this many times as long, if it works. A driver that spins is still a hang.
 _COMPILING_FACTOR, _LEAST_WORK_SHARE = 10, 0.1
+# A longer gap between two looks means that we were suspended, and the job with us, as by a scheduler or a paused VM.
+_LONGEST_GAP = 0.5
 _STACK_WAIT = 1.0
 # Only the end of a job's output is shown, and one that prints without end must not fill the disk.
 _MAX_OUTPUT_BYTES = 8_000_000
@@ -37,14 +39,16 @@ class Watchdog:
         # Until its first event it is importing, which sleeps on a network file system.
         self._may_wait = True
         self._cpu_seconds: float | None = None
-        self._last_event = self._last_work = time.monotonic()
+        self._last_look = time.monotonic()
+        # On a clock of its own, which counts only the time for which the job was watched.
+        self._watched = self._last_event = self._last_work = 0.0
         self._may_compile, self._count = False, b""
         # How often the present silence has been let pass, and the processor time used until then.
         self._extensions, self._worked = 0, 0.0
 
     def hang(self, new_events: list[Sent]) -> str | None:
         """Call this often. Says why the job counts as hung, once it does."""
-        now = time.monotonic()
+        now = self._seconds_watched()
         if _size(self._folder / channel.OUTPUT) > _MAX_OUTPUT_BYTES:
             os.truncate(self._folder / channel.OUTPUT, 0)
         counted, self._count = self._count, _count_in(self._folder / channel.PROGRESS)
@@ -66,6 +70,11 @@ class Watchdog:
             return None
         self._on_idle()
         return "deadlock, with every thread asleep" if now - self._last_work > self._timeouts.deadlock else None
+
+    def _seconds_watched(self) -> float:
+        previous, self._last_look = self._last_look, time.monotonic()
+        self._watched += min(self._last_look - previous, _LONGEST_GAP)
+        return self._watched
 
     def _is_compiling(self) -> bool:
         if not self._may_compile or self._extensions + 1 >= _COMPILING_FACTOR:
