@@ -52,7 +52,8 @@ def descendant(pid, generation):
         family = [psutil.Process(pid)]
         for _ in range(generation):
             family = [child for each in family for child in each.children()]
-        return next((each for each in family if "resource_tracker" not in " ".join(each.cmdline())), None)
+        # A case's children also include helpers, such as ldconfig, whose death is no fault.
+        return next((each for each in family if generation < 4 or "spawn_main" in " ".join(each.cmdline())), None)
     return None
 
 
