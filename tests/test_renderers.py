@@ -298,3 +298,21 @@ def test_the_classic_renderer_on_the_current_mesa(cli):
     mesa = {"LD_LIBRARY_PATH": str(new_mesa() / "lib"), "__EGL_VENDOR_LIBRARY_FILENAMES": vendor}
     run = cli("--backend", "egl", "--api", "mujoco,dm_control", "--pattern", "recreate,threads,spawn", **mesa)
     assert run.code == 0 and int(run.report["environment"]["devices"][0]["gl_version"].split("Mesa ")[1][:2]) >= 26
+
+
+@pytest.mark.parametrize(("busy", "hang"), [("pass", "None"), ("time.sleep(0.1)", "no progress for 2 s")])
+@pytest.mark.thorough
+def test_a_slow_import_is_progress_only_while_it_works(tmp_path, busy, hang):
+    (tmp_path / "mujoco_warp.py").write_text(
+        f"import time\nend = time.monotonic() + 3.5\nwhile time.monotonic() < end: {busy}\nraise ImportError\n"
+    )
+    program = """if True:
+        from render_check.isolation.watchdog import Timeouts
+        from render_check.matrix.case_runner import start_launcher
+        from render_check.matrix.plan import Case, RunPlan, Scenes
+        case = Case("warp", "single", RunPlan((160, 120), frames=1, workers=1), Scenes(("workshop",)))
+        with start_launcher([]) as launcher:
+            print(launcher.run("render_check.matrix.worker.case:run", case, Timeouts(2)).hang)
+    """
+    variables = clean_environment(PYTHONPATH=tmp_path, MUJOCO_GL="egl")
+    assert subprocess.check_output([sys.executable, "-c", program], env=variables, text=True).strip() == hang

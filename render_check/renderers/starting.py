@@ -29,14 +29,15 @@ def not_installed(renderer: Renderer) -> Finding:
     return finding("not-installed", f"{renderer.title} is not installed", fix=renderer.api.install)
 
 
-def note_slow_renderers(folder: Path) -> None:
-    """In a job, after its imports. SAPIEN's first frame alone can take longer than a whole case may be silent."""
-    if any(row.api.module in sys.modules for row in OTHER_RENDERERS):
+def note_slow_renderers(folder: Path, next_import: str = "") -> None:
+    """In a job. Importing such a renderer, or its first frame alone, can take longer than a case may be silent."""
+    if any(row.api.module in sys.modules or row.api.module == next_import for row in OTHER_RENDERERS):
         channel.emit(folder, MayCompile())
 
 
 def run(folder: Path, name: str) -> None:
     with channel.reporting(folder):
+        note_slow_renderers(folder, RENDERERS[name].api.module)
         importlib.import_module(RENDERERS[name].api.module)
         channel.emit(folder, RENDERERS[name].file.start(folder))
 

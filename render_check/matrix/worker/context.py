@@ -63,6 +63,7 @@ class CaseContext:
         """Call this outside any function that holds a renderer to drop: PyOpenGL keeps its importers' frames alive."""
         case, drawn = self.case, self.case.drawn
         module = "mujoco" if isinstance(drawn, UserEnv) else EVERY_API[case.api].module
+        note_slow_renderers(self.folder, module)
         self.phase(f"importing {module}", may_wait=True)
         pin_device()
         if isinstance(drawn, UserEnv):
@@ -70,9 +71,9 @@ class CaseContext:
                 for spec in filter(None, (drawn.spec, drawn.other)):
                     self.phase(f"{CREATING} {case.api}: importing {spec.text}", may_wait=True)
                     import_env_module(spec)
+            note_slow_renderers(self.folder)
         else:
             import_with_gl(module)
-        note_slow_renderers(self.folder)
         if case.monitor != "off" and not the_monitor().holds("matrix"):
             the_monitor().state.journal.listeners.append(self._report_cause)
             the_monitor().hold("matrix", protect=case.monitor == "protect", adopt=isinstance(drawn, UserEnv))
