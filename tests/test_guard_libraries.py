@@ -256,6 +256,38 @@ def test_torchrl_batches_with_partial_resets():
     """)
 
 
+@pytest.mark.thorough
+def test_torchrl_has_the_envs_of_a_partial_reset_checked_and_no_others():
+    require("torchrl")
+    check("""
+        import gymnasium, pixel_envs, render_check
+        from torchrl import envs
+        class Ends(gymnasium.Wrapper):
+            def __init__(self, length, spoils):
+                super().__init__(pixel_envs.Swing())
+                self.length, self.spoils, self.steps = length, spoils, 0
+                self.observation_space = self.observation_space["front_image"]
+            def reset(self, **options):
+                is_black, self.steps = self.spoils and self.steps > 0, 0
+                return self.env.reset(**options)[0]["front_image"] * np.uint8(not is_black), {}
+            def step(self, action):
+                self.steps += 1
+                return self.env.step(action * 0 + 1)[0]["front_image"], 0.0, self.steps == self.length, False, {}
+        def play(lengths, padding, spoils=False):
+            batch = envs.SerialEnv(2, [lambda n=n: envs.GymWrapper(Ends(n, spoils and n == 9)) for n in lengths])
+            stack = envs.CatFrames(3, dim=-3, in_keys=["pixels"], padding=padding)
+            env = guard(envs.TransformedEnv(batch, envs.Compose(envs.ToTensorImage(in_keys=["pixels"]), stack)))
+            env.rollout(20, break_when_any_done=False)
+            return env.render_guard.counters
+        with render_check.protect():
+            for lengths in ((7, 9), (9, 7)):
+                for padding in ("same", "constant"):
+                    assert play(lengths, padding)["frames"] == 25
+                fault = fault_of(play, lengths, "same", True)
+                assert (fault.step, fault.env_index, fault.findings[0].code) == (9, lengths.index(9), "black")
+    """)
+
+
 @pytest.mark.parametrize("stack", [None, "2022"])
 def test_dm_control_and_the_2022_fault(stack):
     check(

@@ -97,6 +97,40 @@ def judge(folder, content, **options):
     return report
 
 
+def climb(start, top, before, rows, after, step=1):
+    """In MiB, with the jitter of a real reading."""
+    rising = [start + (top - start) * row // rows // step * step for row in range(rows)]
+    return [value - row * 7 % 5 for row, value in enumerate([start] * before + rising + [top] * after)]
+
+
+@pytest.mark.parametrize(
+    ("used", "total", "code"),
+    [
+        (climb(1500, 16000, 0, 300, 120), 16000, Exit.FAULT),
+        (climb(900, 23600, 0, 200, 400, step=256), 24000, Exit.FAULT),
+        (climb(6000, 7900, 300, 100, 200), 8000, Exit.FAULT),
+        ([*climb(1500, 15900, 0, 300, 120), 400, 400], 16000, Exit.FAULT),
+        (climb(1500, 15900, 0, 60, 900), 16000, Exit.UNCHECKED),
+        (climb(1500, 16000, 0, 300, 120), None, Exit.UNCHECKED),
+        (climb(1500, 16000, 0, 300, 120), 80000, Exit.SOUND),
+        (climb(1500, 16000, 0, 100, 400), None, Exit.SOUND),
+        (climb(400, 15900, 3, 4, 400), 16000, Exit.SOUND),
+    ],
+)
+def test_a_climb_that_stops_passes_only_if_there_was_room_to_go_on(tmp_path, used, total, code):
+    rows = [f"{5 * row},{value}" for row, value in enumerate(used)]
+    bare = "\n".join(["seconds,memory.used [MiB]", *rows])
+    assert judge(tmp_path, bare, size=total and total * 2**20).exit_code == code
+    if total:
+        sized = "\n".join(["seconds,memory.used [MiB],memory.total [MiB]", *(f"{row},{total}" for row in rows)])
+        assert judge(tmp_path, sized).exit_code == code
+
+
+def test_what_is_free_may_not_fall_to_nothing_and_stay_there(tmp_path):
+    rows = (f"{5 * row},{16100 - value}" for row, value in enumerate(climb(1500, 16000, 0, 300, 120)))
+    assert judge(tmp_path, "\n".join(["seconds,available_mb", *rows])).exit_code == Exit.FAULT
+
+
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_every_spelling_gives_the_same_verdict_and_rate(tmp_path, spelling):
     assert judge(tmp_path, SPELLINGS[spelling](FLAT)).exit_code == Exit.SOUND

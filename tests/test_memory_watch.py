@@ -54,6 +54,12 @@ def watch_in_step(job, how):
     return watched, report, worker
 
 
+@pytest.mark.usefixtures("steady_clock")
+def test_a_leak_that_has_reached_its_limit_is_still_a_leak():
+    _, report, _ = watch_in_step("limited", "leak")
+    assert report.exit_code == Exit.FAULT and "until there was no more to be had" in report.findings[0].message
+
+
 @pytest.mark.parametrize("how", ["leak", "clean"])
 @pytest.mark.usefixtures("steady_clock")
 def test_the_child_that_grows_is_named(how):

@@ -125,10 +125,38 @@ def test_a_command_may_be_repeated_over_its_own_reports(line):
     assert [call(line), call(line)] == [0, 0]
 
 
-def test_a_placeholder_and_another_tools_report_are_replaced_and_a_link_is_written_through():
-    Path("real.json").write_text("to come")
+@pytest.mark.parametrize(
+    ("line", "content"),
+    [
+        ("scan a --keep own.json", '{"train": ["demo_0"], "valid": []}'),
+        ("scan a --keep own.json", '{"sound_episodes": {"picked by us": [1]}}'),
+        ("compare a b --json own.json", "to come"),
+        ("compare a b --json own.json", '{"exit_code": 0, "verdict": "sound"}'),
+        ("compare a absent --json own.json", '{"verdict": "fault", "kind": "grasp"}'),
+        ("compare a b --json own.txt", "[1, 2]"),
+        ("compare a b --html own.html", "<!doctype html><html><title>Notes</title></html>"),
+        ("compare a b --junit own.xml", '<?xml version="1.0"?><testsuite name="pytest"/>'),
+        ("memory --log log.csv --plot own.svg", '<svg xmlns="a" viewBox="0 0 480 240" role="img" aria-label="x"/>'),
+        ("merge nodes --json own.json", "{}"),
+    ],
+)
+def test_a_file_without_our_mark_is_refused_before_any_work(capsys, line, content):
+    Path(line.split()[-1]).write_text(content)
+    before = everything()
+    assert call(line) == 2 and everything() == before
+    told = capsys.readouterr()
+    assert "does not have the mark" in told.err and not told.out
+
+
+@pytest.mark.parametrize("path", sorted(REPORTS.iterdir()), ids=lambda path: path.name)
+def test_a_released_report_has_the_mark(path):
+    shutil.copy(path, "r.json")
+    assert call("compare a b --json r.json") == 0
+
+
+def test_an_empty_file_is_replaced_and_a_link_is_written_through():
+    Path("real.json").touch()
     os.symlink("real.json", "r.json")
-    Path("r.xml").write_text('<?xml version="1.0"?><testsuite name="pytest"/>')
     Path("r.html").touch()
     assert call(f"compare a b {ALL_FORMS}") == 0
     assert Path("r.json").is_symlink() and verdicts() == ["sound"] * 3
@@ -187,8 +215,8 @@ def test_a_path_that_cannot_be_written_leaves_no_older_verdict_in_the_others():
     assert verdicts()[1:] == ["other"] * 2 and not Path("p.png").exists()
 
 
-def test_a_report_that_another_tool_has_cut_down_is_still_withdrawn():
-    Path("r.json").write_text(json.dumps({"exit_code": 0, "verdict": "sound"}))
+def test_a_report_that_another_tool_has_sorted_is_still_withdrawn():
+    Path("r.json").write_text(json.dumps(read_report(REPORTS / "matrix.json"), sort_keys=True))
     assert call("compare a absent --json r.json") == 2 and read_report(Path("r.json"))["verdict"] == "bad-input"
 
 

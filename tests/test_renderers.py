@@ -33,6 +33,8 @@ def stack(name):
     """What `run_cli` needs to draw with this renderer."""
     if name == "filament":
         return {"python": stack_python("filament")}
+    if name == "old warp":
+        return {"PYTHONPATH": os.environ.get("RENDER_CHECK_OLD_WARP") or give_up("`scripts/test --all` installs it")}
     require({"sapien": "mani_skill", "warp": "mujoco_warp"}[name])
     return {"VK_ICD_FILENAMES": str(next(new_mesa().glob("share/vulkan/icd.d/lvp_*")))} if name == "sapien" else {}
 
@@ -180,10 +182,11 @@ def test_run_names_the_line_of_a_forgotten_call_and_passes_its_twin(tmp_path, na
         ("sapien", "none none@1 through-the-system out-of-view", "forgot forgot@1 early camera"),
         ("filament", "none stepped", "forgot early never no-forward"),
         ("warp", "none", "forgot early"),
+        ("old warp", "none", "forgot early"),
     ],
 )
 def test_guard_on_the_renderers_own_objects(tmp_path, name, sound, faulty):
-    options = stack(name)
+    options, name = stack(name), name.split()[-1]
     command = [options.pop("python", sys.executable), FORGOTTEN.with_name("guarded_renderer.py"), name]
     words, variables = [*sound.split(), *faulty.split()], clean_environment(**options)
     done = subprocess.run([*command, *words], cwd=tmp_path, env=variables, capture_output=True, text=True, check=True)

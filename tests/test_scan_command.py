@@ -10,9 +10,10 @@ import sys
 import datasets
 import numpy as np
 import pytest
-from conftest import clean_environment, read_report, require, run_python, wait_until
+from conftest import clean_environment, read_report, require, run_python, stack_python, wait_until
 
 from render_check import InputError, scan
+from render_check.cli.main import main
 
 pytestmark = pytest.mark.xdist_group("scan-command")
 POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n"
@@ -41,6 +42,36 @@ def test_a_damaged_file_is_named_and_the_rest_is_scanned(episodes_of, tmp_path, 
     (found,) = (result := scan(path)).findings
     assert (found.code, result.exit_code, result.ok) == ("not-read", 3, False) and words in found.message
     assert len(result.sound_episodes) == len(result.datasets[0].episodes) - 1 >= 4
+
+
+def test_a_list_of_sound_episodes_replaces_an_earlier_one(episodes_of, tmp_path):
+    path, keep = datasets.npz(tmp_path, episodes_of())[0], tmp_path.parent / f"{tmp_path.name}.json"
+    assert [main(["scan", str(path), "--keep", str(keep)]) for _ in range(2)] == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("writer", "module", "error"),
+    [
+        (datasets.lerobot_v3, "pyarrow", "ImportError"),
+        (datasets.lerobot_v2, "av", "OSError"),
+        (datasets.aloha, "h5py", "ValueError"),
+    ],
+)
+def test_a_library_that_does_not_import_is_not_blamed_on_the_data(episodes_of, tmp_path, cli, writer, module, error):
+    (tmp_path / "set").mkdir()
+    (tmp_path / f"{module}.py").write_text(f"raise {error}('built for another NumPy')")
+    run = cli("scan", writer(tmp_path / "set", episodes_of())[0], PYTHONPATH=tmp_path)
+    assert run.code == 3 and run.report["findings"]
+    for found in run.report["findings"]:
+        assert found["message"] == f"reading it needs {module}, which does not import: built for another NumPy"
+        assert "pip install" in found["fix"] and "etch" not in found["fix"]
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("writer", [datasets.lerobot_v3, datasets.minari_arrow, datasets.zarr_buffer])
+def test_the_scan_extra_reads_beside_robosuite(episodes_of, tmp_path, cli, writer):
+    (tmp_path / "set").mkdir()
+    assert cli("scan", writer(tmp_path / "set", episodes_of())[0], python=stack_python("robosuite")).code == 0
 
 
 class Trap:

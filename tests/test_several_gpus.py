@@ -1,11 +1,13 @@
 """The real MuJoCo, dm_control and robosuite, on a libEGL and an NVML that show llvmpipe as several GPUs."""
 
+import os
 from pathlib import Path
 
 import pytest
 from conftest import run_cli, run_python, stack_python
 
 from render_check.cluster.request import Request
+from render_check.cluster.slurm_nodes import count_gpus
 from render_check.devices.egl import EglDevice
 from render_check.devices.holding import Inventory, holding
 from render_check.devices.nvidia import Gpu
@@ -148,6 +150,58 @@ def test_the_doctor_in_a_job_without_a_gpu_starts_none_and_is_no_pass(node, vari
     run = node("0 1", "doctor", "--backend", "egl", **variables)
     assert (run.code, run.touched) == (3, []) and "holds none of the machine's GPUs" in run.report["headline"]
     assert "a program meets this" not in run.out and "it asked for egl:0" in run.out
+
+
+def slurm_job(folder, resources):
+    """The variables of a job that was given no list of GPUs. With no `resources`, Slurm does not answer."""
+    scontrol = folder / "scontrol"
+    answer = f"echo 'NodeName='$3' CPUTot=64'; echo '   Gres={resources}'" if resources else "exit 1"
+    scontrol.write_text(f"#!/bin/sh\n{answer}\n")
+    scontrol.chmod(0o755)
+    return {"SLURM_JOB_ID": "7", "SLURMD_NODENAME": folder.name, "PATH": f"{folder}:{os.environ['PATH']}"}
+
+
+@pytest.mark.parametrize(
+    ("resources", "more", "held", "unchecked"),
+    [
+        ("(null)", {}, 1, 0),
+        ("lustre:4", {}, 1, 0),
+        ("gpu:a100:4(S:0-1)", {}, 0, 0),
+        ("tmpfs:100G,gpu:2", {}, 0, 0),
+        ("gpu:2", {"SLURM_JOB_GPUS": "1"}, 0, 1),
+        (None, {}, 0, 1),
+    ],
+)
+def test_slurm_is_asked_whether_a_job_without_a_list_holds_no_gpu_or_all(
+    tmp_path, monkeypatch, resources, more, held, unchecked
+):
+    variables = {**slurm_job(tmp_path, resources), **more}
+    monkeypatch.setenv("PATH", variables["PATH"])
+    gpu = Gpu(0, "A100", uuid_of(0), "0000:21:00.0")
+    found = holding(Inventory([EglDevice(0, False, cuda=0, uuid=uuid_of(0)[4:], nvidia=True)], [gpu]), variables)
+    assert (len(found.devices), len(found.unchecked)) == (held, unchecked)
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(("resources", "code"), [("(null)", 1), ("gpu:1", 0), (None, 3)])
+def test_a_gpu_that_misrenders_is_never_called_sound_in_a_slurm_job(node, tmp_path, resources, code):
+    run = node("0b", *SCENE, **slurm_job(tmp_path, resources))
+    assert (run.code, run.touched) == (code, [0] * (code == 1))
+    assert code or "in software; no GPU was checked" in run.report["headline"]
+
+
+@pytest.mark.parametrize(
+    ("resources", "expected"),
+    [
+        ("gpu(IDX:0-1)", {"": 2}),
+        ("gpu:v100(IDX:0,2-4),mps(IDX:1)", {"v100": 4}),
+        ("gpu:2(IDX:0-1)", {"": 2}),
+        ("gpu:p100(CNT:3)", {"p100": 3}),
+        ("gpu:0(IDX:N/A)", {}),
+    ],
+)
+def test_a_jobs_gpus_are_counted_in_each_form_that_slurm_has_printed(resources, expected):
+    assert count_gpus(resources) == (expected, 0)
 
 
 @pytest.mark.thorough

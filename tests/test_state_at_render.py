@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, clean_environment, run_program, stack_python
+from conftest import ROOT, clean_environment, run_program, run_python, stack_python
 from PIL import Image
 
 PROGRAM = ROOT / "tests/programs/states.py"
@@ -34,6 +34,8 @@ ANYWHERE = {
     "mocap_moved": ("poses-not-updated", "the mocap body 'hand'"),
     "body_moved_in_model": ("poses-not-updated", "body 'post' was moved in the model"),
     "camera_moved_in_model": ("poses-not-updated", "camera 'front' was moved"),
+    "geom_moved_in_model": ("poses-not-updated", "geom 2 was moved in the model"),
+    "site_moved_in_model": ("poses-not-updated", "site 'target' was moved in the model"),
     "never_computed": ("poses-not-updated", "only the background"),
     "lights_left_out": ("poses-not-updated", "light 0 was left out"),
     "camera_left_out": ("poses-not-updated", "camera 'front' was left out"),
@@ -150,3 +152,10 @@ def test_ignore_silences_one_code_and_no_other(tmp_path):
     assert (run.code, run.report["ignored"]) == (0, ["poses-not-updated", "state-not-finite"])
     run = run_program(tmp_path, "--ignore", "poses", *program)
     assert run.code == 2 and "poses" in run.err
+
+
+@pytest.mark.parametrize("stack", ["newest", pytest.param("robosuite", marks=thorough)])
+def test_tendons_cloth_sleep_lenses_and_scenes_that_are_posed_in_turn(stack):
+    cases = ["tendon", "cloth", "moved_before_the_first_frame", "posed_in_turn", "copied_poses_that_stay_behind"]
+    cases += ["lenses", *["asleep"] * (stack == "newest")]
+    run_python(f"import stagings\nfor case in {cases}: getattr(stagings, case)()", python_of(stack))

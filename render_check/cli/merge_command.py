@@ -7,7 +7,7 @@ from pathlib import Path
 from render_check.baseline import read_baseline
 from render_check.cli.arguments import Parser
 from render_check.cli.outputs import Outputs, split_outputs
-from render_check.cli.replacing import is_among, report_kind, written_by
+from render_check.cli.replacing import is_among, is_keep_list, report_kind
 from render_check.cli.scan_reports import add_keep, merge_shards
 from render_check.cluster.conclusion import conclude
 from render_check.cluster.merge import KINDS, Merger
@@ -52,7 +52,7 @@ def main(arguments: list[str]) -> int:
     # The last merge's report may lie among those that it was made from.
     last = parsed.json and is_among(parsed.json, found) and _is_merged(parsed.json)
     inputs = [file for file in found if not (last and identity(file) == identity(parsed.json))]
-    inputs = [file for file in inputs if written_by(file) != "--keep"]
+    inputs = [file for file in inputs if not is_keep_list(file)]
     outputs, environment, merger = Outputs(parsed, "merge", arguments, inputs), describe_environment(), Merger()
     if shards := _shards(named, inputs):
         if parsed.baseline:

@@ -31,8 +31,6 @@ KINDS = {
     **{name: name for name in ("compare", "run", "scan", "soak", "memory", "doctor")},
 }
 _SUMMARY = "GITHUB_STEP_SUMMARY"
-# The arguments that name a user's code or model, which may read files that no argument names.
-_USERS_OWN = {"--env", "--model", "--script"}
 # The files that hold this command's own verdict, which a later failure leaves alone.
 delivered: set[Path] = set()
 
@@ -156,10 +154,8 @@ class Outputs:
         read = [*inputs, *(value for value in values if isinstance(value, Path))]
         read += replacing.paths_in(arguments[own_options(command, arguments) :] if command != "cluster" else [])
         read += replacing.paths_in(value for value in values if isinstance(value, str) and re.search("[=./]", value))
-        named = list(replacing.paths_in(split_outputs(command, arguments)[1]))
-        reads_unnamed = bool(given.keys() & _USERS_OWN or arguments[own_options(command, arguments) :])
         refusals = (
-            replacing.refusal(flag, path, read, named, reads_unnamed=reads_unnamed)
+            replacing.refusal(flag, path, read)
             for flag, path in files.items()
             # Reading the baseline says best what is wrong with one that is no report.
             if path != self._baseline or replacing.is_among(path, read)

@@ -1,8 +1,4 @@
-"""Which files an output may replace. Every command is held to these rules, and needs no list of its own.
-
-An input is never replaced. Most are named on the command line. The rest, such as a model's assets, are safe because
-a file with content is replaced only if it is an earlier report, or a placeholder that the command cannot be reading.
-"""
+"""Which files an output may replace: one that is empty or carries our mark, and is no input of the same command."""
 
 from __future__ import annotations
 
@@ -10,7 +6,6 @@ import contextlib
 import json
 import os
 import re
-import struct
 from collections.abc import Hashable, Iterable, Iterator
 from pathlib import Path
 
@@ -18,85 +13,51 @@ from render_check.documents import MAX_BYTES, VERDICTS
 from render_check.files import identity, is_stream, walk
 from render_check.findings import InputError
 
-# flag: the suffixes of its form. A new flag that names a file to write gets a row.
-OUTPUT_FLAGS = {
-    "--json": (".json",),
-    "--junit": (".xml",),
-    "--html": (".html", ".htm"),
-    "--plot": (".png", ".svg"),
-    "--keep": (".json",),
-}
-_PLAIN_SUFFIXES = ("", ".txt", ".out", ".tmp")
-_PLACEHOLDER_BYTES = 4096
-_HEAD_BYTES = 65_536
-# How our outputs begin, in every release so far.
-_BEGINNINGS = {
-    "--json": re.compile(rb'\s*\{\s*"schema":\s*\d+,\s*"kind":\s*"\w+",\s*"verdict"'),
-    "--keep": re.compile(rb'\{\s*"sound_episodes":\s*\{'),
+# By the flag that names a file to write, the mark by which that file is known. Released reports have these too.
+_MARKS = {
+    "--json": re.compile(rb'\s*\{\s*"schema":\s*\d+,\s*"kind":\s*"\w+",\s*"verdict":\s*"[a-z-]+",\s*"exit_code"'),
     "--junit": re.compile(rb'(<\?xml[^>]*>)?\s*<testsuites [^>]*name="render-check"'),
-    "--html": re.compile(rb"(?s)\s*<!doctype html>.{,1000}<title>[A-Z ]+: render-check "),
-    "--plot": re.compile(rb'<svg xmlns="[^"]*" viewBox="0 0 480 \d+" role="img" aria-label='),
+    "--html": re.compile(rb"(?s)\s*<!doctype html>.{,1000}<title>[A-Z ]+: render-check \w+</title>"),
+    "--plot": re.compile(rb'(?s)\x89PNG.{,64}tEXtSoftware\0render-check|<svg [^>]*data-written-by="render-check"'),
+    "--keep": re.compile(rb'\s*\{\s*"written_by":\s*"render-check"'),
 }
-# A PNG plot has no text, and is known by its size: one width, and a panel's height for each series.
-_PLOT_WIDTH, _PANEL_HEIGHT = 960, 480
-_ROOTS = {"--junit": (b"testsuites", b"testsuite"), "--html": (b"html",), "--plot": (b"svg",)}
-
-
-def _head(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(_HEAD_BYTES)
+OUTPUT_FLAGS = tuple(_MARKS)
+_HEAD_BYTES = 4096
 
 
 def _has_content(path: Path) -> bool:
     return not is_stream(path) and os.path.isfile(path) and path.stat().st_size > 0
 
 
-def report_kind(path: Path) -> str | None:
-    """The `kind` of a JSON report of ours, even one that another tool has reformatted or cut down."""
-    with contextlib.suppress(OSError, ValueError, RecursionError, TypeError, KeyError):
+def _document(path: Path) -> dict[str, object]:
+    with contextlib.suppress(OSError, ValueError, RecursionError):
         if _has_content(path) and path.stat().st_size <= MAX_BYTES:
             document = json.loads(path.read_bytes())
-            if document["verdict"] in VERDICTS.values():
-                return str(document.get("kind", "unknown"))
-    return None
+            return document if isinstance(document, dict) else {}
+    return {}
+
+
+def report_kind(path: Path) -> str | None:
+    """The `kind` of a JSON report of ours, even one that another tool has indented or sorted anew."""
+    document = _document(path)
+    has_mark = isinstance(document.get("schema"), int) and "kind" in document
+    return str(document["kind"]) if has_mark and document.get("verdict") in list(VERDICTS.values()) else None
+
+
+def is_keep_list(path: Path) -> bool:
+    """For reading only: a user's own file may have this form, and early ones have no mark."""
+    return "sound_episodes" in _document(path)
 
 
 def written_by(path: Path) -> str | None:
     """The flag whose earlier output this file is."""
-    with contextlib.suppress(OSError, struct.error):
-        head = _head(path) if _has_content(path) else b""
-        if head.startswith(b"\x89PNG"):
-            width, height = struct.unpack(">II", head[16:24])
-            return "--plot" if width == _PLOT_WIDTH and not height % _PANEL_HEIGHT and _has_axes(path) else None
-        if flag := next((flag for flag, beginning in _BEGINNINGS.items() if beginning.match(head)), None):
-            return flag
-        if b"{" in head[:8] and report_kind(path):
-            return "--json"
+    with contextlib.suppress(OSError):
+        if _has_content(path):
+            with path.open("rb") as file:
+                head = file.read(_HEAD_BYTES)
+            flag = next((flag for flag, mark in _MARKS.items() if mark.match(head)), None)
+            return flag or ("--json" if b"{" in head[:8] and report_kind(path) else None)
     return None
-
-
-def _has_axes(path: Path) -> bool:
-    """So that a texture of a plot's size is not taken for one: a white margin, and our grey at the axis."""
-    from PIL import Image
-
-    with contextlib.suppress(Image.DecompressionBombError), Image.open(path) as image:
-        column = [image.getpixel((144, y)) for y in range(96, 424)]
-        return image.getpixel((0, 0)) == (255, 255, 255) and (0x8B, 0x92, 0x9B) in column
-    return False
-
-
-def _could_be_placeholder(flag: str, path: Path, *, reads_unnamed: bool) -> bool:
-    """A short text under a name that suits the report, or another tool's report of the same form."""
-    head, suffix = _head(path), path.suffix.lower()
-    plain = suffix in _PLAIN_SUFFIXES and not reads_unnamed
-    if b"\0" in head or not (suffix in OUTPUT_FLAGS[flag] or plain):
-        return False
-    text = re.sub(rb"(?s)^\xef\xbb\xbf|<!--.*?(-->|$)|<[?!][^>]*>", b"", head)
-    if root := re.match(rb"\s*<([\w:.-]+)", text):
-        # Any other XML may be a part of a model.
-        return root[1].lower() in _ROOTS.get(flag, ()) or suffix in OUTPUT_FLAGS["--html"]
-    holds_data = re.match(rb'\s*(\{\s*"|\[)', text)
-    return len(head) <= _PLACEHOLDER_BYTES and not (holds_data and reads_unnamed)
 
 
 def paths_in(words: Iterable[str]) -> Iterator[Path]:
@@ -124,26 +85,18 @@ def is_inside(path: Path, folders: Iterable[Path]) -> bool:
     return False
 
 
-def refusal(flag: str, path: Path, inputs: list[Path], named: list[Path], *, reads_unnamed: bool) -> str | None:
-    """Why `flag` may not write to `path`.
-
-    `inputs` are certainly read, and `named` may be. With `reads_unnamed`, the user's code or model may read any file.
-    """
+def refusal(flag: str, path: Path, inputs: list[Path]) -> str | None:
+    """Why `flag` may not write to `path`."""
     if is_stream(path):
         return None
-    an_input = f"{path} is an input, and {flag} would replace it"
     if is_among(path, [*inputs, Path("/dev/stdin")]):
-        return an_input
-    if Path(os.path.realpath(path)).suffix == ".py":
+        return f"{path} is an input, and {flag} would replace it"
+    real = Path(os.path.realpath(path))
+    if real.suffix == ".py":
         return f"a report would replace {path.name}; name the report's file first"
-    if not _has_content(path) or written_by(path):
-        return None
-    if is_among(path, named):
-        return an_input
-    with contextlib.suppress(OSError):
-        if _could_be_placeholder(flag, Path(os.path.realpath(path)), reads_unnamed=reads_unnamed):
-            return an_input if is_inside(path, named) else None
-    return f"{flag} would replace {path}, which is no report of render-check and may be an input; move it or remove it"
+    if _has_content(real) and not written_by(real):
+        return f"{flag} would replace {path}, which does not have the mark of render-check; move it or remove it"
+    return None
 
 
 def shared_file(files: dict[str, Path]) -> str | None:

@@ -11,6 +11,7 @@ from typing import Any, Iterable
 from render_check.cli.arguments import Parser
 from render_check.cli.outputs import Outputs, delivered, save_file
 from render_check.datasets.finding_datasets import Dataset
+from render_check.datasets.libraries import is_of_library
 from render_check.documents import Document
 from render_check.environment import describe_environment
 from render_check.files import is_stream
@@ -43,13 +44,14 @@ def deliver(result: ScanResult, outputs: Outputs, keep: Path | None, **fields: A
     # A shard beyond the last episode has nothing to do, and that is no fault.
     is_idle = "shard" in fields and not result.findings
     code = Exit.SOUND if is_idle else result.exit_code
-    if "shard" not in fields and not any(any(each.frames) for each in result.datasets):
+    lacks_library = any(is_of_library(found.message) for found in result.findings)
+    if "shard" not in fields and not lacks_library and not any(any(each.frames) for each in result.datasets):
         code = Exit.BAD_INPUT
     print_scan(result, code, Printer())
     outputs.save(outputs.document(code, headline=scan_headline(result), **vars(result), **fields))
     if keep:
         sound = {dataset.name: dataset.sound_episodes for dataset in result.datasets}
-        save_file(keep, (json.dumps({"sound_episodes": sound}, indent=1) + "\n").encode())
+        save_file(keep, (json.dumps({"written_by": "render-check", "sound_episodes": sound}, indent=1) + "\n").encode())
         delivered.add(keep)
     return code
 

@@ -11,6 +11,7 @@ from render_check.baseline import Baseline, compare_with, limits_of, scenes_of
 from render_check.cluster.merge import GpuResult, Merger
 from render_check.cluster.outliers import mark_odd
 from render_check.cluster.request import first_few
+from render_check.devices.backends import is_hardware
 from render_check.findings import Exit, Finding
 from render_check.grouping import grouped
 from render_check.matrix.options import Options
@@ -91,7 +92,10 @@ def conclude(
         "odd-one-out": lambda found: f"odd: {_names(found, ': ')}",
     }
     told = [tell(by_code[code]) for code, tell in parts.items() if code in by_code]
-    told += [f"{len(sound)} device(s) render correctly, of those on {len(nodes)} node(s)", *_soaks(sound)]
+    told += [f"{len(sound)} device(s) render correctly, of those on {len(nodes)} node(s)"]
+    if software := sum(not is_hardware(gpu.renderer) for gpu in sound):
+        told += ["all in software, so no GPU is among them" if software == len(sound) else f"{software} in software"]
+    told += _soaks(sound)
     code = next(
         (code for name, code in _EXITS.items() if name in by_code), Exit.SOUND if complete and sound else Exit.UNCHECKED
     )

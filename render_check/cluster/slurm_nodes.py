@@ -12,7 +12,8 @@ SINFO_FORMAT = "%N|%T|%P|%c|%G|%a|%l"
 _UNUSABLE = re.compile(r"down|drain|fail|inval|maint|future|unk|reboot|[$@^]")
 # As sinfo marks a node that is powered down, or is about to be.
 _ASLEEP = re.compile(r"[~%!]|power(ed|ing)?_down")
-_GPUS = re.compile(r"(?:^|,)gpu((?::[^:,(]+)*?):(\d+)(?=$|[,(])")
+# Older versions give a job's GPUs no count, but their indexes or a CNT.
+_GPUS = re.compile(r"(?:^|,)gpu((?::[^:,(]+)*?)(?::(\d+)(?=$|[,(])|(?=\((?:IDX:([\d,-]+)|CNT:(\d+))))")
 _MIG_SLICE = re.compile(r"\dg\.\d+gb")
 
 
@@ -53,12 +54,14 @@ def count_gpus(resources: str) -> tuple[dict[str, int], int]:
     """The whole GPUs by type, and the number of MIG slices."""
     whole: dict[str, int] = {}
     slices = 0
-    for words, count in _GPUS.findall(resources):
+    for words, number, indexes, total in _GPUS.findall(resources):
+        spans = [each.split("-") for each in indexes.split(",") if each]
+        count = int(number or total or sum(int(span[-1]) - int(span[0]) + 1 for span in spans))
         kind = words.replace(":no_consume", "").lstrip(":")
         if _MIG_SLICE.search(kind):
-            slices += int(count)
-        elif int(count):
-            whole[kind] = whole.get(kind, 0) + int(count)
+            slices += count
+        elif count:
+            whole[kind] = whole.get(kind, 0) + count
     return whole, slices
 
 

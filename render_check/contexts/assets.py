@@ -7,8 +7,10 @@ frames from each other's context, and how the monitor proves it.
 from __future__ import annotations
 
 import zlib
+from operator import attrgetter
 from typing import Any, Dict, Tuple
 
+offset_arrays = attrgetter("geom_pos", "geom_quat", "site_pos", "site_quat")
 Assets = Dict[Tuple[str, int], int]
 
 _GL_NAMES = ("offFBO", "offFBO_r", "shadowFBO", "shadowTex", "basePlane", "baseMesh", "baseHField", "baseBuiltin")
@@ -74,3 +76,8 @@ def model_assets(model: Any) -> Assets:
     ]
     assets["Rest", 0] = _checksum(planes, reach, quality, model.skin_face.tobytes(), model.skin_texcoord.tobytes())
     return assets
+
+
+def offset_bytes(model: Any) -> bytes:
+    """Where the geoms and sites are in their bodies."""
+    return b"".join(offset_arrays(model))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import os
 from types import ModuleType
 from typing import Any, Callable
@@ -28,7 +27,6 @@ class LateBackend:
             patches.replace_method(mujoco.Renderer, "__init__", self._make_renderer)
 
     def _make_renderer(self, original: Callable[..., None]) -> Callable[..., None]:
-        @functools.wraps(original)
         def make_renderer(*args: Any, **kwargs: Any) -> None:
             try:
                 original(*args, **kwargs)
@@ -40,7 +38,6 @@ class LateBackend:
         return make_renderer
 
     def _set_variable(self, original: Callable[..., None]) -> Callable[..., None]:
-        @functools.wraps(original)
         def set_variable(variables: Any, key: Any, value: Any) -> None:
             if key == "MUJOCO_GL" and value != variables.get(key):
                 trace = sites.capture()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import importlib
 import mmap
 import os
@@ -63,7 +62,6 @@ def start_from_environment() -> None:
     monitor.hold("run", protect=bool(ours.get(_FIX)))
 
     def keep_watching(original: Callable[..., None]) -> Callable[..., None]:
-        @functools.wraps(original)
         def start(self: Any, *args: Any, **kwargs: Any) -> None:
             # A child that is given its own environment, or its own PYTHONPATH, would otherwise escape.
             given = kwargs.get("env")

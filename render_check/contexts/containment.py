@@ -6,8 +6,6 @@ RenderFault that protection raises on purpose. Anything else is recorded as `che
 
 from __future__ import annotations
 
-import contextlib
-import functools
 import threading
 from typing import Any, Callable
 
@@ -63,8 +61,6 @@ def contained(
                 calls.outcomes = outer
                 outcomes.clear()  # an exception in it would keep this frame, and the renderer, alive
 
-        with contextlib.suppress(Exception):  # PyOpenGL's function objects load on a touch, and may be absent
-            functools.update_wrapper(call, original, updated=())
         return call
 
     return wrap

@@ -12,9 +12,9 @@ from types import FrameType
 from typing import Any
 
 from render_check.contexts import sites
+from render_check.contexts.references import self_of
 from render_check.findings import Site
 
-# Only calls that end soon are looked into, since a look at a function's variables keeps them alive until it ends.
 _METHODS = re.compile(r"_*(step|reset|render|observ|capture|record|get_obs).*")
 _LEAST_FRAME_BYTES = 16 * 16 * 3
 
@@ -32,7 +32,7 @@ def find_kept_frames() -> list[KeptFrames]:
     found: dict[int, KeptFrames] = {}
     frame: FrameType | None = sys._current_frames().get(sites.acting_thread())
     while frame:
-        wrapper = frame.f_locals.get("self") if _METHODS.fullmatch(frame.f_code.co_name) else None
+        wrapper = self_of(frame) if _METHODS.fullmatch(frame.f_code.co_name) else None
         for holder in (wrapper, *_values(wrapper)):  # a wrapper may leave the keeping to a recorder of its own
             for name, value in list(getattr(holder, "__dict__", {}).items()):
                 is_unbounded = isinstance(value, list) or (isinstance(value, deque) and value.maxlen is None)

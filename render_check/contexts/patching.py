@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.machinery import ModuleSpec
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any, Callable
+
+from render_check.contexts.replacement import Replacement
 
 Hook = Callable[[ModuleType], None]
 
@@ -19,11 +20,13 @@ def _namespaces() -> Iterator[dict[str, Any]]:
             yield object.__getattribute__(module, "__dict__")
 
 
-def _swap(changes: Sequence[tuple[str, object, object]]) -> None:
+def _swap(changes: Sequence[tuple[str, object, object]], *, patched: ModuleType | None = None) -> None:
     names = {name for name, _, _ in changes}
     for namespace in _namespaces():
         for name, old, new in () if namespace.keys().isdisjoint(names) else changes:
-            if namespace.get(name) is old:
+            # A Python function is pickled by its name in its own module, so one that is held elsewhere must stay there.
+            is_home = isinstance(old, FunctionType) and namespace.get("__name__") == old.__module__
+            if namespace.get(name) is old and (not is_home or patched is None or namespace is vars(patched)):
                 namespace[name] = new
 
 
@@ -64,17 +67,23 @@ class Patches:
     def replace(self, module: ModuleType, wrappers: Mapping[str, Callable[[Any], Any]]) -> None:
         """In this module, and in every other that has imported the same object by that name."""
         originals = {name: getattr(module, name) for name in wrappers if hasattr(module, name)}
-        swaps = [(name, original, wrappers[name](original)) for name, original in originals.items()]
-        _swap(swaps)
+        swaps = []
+        for name, original in originals.items():
+            new = wrappers[name](original)
+            swaps.append(
+                (name, original, new if isinstance(new, type) else Replacement.of(original, new, module, name))
+            )
+        _swap(swaps, patched=module)
         self._swaps += swaps
 
     def replace_method(self, owner: type, name: str, wrap: Callable[[Any], Any]) -> None:
         self._attributes.append((owner, name, vars(owner).get(name)))
-        setattr(owner, name, wrap(getattr(owner, name)))
+        original = getattr(owner, name)
+        setattr(owner, name, Replacement.of(original, wrap(original), owner, name))
 
     def override(self, owner: type, name: str, call: Callable[..., Any]) -> None:
         """Have `call` stand in for a method. It is given the object first."""
-        self.replace_method(owner, name, lambda original: functools.wraps(original)(lambda *a, **k: call(*a, **k)))
+        self.replace_method(owner, name, lambda _original: call)
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         # Another finder of this kind asks the rest in turn, and so comes back here.
@@ -91,6 +100,7 @@ class Patches:
             execute = loader.exec_module
 
             def execute_then_hook(module: ModuleType) -> None:
+                vars(loader).pop("exec_module", None)  # the module keeps its loader, which may be pickled with it
                 execute(module)
                 _run_hooks(module)
 

@@ -11,9 +11,11 @@ import os
 from types import ModuleType
 
 from render_check.contexts.patching import Patches
+from render_check.contexts.replacement import Replacement
 
 PINNED, DEVICE_ID = "RENDER_CHECK_EGL_DEVICE", "MUJOCO_EGL_DEVICE_ID"
 MOST_DEVICES = 256
+_QUERY = "eglQueryDevicesEXT"
 # Through these, MuJoCo, robosuite and dm_control list and open devices.
 EGL_MODULES = ("mujoco.egl.egl_ext", "dm_control._render.pyopengl.egl_ext")
 
@@ -26,12 +28,12 @@ def pin_device() -> None:
     index = os.environ[PINNED]
 
     def show_one_device(extensions: ModuleType) -> None:
-        every_device = extensions.eglQueryDevicesEXT
+        every_device = getattr(extensions, _QUERY)
 
         def one_device(*_: object, **__: object) -> list[object]:
             return [every_device(MOST_DEVICES)[int(index)]] * MOST_DEVICES
 
-        vars(extensions)["eglQueryDevicesEXT"] = one_device
+        vars(extensions)[_QUERY] = Replacement.of(every_device, one_device, extensions, _QUERY)
 
     def hide_number(_module: ModuleType) -> None:
         os.environ.pop(DEVICE_ID, None)

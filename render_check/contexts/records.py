@@ -65,6 +65,8 @@ class MjrContextRecord:
     state_checks: Any = None
     scene_update: Any = None
     model: weakref.ref[Any] | None = None
+    # Where that model had its geoms and sites at first, as `sim.parts` reads it.
+    offsets: bytes = b""
     # The guard of the env that it belongs to, and how many guards there had been when that was last looked for.
     claimant: weakref.ref[Claimant] | None = None
     guards_asked: int = 0

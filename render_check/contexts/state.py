@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Callable
 
 from render_check.contexts import sites
-from render_check.contexts.assets import fog_checksum, gl_names, model_assets
+from render_check.contexts.assets import fog_checksum, gl_names, model_assets, offset_bytes
 from render_check.contexts.census import Census
 from render_check.contexts.fault_log import log_fault
 from render_check.contexts.journal import Entry, Journal, Sites
@@ -164,10 +164,12 @@ class State:
                 self.freed(dead)
 
         assets = fog = model_reference = None
+        offsets = b""
         if model is not None:
             with self.own_work("the checksum of a model's textures and meshes"):
                 model_reference = weakref.ref(getattr(model, "ptr", model))
                 assets, fog = model_assets(model), fog_checksum(model)
+                offsets = offset_bytes(model)
         reference, thread = weakref.ref(mjr, on_death), threading.get_ident()
         owner = self.owners[key] = MjrContextRecord(
             reference,
@@ -180,6 +182,7 @@ class State:
             assets and dict(assets),
             fog,
             model=model_reference,
+            offsets=offsets,
         )
         if gl:
             gl.owners.add(owner)

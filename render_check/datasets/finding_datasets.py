@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import importlib.util
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Iterator
 
-from render_check.datasets.format import Entry, Format, Unreadable, check_file, in_number_order
+from render_check.datasets.format import Entry, Format, check_file, in_number_order
 from render_check.datasets.formats import all_formats
+from render_check.datasets.libraries import describe_error, require_installed
 from render_check.files import MAX_WALKED, identity
 from render_check.findings import InputError
 
@@ -25,11 +25,6 @@ class Dataset:
     entries: list[Entry] = field(default_factory=list)
     # Why some or all of it cannot be read.
     problems: list[str] = field(default_factory=list)
-
-
-def describe_error(error: BaseException) -> str:
-    text = " ".join(str(error).split())
-    return text if isinstance(error, Unreadable) else f"{type(error).__name__}: {text}"
 
 
 def find_datasets(paths: list[Path], *, absolute: bool = False) -> list[Dataset]:
@@ -80,8 +75,7 @@ def _recognised(root: Path, problems: list[str]) -> Iterator[tuple[Format, Path]
 def _listed(name: str, home: Path, files: list[Path], absolute: bool) -> list[Dataset]:
     kind, entries, problems = all_formats()[name], [], []
     try:
-        if missing := [module for module in kind.needs if not _is_installed(module)]:
-            raise Unreadable(f'reading it needs {missing[0]}; in a clone of render_check, run pip install ".[scan]"')
+        require_installed(kind.needs)
         if kind.gathers == "alone" and not home.is_dir():
             check_file(home)
         place = Path.absolute if absolute else Path
@@ -90,7 +84,7 @@ def _listed(name: str, home: Path, files: list[Path], absolute: bool) -> list[Da
             if len(entries) > MOST_EPISODES:
                 break
     except Exception as error:  # each library has errors of its own for a damaged file
-        problems.append(describe_error(error))
+        problems.append(describe_error(error, kind.needs))
     if not entries and not problems and kind.gathers != "tree":
         problems.append("it holds no episode")
     splits = list(dict.fromkeys(entry.split for entry in entries)) or [""] * bool(problems)
@@ -104,10 +98,3 @@ def _listed(name: str, home: Path, files: list[Path], absolute: bool) -> list[Da
         )
         for split in splits
     ]
-
-
-def _is_installed(module: str) -> bool:
-    try:
-        return importlib.util.find_spec(module) is not None
-    except ImportError:  # its parent package is missing
-        return False

@@ -22,3 +22,9 @@ def driver_of(device: Mapping[str, Any]) -> str:
 def place_of(record: Mapping[str, Any]) -> str:
     """As "egl:0" or "osmesa", for anything that has a `backend` and a `device`. Stored baselines hold these."""
     return str(record["backend"]) if record["device"] is None else f"{record['backend']}:{record['device']}"
+
+
+def where_checked(environment: Mapping[str, Any]) -> str:
+    """For the end of a verdict, which must not read as one on a GPU if it is not."""
+    on_gpu = any(device["hardware"] for device in environment.get("devices", []))
+    return "" if on_gpu else " in software; no GPU was checked"

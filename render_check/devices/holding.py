@@ -1,4 +1,4 @@
-"""Which GPUs this job holds, and which EGL device each is. A pure function of what was listed, with none started."""
+"""Which GPUs this job holds, and which EGL device each is. It starts none of them."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from render_check.devices.egl import EglDevice
 from render_check.devices.numbering import cuda_gpus, gpu_of
 from render_check.devices.nvidia import Gpu
+from render_check.devices.slurm_job import share_of_gpus
 from render_check.findings import Finding, Severity, finding
 from render_check.isolation.events import Event
 
@@ -38,8 +39,7 @@ class Holding:
 
 
 def limits_nvidia(variables: Mapping[str, str]) -> bool:
-    """Slurm sets the list in every job that asked for a GPU, so a job without it holds none."""
-    return VISIBLE in variables or "SLURM_JOB_ID" in variables
+    return VISIBLE in variables or ("SLURM_JOB_ID" in variables and share_of_gpus(variables) != "all")
 
 
 def is_limited(variables: Mapping[str, str]) -> bool:
@@ -71,8 +71,12 @@ def holding(inventory: Inventory, variables: Mapping[str, str]) -> Holding:
         # Where the driver does not say which device is which GPU, only their number can show that one is missing.
         unnamed = len(nvidia) - (len(inventory.gpus) - len(unlisted))
         return Holding(own, [*map(_unlisted, unlisted[max(0, unnamed) :]), *_lost(inventory.lost)])
+    is_given = any(name in variables for name in (VISIBLE, *OTHER_GPU_LISTS))
+    if not is_given and (hardware or inventory.gpus or inventory.lost) and share_of_gpus(variables) == "unknown":
+        return Holding(
+            [], [not_checked(f"{HOLDS_NONE} that it knows of, as Slurm does not say which are its", HOLD_ONE)]
+        )
     if not nvidia and not inventory.gpus and not inventory.lost:
-        is_given = any(name in variables for name in (VISIBLE, *OTHER_GPU_LISTS))
         if len(hardware) < 2 and is_given:
             return Holding(hardware, [])
         message = f"it cannot be told which of the {len(hardware)} EGL devices this job holds"

@@ -10,11 +10,13 @@ from typing import Any
 
 from render_check.contexts.patching import Patches
 from render_check.contexts.pinning import EGL_MODULES, MOST_DEVICES
+from render_check.contexts.replacement import Replacement
 from render_check.devices.holding import HOLDS_NONE, Inventory, holding
 from render_check.findings import CannotCheck
 
 # In place of the name that only a device which has been started tells.
 NOT_STARTED = "an NVIDIA GPU that this job does not hold (not started)"
+_OPEN = "eglGetPlatformDisplayEXT"
 
 
 @dataclass
@@ -46,7 +48,7 @@ class KeepingOff:
         return drew_on if self.asked_for is None or drew_on != self.own else self.asked_for
 
     def _divert(self, extensions: ModuleType) -> None:
-        open_display = extensions.eglGetPlatformDisplayEXT
+        open_display = getattr(extensions, _OPEN)
 
         def open_own(platform: int, device: Any, attributes: Any) -> Any:
             devices = extensions.eglQueryDevicesEXT(MOST_DEVICES)
@@ -58,7 +60,7 @@ class KeepingOff:
                 raise CannotCheck(f"it asked for egl:{index}, and was stopped")
             return open_display(platform, devices[self.own], attributes)
 
-        vars(extensions)["eglGetPlatformDisplayEXT"] = open_own
+        vars(extensions)[_OPEN] = Replacement.of(open_display, open_own, extensions, _OPEN)
 
 
 def _address(device: Any) -> int | None:

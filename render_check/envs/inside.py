@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
@@ -24,7 +25,8 @@ def _inside(outer: Any, names: tuple[str, ...] = _INWARD, seen: set[int] | None 
     yield outer
     attributes = _attributes(outer)
     for name in names:
-        if (inner := attributes.get(name)) is not None and id(inner) not in seen:
+        inner = attributes.get(name)
+        if (inner := inner() if type(inner) is weakref.ref else inner) is not None and id(inner) not in seen:
             yield from _inside(inner, names, seen)
 
 

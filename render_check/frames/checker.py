@@ -28,5 +28,8 @@ class FrameChecker:
         """
         if new_episode is not False:
             self._stream.begin_episode(new_episode)
-        suspects = self._stream.check(frame, state)
+        try:
+            suspects = self._stream.check(frame, state)
+        finally:
+            self._stream.release()
         return [each.finding for each in verdicts(suspects)] if suspects else []

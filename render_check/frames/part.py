@@ -49,7 +49,7 @@ class PartChecker:
         self.usual, self.histories = copy.deepcopy((other.usual, other.histories))
 
     def check(
-        self, images: Any, rows: Any, state: Callable[[int], Array | None]
+        self, images: Any, rows: Any, state: Callable[[int], Array | None], absent: set[int]
     ) -> list[tuple[int, Finding, Evidence]]:
         """What looks wrong, by number in the flattened batch. `rows` are a sample of `images`."""
         histories = self.histories
@@ -60,11 +60,13 @@ class PartChecker:
         elif self.kind == "segmentation" and is_bytes(rows) and int(rows.max()) > MAX_BYTE_ID:
             self._reconsider_ids(images)
         samples = measure_stats(rows, self.kind, self._span)
-        frozen = self._frozen.frozen(samples, images, state)
+        frozen = {} if absent else self._frozen.frozen(samples, images, state)
         # One NaN spoils a gradient step, and the sampled rows would miss it. max() passes it on.
         read_all = self._max_blank is not None or (self._floats and math.isnan(images.max()))
         found = []
         for number, sample in enumerate(samples):
+            if number in absent:
+                continue
             if not read_all and number not in frozen and self.usual.accepts(sample):
                 histories[number].add_good(sample)
                 continue

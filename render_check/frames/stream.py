@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, Callable, Iterable
 
@@ -54,7 +55,7 @@ def check_options(layout: str | None, kind: str | None, max_blank: float | None)
 class StreamChecker:
     """What is behind `FrameChecker` and `guard`. `batch_axes` says how many leading axes are known to be a batch."""
 
-    # The latest array, arranged as (leading axes..., height, width, channels).
+    # The latest array until `release`, arranged as (leading axes..., height, width, channels).
     view: Any = None
 
     def __init__(
@@ -85,30 +86,42 @@ class StreamChecker:
             return
         self._new_episode = True
         for part in self._parts:
-            by_env = envs.ndim and self.view.ndim > 3 and len(envs) == len(self.view)
+            by_env = envs.ndim and self._leading[:1] == envs.shape
             each = len(part.histories) // len(envs) if by_env else len(part.histories)
             for env in np.flatnonzero(envs) if by_env else [0]:
                 for history in part.histories[env * each : (env + 1) * each]:
                     history.begin_episode()
 
-    def check(self, frame: Any, state: Any = None) -> list[Suspect]:
-        """`state` is the simulator's, or a function that returns it. For a batch it may have a row for each env."""
+    def check(self, frame: Any, state: Any = None, only: Array | None = None) -> list[Suspect]:
+        """`state` is the simulator's, or a function that returns it. For a batch it may have a row for each env.
+
+        With `only`, a flag for each env, the other envs' images are passed over.
+        """
         array = frame if type(frame) is np.ndarray else as_array(frame)
         if (array.shape, array.dtype) != self._signature or not self._learned:
             self._read_layout(array)
         view = self.view = self._axes.arrange(array)
         rows = view[..., :: self._row_step, :, :]
+        absent: set[int] = set()
+        if only is not None:
+            absent = set(np.flatnonzero(~only.ravel().repeat(math.prod(self._leading) // only.size)).tolist())
+            if self._before is not None:
+                rows, others = copy_of(rows), tuple(each.tolist() for each in np.nonzero(~only))
+                rows[others] = self._before[others]
         if self._changes_left:
             self._look_for_stack(rows)
         self._state, suspects = state, []
         for part in self._parts:
             images, sample = (view, rows) if self._whole else (view[..., part.channels], rows[..., part.channels])
-            for number, found, evidence in part.check(images, sample, self._state_of):
+            for number, found, evidence in part.check(images, sample, self._state_of, absent):
                 suspects.append(self._place(part, number, found, evidence, rows))
         self._learned = self._learned or any(part.has_passed for part in self._parts)
         self._before = copy_of(rows) if self._stack or self._changes_left else None
         self._new_episode, self._state = False, None
         return suspects
+
+    def release(self) -> None:
+        self.view = self._state = None
 
     def quick_test(self) -> tuple[int, Callable[[bytes], bool]] | None:
         """If the array is one plain picture: the step between its sampled rows, and a test that may replace `check`."""
@@ -175,6 +188,7 @@ class StreamChecker:
         if signature != self._signature or axes != self._axes:
             self._signature, self._parts, self._learned = signature, [], False
             self._axes: Axes = axes
+            self._leading = tuple(view.shape[:-3])
             self._before = None
             self._row_step = max(1, (view.shape[-3] - 1) // (_SAMPLED_ROWS - 1))
             self._possible = list(stacks.possible_stacks(tuple(view.shape), axes.leading))

@@ -7,6 +7,7 @@ import weakref
 from typing import Any, Callable, TypeVar
 
 from render_check.contexts.monitor import the_monitor
+from render_check.contexts.references import weakly
 from render_check.envs import inside
 from render_check.envs.results import as_batch
 from render_check.findings import Finding, InputError, RenderFault, RenderWarning, check_failed
@@ -18,6 +19,7 @@ from render_check.hook.judge import Judge
 from render_check.hook.observer import RenderObserver
 from render_check.hook.options import GuardOptions
 from render_check.hook.other_renders import OtherRenders
+from render_check.hook.pickling import where_installed
 from render_check.hook.reporter import Reporter, callers_level
 from render_check.hook.streams import Checked, Streams, check_keys
 from render_check.observations.tracer import Tracer
@@ -35,20 +37,21 @@ class Guard:
     def __init__(
         self, options: GuardOptions, env: Any, *, batch_axes: int = 0, renders: bool = False, is_env: bool = True
     ) -> None:
-        self.options, self._env, self._batch_axes, self._renders = options, env, batch_axes, renders
+        # The wrapper keeps the env alive. A logger may keep the guard for longer.
+        self.options, self._env, self._batch_axes, self._renders = options, weakly(env), batch_axes, renders
         self._ignored = options.ignored_codes()
         family, delay = inside.upside_down_family(env), inside.declared_delay(env)
         self._tracer = Tracer(upside_down=bool(family), delay=delay, fix_for_lag=family.fix_for_lag if family else "")
         repair = options.on_fault == "repair"
         self._observer = RenderObserver(self._tracer.reads, options.canary_every, self._ignored, repair=repair)
         if is_env:
-            self._other_renders = OtherRenders(self, env)
+            self._other_renders = OtherRenders(self, self._env)
             self._observer.claimant = weakref.ref(self._other_renders)
             the_monitor().state.add_claimant(self._other_renders)
         if camera := inside.named_camera(env):
             look_up_camera(*camera)
         self._streams = Streams(options, self._tracer)
-        self._judge = Judge(env, self._observer, self._tracer, self._ignored)
+        self._judge = Judge(self._env, self._observer, self._tracer, self._ignored)
         self._reporter = Reporter(options, self._observer)
         self._frames = 0
         self._keys_checked = self._had_images = False
@@ -59,7 +62,8 @@ class Guard:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy starts afresh: it has another context, perhaps in another process."""
-        return _rebuild, (self.options, self._env, self._batch_axes, self._renders, bool(self._observer.claimant))
+        is_env = bool(self._observer.claimant)
+        return where_installed(_rebuild, vars(self.options), self._env(), self._batch_axes, self._renders, is_env)
 
     @property
     def counters(self) -> dict[str, int]:
@@ -144,10 +148,12 @@ class Guard:
         """The rest of `watch`, after `begin`."""
         try:
             return call(*args, **kwargs)
-        except RenderFault as refusal:
-            if refusal.step is not None:
-                raise  # from a guard further in
-            raise self._reporter.refused(refusal) from refusal
+        except BaseException as error:
+            self._observer.drop_readers()
+            # One that has a step is from a guard further in.
+            if isinstance(error, RenderFault) and error.step is None:
+                raise self._reporter.refused(error) from error
+            raise
         finally:
             self._observer.end()
 
@@ -192,17 +198,21 @@ class Guard:
             if ended is not None:
                 self.begin_episode(ended)
 
-    def inspect(self, value: Any, source: str = "", *, batch_axes: int | None = None) -> None:
-        """Judge what the watched call returned: an observation, or the result of the method named by `source`."""
+    def inspect(self, value: Any, source: str = "", *, batch_axes: int | None = None, only: Any = None) -> None:
+        """Judge what the watched call returned: an observation, or the result of the method named by `source`.
+
+        `only` has a flag for each env of a batch, if the others' places hold nothing.
+        """
         observer = self._observer
         observer.end()
         self._judge.calls += 1
-        self._reporter.flagged = []
+        self._reporter.flagged, self._streams.only = [], None if only is None else on_host(only)
         try:
             if source or observer.suspects or observer.failures or self._finals or not self._passes_quickly(value):
                 self._inspect_fully(value, source, self._batch_axes if batch_axes is None else batch_axes)
         finally:
             observer.clear()
+            self._streams.release()
             self._tracer.end_call(observed=not source)
 
     def _passes_quickly(self, observation: Any) -> bool:
@@ -229,7 +239,7 @@ class Guard:
                 found = self._judge.judge(checked.suspects, checked.traced, self._ended, has_passed=has_passed)
             elif not source and not checked.failures:
                 self._streams.note_passed(value, checked.streams)
-            if not found:
+            if not found and self._streams.only is None:
                 for stream in checked.streams:
                     stream.keep_as_good()
         except (InputError, RenderWarning):
@@ -251,7 +261,7 @@ class Guard:
 
     def _check(self, value: Any, source: str, batch_axes: int) -> Checked:
         def state() -> Any:
-            positions = inside.positions(self._env)
+            positions = inside.positions(self._env())
             return proprioception(value, batch_axes) if positions is None else positions
 
         checked = self._streams.check(value, source, batch_axes, state)
@@ -270,8 +280,8 @@ class Guard:
         return checked
 
 
-def _rebuild(options: GuardOptions, env: Any, batch_axes: int, renders: bool, is_env: bool = True) -> Guard:
-    return Guard(options, env, batch_axes=batch_axes, renders=renders, is_env=is_env)
+def _rebuild(options: dict[str, Any], env: Any, batch_axes: int, renders: bool, is_env: bool) -> Guard:
+    return Guard(GuardOptions(**options), env, batch_axes=batch_axes, renders=renders, is_env=is_env)
 
 
 def _any_of(flags: tuple[Any, ...]) -> Any:

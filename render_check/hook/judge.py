@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Callable
 
 from render_check.envs import inside
 from render_check.findings import Finding
@@ -23,7 +23,9 @@ _FIX_SOUND = "The renderer was sound. Look at the scene's lights and camera, and
 
 
 class Judge:
-    def __init__(self, env: Any, observer: RenderObserver, tracer: Tracer, ignored: frozenset[str]) -> None:
+    def __init__(
+        self, env: Callable[[], Any], observer: RenderObserver, tracer: Tracer, ignored: frozenset[str]
+    ) -> None:
         self._env, self._observer, self._tracer, self._ignored = env, observer, tracer, ignored
         self.calls = self._next_canary = 0
         self._explained: set[str] = set()
@@ -54,7 +56,7 @@ class Judge:
             _with(each, explained=each.finding.key in self._explained, nothing_moved_in_view=still) for each in pixels
         ]
         if any(each.evidence.blank for each in pixels):
-            delay = inside.declared_delay(self._env)
+            delay = inside.declared_delay(self._env())
             pixels = [
                 _with(
                     each,
@@ -78,7 +80,7 @@ class Judge:
             pixels = [_with(each, drawn_so=each.finding.code in drawn, renderer_ran="" in drawn) for each in pixels]
         causes = observer.suspects
         if observer.culprits:
-            index = inside.index_of(self._env, observer.culprits[0].reference())
+            index = inside.index_of(self._env(), observer.culprits[0].reference())
             causes = [replace(each, finding=replace(each.finding, index=index)) for each in causes]
         if self._tracer.reads.now or observer.suspects:
             pixels = [

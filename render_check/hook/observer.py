@@ -114,6 +114,10 @@ class RenderObserver:
         self.state_checks += 1
         self.was_state_checked = self.saw_rendering = True
 
+    def drop_readers(self) -> None:
+        """They hold the program's renderers."""
+        self._readers = []
+
     def other_renderers_pictures(self) -> set[bytes]:
         """Read only now, on suspicion. A batch is left where it lies."""
         return {array.tobytes() for read in self._readers for _, array, batch_axes in read() if not batch_axes}

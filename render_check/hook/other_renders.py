@@ -20,13 +20,13 @@ if TYPE_CHECKING:
 
 
 class OtherRenders:
-    def __init__(self, guard: Guard, env: Any) -> None:
+    def __init__(self, guard: Guard, env: Callable[[], Any]) -> None:
         # No cycle, which would delay the env's end.
         self._guard, self._env = weakref.ref(guard), env
         self._is_colour = False
 
     def owns(self, context: Any) -> bool:
-        return inside.holds_renderer(self._env, context)
+        return inside.holds_renderer(self._env(), context)
 
     def is_free(self) -> bool:
         """An env's own thread may render during a step, and must not disturb the checks of that step."""

@@ -11,6 +11,7 @@ from pathlib import Path
 from render_check.contexts import sites
 from render_check.contexts.fault_log import log_fault
 from render_check.contexts.monitor import the_monitor
+from render_check.contexts.references import is_our_frame
 from render_check.findings import Finding, RenderFault, RenderWarning
 from render_check.frames.stream import Suspect
 from render_check.hook.observer import RenderObserver
@@ -119,7 +120,7 @@ class Reporter:
 def callers_level() -> int:
     """For warnings.warn: the first frame that is not ours, however many adapters lie between."""
     frame, level = sys._getframe(1), 1
-    while frame.f_back and str(frame.f_globals.get("__name__")).startswith("render_check."):
+    while frame.f_back and is_our_frame(frame):
         frame, level = frame.f_back, level + 1
     return level
 

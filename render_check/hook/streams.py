@@ -77,6 +77,9 @@ class Streams:
         self._new_episode = self._observed = False
         self._steady: SteadyObservation | None = None
         self._steady_streams: list[Stream] = []
+        # The envs of a batch that have an image in the present call, if not all have.
+        self.only: Any = None
+        self._holding: list[StreamChecker] = []
 
     def begin_episode(self, envs: Any) -> None:
         self._new_episode, self._steady = True, None
@@ -85,6 +88,12 @@ class Streams:
         for stream in self._table.values():
             if isinstance(stream, Stream):
                 stream.checker.begin_episode(envs)
+
+    def release(self) -> None:
+        """Let go of the arrays that were checked in this call."""
+        self.only = None
+        while self._holding:
+            self._holding.pop().release()
 
     def pass_quickly(self, observation: Any) -> int:
         """How many images have passed the short way. If none, the observation must be given to `check`."""
@@ -149,7 +158,8 @@ class Streams:
                     stream = self._open(signature, key, array, batch_axes, observed=not source)
                 if isinstance(stream, str):
                     continue
-                suspects = stream.checker.check(array, state)
+                self._holding.append(stream.checker)
+                suspects = stream.checker.check(array, state, self.only)
             except Exception as error:
                 if isinstance(error, InputError) and isinstance(stream, Stream) and stream.asked_for:
                     raise
@@ -160,7 +170,7 @@ class Streams:
             for each in suspects:
                 found, evidence = replace(each.finding, key=stream.key), replace(each.evidence, role=stream.role)
                 checked.suspects.append(Suspect(found, evidence, each.place))
-            if trace and stream.role == "camera":
+            if trace and stream.role == "camera" and (self.only is None or self.only.flat[0]):
                 self._trace(stream, array, value, checked, observed=not source)
         self._new_episode = False
         return checked

@@ -36,6 +36,8 @@ def growth(series: Series) -> str:
     """A leak's rate, its uncertainty, and how long there is."""
     trend = series.trend
     text = f"{rate(trend.rate, series)} (give or take {rate(trend.uncertainty, series).rpartition(' a ')[0]})"
+    if trend.ended == "full":
+        return f"{text}, until there was no more to be had"
     if series.seconds_until_full is not None:
         count = f"{series.until_full:,.0f} more {series.per}s, or " if series.per != "second" else ""
         return f"{text}; full in {count}{duration(series.seconds_until_full)}"

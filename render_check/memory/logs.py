@@ -144,5 +144,7 @@ class _Log:
         if len(moments) > 1:  # a spreadsheet drops the seconds, so rows of one time are spread evenly up to the next
             end = moments[-1] + np.median(np.diff(moments) / np.diff(starts)) * (len(order) - starts[-1])
             times = np.interp(times, [*starts, len(order)], [*moments, end])
-        series = judged(of, quantity, per, times - times[0], used[order], may_exit=True)
+        series = judged(
+            of, quantity, per, times - times[0], used[order], may_exit=True, size=size if size > 0 else None
+        )
         self._report.series.append(with_room(series, size - fit[3] if (fit := series.trend.fit) and size > 0 else None))

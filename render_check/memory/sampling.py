@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import resource
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -55,18 +56,29 @@ class Tree:
         return None
 
 
-def free_ram() -> int:
-    """Within the limit of a container or a scheduler's job, if there is one."""
+def free_ram(pid: int | None = None) -> int:
+    """Within the limit of a container or a scheduler's job, if this process or that one has any."""
     free = psutil.virtual_memory().available
     own = ""
     with contextlib.suppress(OSError):
-        own = Path("/proc/self/cgroup").read_text().partition("0::/")[2].strip()
+        own = Path(f"/proc/{pid or 'self'}/cgroup").read_text().partition("0::/")[2].strip()
     for folder in (_CGROUPS / own, *list((_CGROUPS / own).parents)[: len(Path(own).parts)]):
         for limit, used in _CGROUP_FILES:
             with contextlib.suppress(OSError, ValueError):
                 left = int((folder / limit).read_text()) - int((folder / used).read_text())
                 free = min(free, left + _reclaimable((folder / limit).with_name("memory.stat")))
     return max(0, free)
+
+
+def address_room(pid: int) -> int:
+    """What `ulimit -v` and `ulimit -d` leave a process, which some schedulers set in place of a cgroup."""
+    with contextlib.suppress(psutil.Error):
+        process = psutil.Process(pid)
+        memory = process.memory_info()
+        used = {resource.RLIMIT_AS: memory.vms, resource.RLIMIT_DATA: memory.data}
+        rooms = [max(0, limit - each) for kind, each in used.items() if (limit := process.rlimit(kind)[0]) > 0]
+        return min(rooms, default=sys.maxsize)
+    return sys.maxsize
 
 
 def _reclaimable(statistics: Path) -> int:

@@ -16,6 +16,14 @@ from render_check.memory.trend import MIN_SAMPLES, judge_trend, lower_envelope, 
 _LEAST_BYTES, _LEAST_SHARE = 8e6, 0.01
 # A part of a total's leak counts at this share of the fastest part, if such parts make up this share of the total.
 _SHARE_OF_FASTEST, _SHARE_OF_TOTAL = 0.25, 0.5
+_WHY_UNSETTLED = {
+    "": "it rose, and may be a warm-up, a long saw tooth or a leak",
+    "full": "it rose steadily until the memory was full, early in the run, as a leak or a large model does",
+    "unknown": "it rose steadily for most of the run and then stopped, as at a buffer's end or at the memory's limit",
+}
+_FIX_FOR_CLIMB = (
+    "Measure it for longer, or where it has more room. For a log, give the size with --ram or --gpu-memory."
+)
 
 
 def judged(
@@ -29,12 +37,23 @@ def judged(
     after_reset: float | None = None,
     after_collect: float | None = None,
     may_exit: bool = False,
+    size: float | None = None,
+    may_be_smaller: bool = False,
 ) -> Series:
     values = np.asarray(y, float)
     if least_bytes is None:
         least_bytes = max(_LEAST_BYTES, _LEAST_SHARE * float(np.median(values)))
     resolution = COUNT_RESOLUTION if quantity in COUNTED else least_bytes
-    trend = judge_trend(x, values, resolution, after_reset=after_reset, after_collect=after_collect, may_exit=may_exit)
+    trend = judge_trend(
+        x,
+        values,
+        resolution,
+        after_reset=after_reset,
+        after_collect=after_collect,
+        may_exit=may_exit,
+        size=size,
+        may_be_smaller=may_be_smaller,
+    )
     shown_x, shown_y = lower_envelope(x, values, REPORT_POINTS)
     return Series(of, quantity, per, shown_x.round(3).tolist(), shown_y.tolist(), trend)
 
@@ -43,6 +62,7 @@ def with_room(series: Series, room: float | None, seconds_each: float | None = N
     """`room` is what was left at the end, and `seconds_each` how long one unit of x takes."""
     if room is None or series.trend.verdict != "leak" or series.trend.rate <= 0:
         return series
+    room = 0 if series.trend.ended else room
     until, seconds_each = max(0.0, room) / series.trend.rate, 1.0 if series.per == "second" else seconds_each
     return replace(series, until_full=until, seconds_until_full=seconds_each and until * seconds_each)
 
@@ -74,7 +94,8 @@ def growth_finding(series: Series, code: str = "leak", cause: str = "") -> Findi
 
 def too_short_finding(series: Series, fix: str = "") -> Finding:
     few = f"{len(series.x)} readings are too few; it takes {MIN_SAMPLES} while the program runs"
-    why = "it rose, and may be a warm-up, a long saw tooth or a leak" if series.trend.fit else few
+    why = _WHY_UNSETTLED[series.trend.ended] if series.trend.fit else few
+    fix = _FIX_FOR_CLIMB if series.trend.ended else fix
     what = formatting.name(series) + (f" over {series.per}s" if series.rendering is not None else "")
     return finding("too-short", f"{series.of}: {what}: {why}", severity="warning", fix=fix)
 

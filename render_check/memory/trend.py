@@ -25,6 +25,10 @@ _JITTER = 4
 # A collection or a reset that gives back this share of the growth has explained it.
 _COLLECTED = 0.67
 _FIT_POINTS = 64
+# The driver and the kernel keep up to this share of a memory from any program.
+_FULL = 0.05
+# A climb begins and ends this share of its height from its foot and its top, clear of the jitter at both.
+_CLIMB_MARGIN = 0.05
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,8 @@ class Trend:
     smallest_visible: float | None = None
     # The line that was fitted: x and y at its start, then at its end.
     fit: tuple[float, float, float, float] | None = None
+    # Why a steady climb ended, if it did: the memory was full, or it is not known that it was not.
+    ended: Literal["", "full", "unknown"] = ""
 
 
 def lower_envelope(x: ArrayLike, y: ArrayLike, most: int) -> tuple[Floats, Floats]:
@@ -58,11 +64,14 @@ def judge_trend(
     after_reset: float | None = None,
     after_collect: float | None = None,
     may_exit: bool = False,
+    size: float | None = None,
+    may_be_smaller: bool = False,
 ) -> Trend:
     """`x` ascends. Growth up to `resolution` over the whole run is not worth a word.
 
     `after_reset` and `after_collect` are more readings, taken after an env's reset and then after gc.collect(). With
-    `may_exit`, the program may have started or ended within the series.
+    `may_exit`, the program may have started or ended within the series. y cannot pass `size`, and with
+    `may_be_smaller` it may have a lower limit that is not known.
     """
     xs, ys = np.asarray(x, float), np.asarray(y, float)
     if len(ys) < MIN_SAMPLES or xs[-1] <= xs[0]:
@@ -76,6 +85,8 @@ def judge_trend(
         trend = _judge(xs[alive], ys[alive], resolution) if enough else Trend("too-short")
         if trend.verdict != "leak" and _grew_until_restart(xs[alive], ys[alive], resolution):
             trend = replace(trend, verdict="too-short")
+        if trend.verdict != "leak" and enough:
+            trend = _climb_to_limit(xs[alive], ys[alive], resolution, size, may_be_smaller) or trend
     releases: dict[Growth, float | None] = {"held-until-reset": after_reset, "held-until-gc": after_collect}
     for verdict, after in releases.items():
         if after is not None and trend.fit and trend.verdict in ("leak", "too-short"):
@@ -105,6 +116,23 @@ def _grew_until_restart(x: Floats, y: Floats, resolution: float) -> bool:
     if not len(falls) or stop - start < max(MIN_SAMPLES, 0.3 * len(y)) or x[stop - 1] <= x[start + 1]:
         return False
     return _judge(x[start + 1 : stop], y[start + 1 : stop], max(resolution, np.ptp(y) / 10)).verdict == "leak"
+
+
+def _climb_to_limit(x: Floats, y: Floats, resolution: float, size: float | None, may_be_smaller: bool) -> Trend | None:
+    """A leak that has nothing left to take levels off just as a cache does."""
+    margin = _CLIMB_MARGIN * np.ptp(y)
+    top = int(np.argmax(y >= y.max() - margin))
+    foot = int(np.flatnonzero(np.r_[True, y[1:top] <= y.min() + margin])[-1])
+    if top - foot < MIN_SAMPLES or x[top - 1] <= x[foot] or np.median(y[top:]) < y.max() - 4 * margin:
+        return None
+    climb = _judge(x[foot:top], y[foot:top], resolution)
+    if climb.verdict != "leak":
+        return None
+    if size and size - y.max() <= max(_FULL * size, np.diff(y[foot : top + 1]).max()):
+        # Loading a large model into all of a GPU looks the same, at a program's start.
+        return replace(climb, verdict="leak" if x[top] - x[0] > _WARM_UP * np.ptp(x) else "too-short", ended="full")
+    has_rested = x[-1] - x[top] > x[top] - x[foot]
+    return None if has_rested or (size and not may_be_smaller) else replace(climb, verdict="too-short", ended="unknown")
 
 
 def _while_alive(y: Floats) -> slice:

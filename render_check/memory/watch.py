@@ -18,7 +18,7 @@ from render_check.findings import Finding, finding
 from render_check.memory.history import History
 from render_check.memory.holders import describe_kept, places_of, with_holder
 from render_check.memory.results import COUNT_RESOLUTION, MemoryReport, Renderers, Series
-from render_check.memory.sampling import Tree, free_ram
+from render_check.memory.sampling import Tree, address_room, free_ram
 from render_check.memory.series import (
     device_wide_finding,
     growth_finding,
@@ -63,6 +63,8 @@ class Watch:
         self._devices: dict[int, History] = defaultdict(History)
         self._usage: list[GpuUse] = []
         self._free_ram = free_ram()
+        # By quantity, the least that was ever left.
+        self._least_room: dict[str, float] = {}
         self.totals: dict[str, int] = {}
         self.seconds = 0.0
 
@@ -107,7 +109,11 @@ class Watch:
             if device.used is not None:
                 self._devices[device.index].add(self.seconds, device.used)
         if discovering:
-            self._free_ram = free_ram()
+            largest = max(readings, key=lambda pid: readings[pid]["ram"])
+            self._free_ram = min(free_ram(largest), address_room(largest))
+        for quantity in ("ram", "gpu"):
+            if (room := self._room(quantity)) is not None:
+                self._least_room[quantity] = min(room, self._least_room.get(quantity, room))
         self.totals = totals
         return True
 
@@ -171,16 +177,21 @@ class Watch:
         if "gpu" not in self._all.histories:
             self._conclude_devices(report)
 
-    def _judge(self, watched: _Watched) -> list[Series]:
+    def _room(self, quantity: str) -> float | None:
         busiest = max(self._usage, key=lambda gpu: used_by([gpu], self._alive) or 0, default=None)
+        return {"ram": self._free_ram, "gpu": busiest.free if busiest else None}.get(quantity)
+
+    def _judge(self, watched: _Watched) -> list[Series]:
         found = []
         for quantity, history in watched.histories.items():
-            room = {
-                "ram": self._free_ram,
-                "gpu": busiest.free if busiest else None,
-                "descriptors": watched.descriptor_limit and watched.descriptor_limit - history.y[-1],
-            }.get(quantity)
-            series = judged(watched.name, quantity, "second", history.x, history.y, may_exit=True)
+            room, least = self._room(quantity), self._least_room.get(quantity)
+            size = None if least is None else max(history.y) + least
+            if quantity == "descriptors" and watched.descriptor_limit:
+                size, room = watched.descriptor_limit, watched.descriptor_limit - history.y[-1]
+            # A library, such as PyTorch, may set the program a limit of its own.
+            series = judged(
+                watched.name, quantity, "second", history.x, history.y, may_exit=True, size=size, may_be_smaller=True
+            )
             if quantity == "contexts" and series.trend.verdict != "leak" and _is_piling_up(series):
                 series = replace(series, trend=replace(series.trend, verdict="too-short"))
             found.append(with_room(series, room))
@@ -190,8 +201,9 @@ class Watch:
         report.findings.append(unattributed(self._nvml.problem, device_wide=bool(self._devices)))
         now = {gpu.index: gpu for gpu in self._nvml.usage()}
         for index, history in self._devices.items():
-            series = judged(f"GPU {index}", "gpu", "second", history.x, history.y, may_exit=True)
             free = next((gpu.free for gpu in self._usage if gpu.index == index), None)
+            size = None if free is None else history.y[-1] + free
+            series = judged(f"GPU {index}", "gpu", "second", history.x, history.y, may_exit=True, size=size)
             report.series.append(series := with_room(replace(series, device_wide=True), free))
             if series.trend.verdict == "leak":
                 report.findings.append(device_wide_finding(series, now[index].used if index in now else None))

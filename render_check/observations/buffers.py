@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import weakref
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ _EQUAL_STACKS, _CHANGES_LOOKED_AT = 4, 12
 
 class BufferWatch:
     def __init__(self) -> None:
-        self._memory: Any = None
+        self._memory: weakref.ref[Any] | None = None
         self._container: int | None = None
         self._fewest: tuple[int, int] | None = None
         self._newest = b""
@@ -33,8 +34,8 @@ class BufferWatch:
         memory = array
         while isinstance(getattr(memory, "base", None), np.ndarray):
             memory = memory.base
-        if memory is not self._memory:
-            self._memory, self._fewest = memory, None
+        if self._memory is None or memory is not self._memory():
+            self._memory, self._fewest = weakref.ref(memory), None
             return None
         before, self._last = self._last, (array.ctypes.data, array.flat[:: array.size // _SAMPLES | 1].tobytes())
         is_overwritten = before[0] == self._last[0] and before[1] != self._last[1]

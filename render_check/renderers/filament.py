@@ -22,9 +22,10 @@ from render_check.renderers.contract import Mode, RendererAdapter, Started, load
 from render_check.renderers.watching import Watch, old_state
 from render_check.sim import explanations, source_lines
 from render_check.sim.cameras import Size
-from render_check.sim.poses import Kinematics, correct_poses, update_positions
+from render_check.sim.pose_check import PoseCheck
+from render_check.sim.poses import correct_poses, update_positions
 from render_check.sim.redraw import Pictures
-from render_check.sim.updates import pose_arrays, state_bytes
+from render_check.sim.updates import Snapshot, Turns, pose_arrays, state_bytes
 
 # What ModelScene.update reads of the poses.
 _DRAWN = ("geom_xpos", "geom_xmat", "geom_xquat", "site_xpos", "site_xmat", "site_xquat", "light_xpos", "light_xdir")
@@ -108,15 +109,11 @@ class FilamentAdapter(RendererAdapter):
 
 @dataclass
 class _Update:
-    """What a scene was last updated from. With no `data`, it was made and never updated."""
+    """What a scene was last updated from. With no `snapshot`, it was made and never updated."""
 
-    data: weakref.ref[Any] | None = None
-    state: bytes = b""
-    poses: bytes = b""
+    poses: PoseCheck
+    snapshot: Snapshot | None = None
     drawn: tuple[Array, ...] = ()
-    kinematics: Kinematics | None = None
-    # The state of the update before, which a program that draws a goal puts back.
-    state_before: bytes = b""
 
 
 class _FilamentWatch:
@@ -124,19 +121,19 @@ class _FilamentWatch:
         self._watch = watch
         self._make, self._update, self._render = model_scene.__init__, model_scene.update, renderer.render
         self._updates: weakref.WeakKeyDictionary[Any, _Update] = weakref.WeakKeyDictionary()
+        self._turns = Turns()
 
     def make(self, model_scene: Any, *args: Any, **kwargs: Any) -> None:
         self._make(model_scene, *args, **kwargs)
         with self._watch.own_work("the watch on ModelScene"):
-            self._updates[model_scene.scene] = _Update()
+            self._updates[model_scene.scene] = _Update(PoseCheck())
 
     def update(self, model_scene: Any, data: Any) -> None:
         self._update(model_scene, data)
         with self._watch.own_work("the watch on ModelScene.update"):
-            last, drawn = self._updates.get(model_scene.scene, _Update()), (getattr(data, each) for each in _DRAWN)
-            poses, copies = b"".join(pose_arrays(data)), tuple(map(np.array, drawn))
-            update = _Update(weakref.ref(data), state_bytes(data), poses, copies, last.kinematics, last.state)
-            self._updates[model_scene.scene] = update
+            update = self._updates.setdefault(model_scene.scene, _Update(PoseCheck()))
+            update.snapshot, update.drawn = Snapshot(data), tuple(np.array(getattr(data, each)) for each in _DRAWN)
+            self._turns.updated(model_scene.scene, update.snapshot)
 
     def render(self, renderer: Any, views: Any) -> None:
         views = list(views)
@@ -155,27 +152,20 @@ class _FilamentWatch:
                 explanations.at_this_render(finding("not-covered", message, severity="warning"), fix=fix)
             )
             return False
-        if update.data is None:
+        if update.snapshot is None:
             found = finding("scene-not-updated", "the frame shows no state", cause="the ModelScene was never updated")
             self._watch.report(explanations.at_this_render(found, fix=_FIX.replace(" {after},", "")))
             return True
-        if (data := update.data()) is None or self._is_shared(update):
+        self._turns.drawn(renderer._scenes[view.scene])
+        snapshot = update.snapshot
+        if (data := snapshot.data()) is None or snapshot.is_of_another_moment(data, state := state_bytes(data)):
             return False
-        if state_bytes(data) != update.state:
-            return state_bytes(data) != update.state_before and self._confirm(renderer, view, update, data, None)
-        if update.kinematics is None or update.kinematics.model is not data.model:
-            update.kinematics = Kinematics(data.model)
-        stale = update.kinematics.stale(data, update.poses)
-        if stale is not None and update.poses != b"".join(pose_arrays(data)):
+        if state != snapshot.state:
+            return self._confirm(renderer, view, update, data, None)
+        stale = update.poses.stale(data.model, data, snapshot)
+        if stale is not None and snapshot.poses != b"".join(pose_arrays(data)):
             return self._confirm(renderer, view, update, data, None)  # mj_forward came after the update
         return stale is None or self._confirm(renderer, view, update, data, stale)
-
-    def _is_shared(self, update: _Update) -> bool:
-        """One MjData that was posed anew for each of several scenes has no one state that they should all show."""
-        return any(
-            each is not update and each.data is update.data and each.state != update.state
-            for each in list(self._updates.values())
-        )
 
     def _confirm(self, renderer: Any, view: Any, update: _Update, data: Any, stale: Any) -> bool:
         import mujoco

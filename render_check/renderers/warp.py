@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import functools
 import sys
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
@@ -139,7 +138,7 @@ class _WarpWatch:
         history.frames += 1
         was_refitted, history.was_refitted = history.was_refitted, False
         is_due = history.frames <= _FIRST_FRAMES or not history.frames % _INTERVAL or data.qpos.device.is_cpu
-        if context.backend != "warp" or (was_refitted and not is_due and not history.was_stale):
+        if getattr(context, "backend", "warp") != "warp" or (was_refitted and not is_due and not history.was_stale):
             return False
         boxes = [(each, warp.clone(each)) for each in (context.lower, context.upper)]
         self._refit(model, data, context)
@@ -148,7 +147,8 @@ class _WarpWatch:
         if not history.was_stale:
             return True
         worlds = [int(each) for each in np.argsort(moved)[::-1][:_MOST_WORLDS]]
-        buffers = [(each, warp.clone(each)) for each in (context.rgb_data, context.depth_data, context.seg_data)]
+        outputs = (getattr(context, name, None) for name in ("rgb_data", "depth_data", "seg_data"))
+        buffers = [(each, warp.clone(each)) for each in outputs if each is not None]
         drawn = _evidence(context, worlds)
         try:
             self._render(model, data, context)
@@ -205,9 +205,4 @@ def _pictures(context: Any) -> Iterator[tuple[str, Any, int]]:
 def patch(patches: Patches, watch: Watch) -> None:
     library = sys.modules["mujoco_warp"]
     own = _WarpWatch(watch, library)
-
-    def watched(original: Callable[..., None]) -> Callable[..., None]:
-        # With the original's name, signature and attributes.
-        return functools.wraps(original)(lambda *args, **kwargs: getattr(own, original.__name__)(*args, **kwargs))
-
-    patches.replace(library, dict.fromkeys(("refit_bvh", "render"), watched))
+    patches.replace(library, {"refit_bvh": lambda _: own.refit_bvh, "render": lambda _: own.render})

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from render_check.devices.backends import BACKENDS, driver_of, place_of
+from render_check.devices.backends import BACKENDS, driver_of, place_of, where_checked
 from render_check.findings import STATUSES, Exit
 from render_check.grouping import grouped
 from render_check.matrix.patterns import CONTROL, GOLDEN, PATTERNS
@@ -175,11 +175,12 @@ def matrix_headline(report: MatrixReport) -> str:
         return f"on {', '.join(places)}, " * bool(places) + what + tally
     silent, loud = (sum(r.failed and (r.status == "corrupt") == kind for r in ran) for kind in (True, False))
     hazards = f" Avoid the hazards: {silent} corrupt frames silently, and {loud} fail loudly." * bool(silent + loud)
-    what = (
-        "it renders alike in every required pattern"
-        if "subject" in report.environment
-        else "this machine renders correctly"
-    )
+    if "subject" in report.environment:
+        what = f"it renders alike in every required pattern{where_checked(report.environment)}"
+    elif software := where_checked(report.environment):
+        what = f"rendering is correct{software}"
+    else:
+        what = "this machine renders correctly"
     return f"{what}{tally}.{_checks_made(ran) if 'subject' in report.environment else ''}{hazards}"
 
 

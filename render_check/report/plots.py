@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Tuple
 from xml.sax.saxutils import escape, quoteattr
 
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 
 from render_check.memory import formatting
 from render_check.memory.results import Series
@@ -120,7 +120,8 @@ def to_svg(plots: list[Plot], *, on_page: bool = False) -> str:
     label = quoteattr(xml_text(". ".join(plot.title for plot in plots)))
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT * len(plots)}" role="img" '
-        f'aria-label={label} font-family="sans-serif" font-size="12">{"".join(parts)}</svg>'
+        f'data-written-by="render-check" aria-label={label} font-family="sans-serif" font-size="12">'
+        f"{''.join(parts)}</svg>"
     )
 
 
@@ -140,6 +141,7 @@ def to_png(plots: list[Plot]) -> bytes:
             text = label.encode("ascii", "replace").decode()
             corner = x * scale - ends * pen.textlength(text, font), (y - 12 + index * HEIGHT) * scale
             pen.text(corner, text, _COLOURS[style], font)
-    content = io.BytesIO()
-    image.save(content, "PNG")
+    content, mark = io.BytesIO(), PngImagePlugin.PngInfo()
+    mark.add_text("Software", "render-check")
+    image.save(content, "PNG", pnginfo=mark)
     return content.getvalue()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from render_check.devices.backends import driver_of, place_of
+from render_check.devices.backends import driver_of, place_of, where_checked
 from render_check.findings import Exit
 from render_check.matrix.results import Result
 from render_check.memory import formatting
@@ -68,7 +68,12 @@ def soak_headline(report: SoakReport) -> str:
     if report.exit_code == Exit.SOUND:
         unproved = f"; {totals['unproved']:,} more frames could not be proved" * bool(totals["unproved"])
         warnings = sum(len(result.findings) for result in report.results)
-        return shown + unproved + f"; {warnings} warning(s)" * bool(warnings)
+        return (
+            shown
+            + unproved
+            + (f"; all were drawn{where}" if (where := where_checked(report.environment)) else "")
+            + f"; {warnings} warning(s)" * bool(warnings)
+        )
     reasons = [found.message for found in report.findings if found.severity == "error"]
     reasons += [found.message for result in report.results for found in result.findings if found.code == "unknown-look"]
     rest = f"; {'in what was soaked' if report.complete else 'so far'}, {shown}" * bool(totals["checked"])

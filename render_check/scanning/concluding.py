@@ -9,6 +9,7 @@ from typing import Iterator
 import numpy as np
 
 from render_check.datasets.finding_datasets import Dataset
+from render_check.datasets.libraries import not_read
 from render_check.findings import Finding, finding
 from render_check.scanning import stream_verdicts
 from render_check.scanning.episode_verdicts import is_dataset_wide, judge_episode
@@ -67,7 +68,7 @@ def conclude(place: int, dataset: Dataset, store: Store, settings: Settings) -> 
     chosen = np.unique(np.linspace(0, len(numbers) - 1, min(len(numbers), MOST_FELLOWS)).round().astype(int))
     sample = [store.get(place, numbers[each]) for each in chosen]
     fellows, conventions = Fellows(sample), Conventions(sample)
-    findings = [finding("not-read", why, severity="warning") for why in dataset.problems]
+    findings = list(map(not_read, dataset.problems))
     shared: dict[tuple[str, str], Finding] = {}
     previous: EpisodeSummary | None = None
     cameras: dict[str, None] = {}

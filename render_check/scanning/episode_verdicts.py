@@ -7,6 +7,7 @@ from typing import Iterator
 
 import numpy as np
 
+from render_check.datasets.libraries import not_read
 from render_check.findings import Finding, finding
 from render_check.scanning import stream_verdicts
 from render_check.scanning.fellows import Fellows, Unlike
@@ -22,7 +23,7 @@ _SHARED = "nearly every episode has this, so it may be how the dataset was made"
 def judge_episode(
     episode: EpisodeSummary, previous: EpisodeSummary | None, fellows: Fellows, conventions: Conventions
 ) -> list[Finding]:
-    findings = [replace(finding("not-read", why, severity="warning"), key=key or "") for key, why in episode.problems]
+    findings = [replace(not_read(why), key=key or "") for key, why in episode.problems]
     if not episode.streams and not findings:
         findings.append(finding("not-read", "it has no colour images", severity="warning"))
     used = [key for key in episode.streams if not stream_verdicts.is_unused(key, episode, fellows)]

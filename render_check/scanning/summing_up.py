@@ -8,8 +8,8 @@ from typing import Callable
 
 import numpy as np
 
-from render_check.datasets.finding_datasets import describe_error
 from render_check.datasets.format import Camera, Episode
+from render_check.datasets.libraries import describe_error
 from render_check.frames.pixels import Array, Mask
 from render_check.scanning.measures import STILL_PIXELS, Measures, edges
 from render_check.scanning.sampling import windows

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from render_check.contexts.pinning import pin_device
-from render_check.datasets.finding_datasets import describe_error
 from render_check.datasets.format import Entry
 from render_check.datasets.formats import all_formats
+from render_check.datasets.libraries import describe_error, require_working
 from render_check.isolation import channel
 from render_check.isolation.events import Event, Phase
 from render_check.scanning.evidence import read_picture
@@ -65,6 +65,7 @@ def _scan(folder: Path, task: Task, settings: Settings) -> EpisodeSummary:
             channel.emit(folder, Phase(phase))
 
     try:
+        require_working(all_formats()[task.format].needs)
         with all_formats()[task.format].open(task.entry) as episode:
             sum_up(episode, summary, on_progress)
             if task.wants_gl(settings) and not summary.problems:

@@ -12,9 +12,11 @@ import numpy as np
 from render_check.contexts import sites
 from render_check.findings import Finding, Site, finding
 from render_check.sim import source_lines
-from render_check.sim.poses import Stale
+from render_check.sim.poses import Stale, is_kept_asleep
 from render_check.sim.redraw import Pictures
 
+_DIRECTIONS = {"camera": "cam_xmat", "light": "light_xdir"}
+_BODIES = {"camera": "cam_bodyid", "light": "light_bodyid", "geom": "geom_bodyid", "site": "site_bodyid"}
 _OWN_SPELLING = {
     "dm_control": "physics.forward()",
     "robosuite": "env.sim.forward()",
@@ -64,30 +66,43 @@ def scene_never_updated() -> Finding:
 def poses_not_updated(model: Any, data: Any, stale: Stale, pictures: Pictures) -> Finding:
     message, changed_by = "the poses drawn are not those of the state", source_lines.STATE
     fix = "Call mujoco.mj_forward(model, data) {after}, before the scene is updated{spelling}."
+    kind, index = _first_of(stale)
+    name = name_of(model, kind, index)
     if not data.xquat.any() and not data.geom_xmat.any():
         message, cause = "the frame shows only the background", "the poses were never computed for this state"
         changed_by += f"|{source_lines.NEW_DATA}"
-    elif stale.bodies.any():
-        # Bodies are in tree order, so the first is the one that the others hang from.
-        body = int(np.argmax(stale.bodies))
-        if model.body_mocapid[body] >= 0:
-            cause = f"the mocap {name_of(model, 'body', body)} was moved with no mj_forward"
-        elif model.body_jntnum[body]:
-            cause = f"the joints of {name_of(model, 'body', body)} were set with no mj_forward"
-        else:
-            cause = f"{name_of(model, 'body', body)} was moved in the model with no mj_forward"
-            changed_by = source_lines.MODEL
+    elif kind in ("flex", "tendon"):
+        cause = f"{name} was left behind by its bodies, as it is by mj_kinematics alone"
+        changed_by = "mj_kinematics"
+    elif kind == "body" and model.body_mocapid[index] >= 0:
+        cause = f"the mocap {name} was moved with no mj_forward"
+    elif kind == "body" and model.body_jntnum[index]:
+        cause = f"the joints of {name} were set with no mj_forward"
+    elif kind in _DIRECTIONS and not getattr(data, _DIRECTIONS[kind])[index].any():
+        cause = f"the pose of {name} was left out when the state was copied or computed"
+        changed_by = "geom_xpos|geom_xmat|xpos|mj_kinematics"
+    elif is_kept_asleep(model, data, index if kind == "body" else getattr(model, _BODIES[kind])[index]):
+        cause = f"{name} was moved in the model, and with sleep enabled mj_forward leaves what rests where it was"
+        changed_by = source_lines.MODEL
+        fix = (
+            "Clear mujoco.mjtEnableBit.mjENBL_SLEEP in model.opt.enableflags {after}, call "
+            "mujoco.mj_forward(model, data), and set the flag again."
+        )
+    elif kind in _DIRECTIONS:
+        cause = f"{name} was moved, or its body was, with no mj_forward"
+        changed_by = f"{source_lines.MODEL}|mj_kinematics"
     else:
-        kind, index = ("camera", stale.cameras.argmax()) if stale.cameras.any() else ("light", stale.lights.argmax())
-        if (data.cam_xmat if kind == "camera" else data.light_xdir)[index].any():
-            cause = f"{name_of(model, kind, index)} was moved, or its body was, with no mj_forward"
-            changed_by = f"{source_lines.MODEL}|mj_kinematics"
-        else:
-            cause = f"the pose of {name_of(model, kind, index)} was left out when the state was copied or computed"
-            changed_by = "geom_xpos|geom_xmat|xpos|mj_kinematics"
+        cause, changed_by = f"{name} was moved in the model with no mj_forward", source_lines.MODEL
     return at_this_render(
         finding("poses-not-updated", message, expected=differing_pixels(pictures), cause=cause), changed_by, fix
     )
+
+
+def _first_of(stale: Stale) -> tuple[str, int]:
+    """Bodies are in tree order, so the first is the one that the others hang from."""
+    masks = {"body": stale.bodies, "camera": stale.cameras, "light": stale.lights}
+    found = {**{kind: np.flatnonzero(mask).tolist() for kind, mask in masks.items()}, **stale.parts}
+    return next((kind, rows[0]) for kind, rows in found.items() if rows)
 
 
 def while_being_made(found: Finding) -> Finding:

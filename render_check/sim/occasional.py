@@ -13,7 +13,7 @@ from render_check.frames.pixels import Array
 from render_check.sim.cameras import Camera, Size
 from render_check.sim.depth import Projection
 from render_check.sim.explanations import asset_not_uploaded, at_this_render, name_of
-from render_check.sim.rays import cast_rays
+from render_check.sim.rays import rays_of_scene
 from render_check.sim.updates import SceneUpdate
 
 # A prime, so that the samples do not all fall into one column or one channel.
@@ -31,8 +31,8 @@ def asset_arrays(model: Any) -> list[Array]:
     return [each.reshape(-1) for each in (textures, model.hfield_data, model.mesh_vert) if each.size]
 
 
-def asset_sample(arrays: list[Array]) -> list[bytes]:
-    return [each[:: each.size // _ASSET_SAMPLES | 1].tobytes() for each in arrays]
+def asset_sample(model: Any) -> list[bytes]:
+    return [each[:: each.size // _ASSET_SAMPLES | 1].tobytes() for each in asset_arrays(model)]
 
 
 def assets_not_uploaded(model: Any, uploaded: assets.Assets) -> list[Finding]:
@@ -43,18 +43,23 @@ def assets_not_uploaded(model: Any, uploaded: assets.Assets) -> list[Finding]:
     return [asset_not_uploaded(model, *key) for kind, key in changed.items() if kind != "Rest"]
 
 
+def _is_pinhole(scene: Any) -> bool:
+    """Whether the picture is what one eye sees of the world as it is."""
+    return not (Projection.of(scene).is_orthographic or int(scene.stereo) or scene.enabletransform)
+
+
 def cut_by_near_plane(update: SceneUpdate, model: Any, data: Any, scene: Any, size: Size) -> Finding | None:
     projection = Projection.of(scene)
-    if projection.is_orthographic or not model.ngeom:
+    if not _is_pinhole(scene) or not model.ngeom:
         return None
-    camera, groups = Camera.of_scene(scene), np.array(update.option.geomgroup, np.uint8)
+    camera, groups = Camera.of_scene(scene, update.option), np.array(update.option.geomgroup, np.uint8)
     # What the camera is mounted on is cut away on purpose, and a plane is no object.
     objects = (model.geom_rbound > 0) & ~np.isin(model.body_weldid[model.geom_bodyid], _mount(model, update.camera_id))
     if not (
         objects & (np.linalg.norm(data.geom_xpos - camera.position, axis=1) - model.geom_rbound < projection.near)
     ).any():
         return None
-    rays = cast_rays(model, data, camera, size, groups=groups, most=_RAYS)
+    rays = rays_of_scene(model, data, scene, update.option, size, _RAYS)
     cut = (rays.geom >= 0) & objects[rays.geom] & rays.opaque & (rays.depth < projection.near)
     if cut.mean() < _CUT_SHARE:
         return None
@@ -86,10 +91,9 @@ def _mount(model: Any, camera: int) -> list[int]:
 def depth_against_rays(update: SceneUpdate, model: Any, data: Any, scene: Any, metres: Array) -> Finding | None:
     """`metres` has its top row first. Rays know nothing of markers, skins or flexes, so such scenes are left out."""
     projection = Projection.of(scene)
-    if projection.is_orthographic or scene.ngeom > update.geoms or model.nskin or getattr(model, "nflex", 0):
+    if not _is_pinhole(scene) or scene.ngeom > update.geoms or model.nskin or getattr(model, "nflex", 0):
         return None
-    groups = np.array(update.option.geomgroup, np.uint8)
-    rays = cast_rays(model, data, Camera.of_scene(scene), (metres.shape[1], metres.shape[0]), groups=groups, most=_RAYS)
+    rays = rays_of_scene(model, data, scene, update.option, (metres.shape[1], metres.shape[0]), _RAYS)
     nearby, seen = rays.around(np.where(rays.geom >= 0, rays.depth, np.inf)), rays.sample(metres)
     near, far = nearby.min(axis=(2, 3)), nearby.max(axis=(2, 3))
     comparable = rays.all_opaque() & (near > projection.near) & (far < projection.far / 2)

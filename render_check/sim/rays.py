@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -26,8 +27,7 @@ def cast_rays(
     stride = math.ceil(math.sqrt(width * height / most))
     density = int(math.sqrt(most / (width * height))) | 1  # odd, so that one ray is at the pixel's centre
     rows, columns = (np.mgrid[: height * density : stride, : width * density : stride] + 0.5) / density
-    focal = height / 2 / camera.half_height
-    local = np.stack([(columns - width / 2) / focal, (height / 2 - rows) / focal, -np.ones_like(rows)], axis=-1)
+    local = camera.directions(rows, columns, size)
     lengths = np.linalg.norm(local, axis=-1)
     directions = (local / lengths[..., None]).reshape(-1, 3) @ camera.rotation.T
     distance, geom = (a.reshape(rows.shape) for a in _cast(model, data, camera.position, directions, groups))
@@ -35,6 +35,16 @@ def cast_rays(
     has_material = model.geom_matid >= 0
     alpha[has_material] *= model.mat_rgba[model.geom_matid[has_material], 3]
     return Rays(distance / lengths, geom, (geom < 0) | (alpha[geom] >= 1), stride, density)
+
+
+def rays_of_scene(model: Any, data: Any, scene: Any, option: Any, size: Size, most: int) -> Rays:
+    """A geom that the scene does not hold, as a static one may be left out, counts as one that is seen through."""
+    import mujoco
+
+    groups, kind = np.array(option.geomgroup, np.uint8), int(mujoco.mjtObj.mjOBJ_GEOM)
+    rays = cast_rays(model, data, Camera.of_scene(scene, option), size, groups=groups, most=most)
+    drawn = [geom.objid for geom in scene.geoms[: scene.ngeom] if geom.objtype == kind and geom.rgba[3] >= 1]
+    return replace(rays, opaque=rays.opaque & np.isin(rays.geom, [-1, *drawn]))
 
 
 def _cast(model: Any, data: Any, origin: Array, directions: Array, groups: Array | None) -> tuple[Array, Array]:

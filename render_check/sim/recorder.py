@@ -14,9 +14,8 @@ import numpy as np
 
 from render_check.contexts.patching import Patches
 from render_check.frames.pixels import Array
-from render_check.sim.cameras import Camera
 from render_check.sim.depth import depth_in_metres
-from render_check.sim.rays import cast_rays
+from render_check.sim.rays import rays_of_scene
 from render_check.sim.state import State, restore_state, save_state
 
 # Rays only name the geoms at which a picture changed, so a coarse grid does.
@@ -63,7 +62,7 @@ class StateRecorder:
             self.states.append(save_state(posed))
             mujoco.mj_forward(m, posed)
             original(m, posed, opt, pert, cam, catmask, scn)
-            self._scene = m, posed, np.array(opt.geomgroup, np.uint8), scn
+            self._scene = m, posed, opt, scn
 
         return update_scene
 
@@ -73,10 +72,10 @@ class StateRecorder:
             shape = viewport.height, viewport.width
             if rgb is None or self._scene is None or rgb.size != 3 * shape[0] * shape[1]:
                 return
-            model, data, groups, scene = self._scene
+            model, data, option, scene = self._scene
             buffer = np.zeros(shape, np.float32)
             original(None, buffer, viewport, con)
-            rays = cast_rays(model, data, Camera.of_scene(scene), shape[::-1], groups=groups, most=_RAYS)
+            rays = rays_of_scene(model, data, scene, option, shape[::-1], _RAYS)
             # Bottom row first, like the read-back.
             geometry = Geometry(depth_in_metres(buffer, model, con), rays.geom[::-1], _geom_names(model))
             self._reads.append((rgb.reshape(*shape, 3).copy(), geometry))

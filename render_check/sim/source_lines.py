@@ -13,7 +13,7 @@ from render_check.findings import Site
 
 # What changes each thing: the names of attributes that are assigned to, and of functions that are called.
 STATE = r"qpos|mocap_pos|mocap_quat|mj_resetData\w*|mj_setState|set_state\w*|set_joint_qpos|set_mocap_\w+"
-MODEL = r"body_pos|body_quat|cam_pos|cam_quat|pos|quat"
+MODEL = r"body_pos|body_quat|cam_pos|cam_quat|geom_pos|geom_quat|site_pos|site_quat|pos|quat"
 STEP = r"mj_step\d?|step"
 NEW_DATA = r"MjData"
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)

@@ -7,6 +7,7 @@ from types import FrameType
 from typing import Iterator
 
 from render_check.contexts import sites
+from render_check.contexts.references import self_of
 
 
 def _stack() -> Iterator[FrameType]:
@@ -23,5 +24,5 @@ def is_thrown_away() -> bool:
 
 def is_in_env_constructor() -> bool:
     """Such a frame is usually thrown away too, but it may be kept as a goal image."""
-    made = (frame.f_locals.get("self") for frame in _stack() if frame.f_code.co_name == "__init__")
+    made = (self_of(frame) for frame in _stack() if frame.f_code.co_name == "__init__")
     return any(hasattr(type(each), "reset") and hasattr(type(each), "step") for each in made)

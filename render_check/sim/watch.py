@@ -27,10 +27,9 @@ from render_check.frames.pixels import Rgb
 from render_check.sim import explanations, occasional, redraw, trial_frames
 from render_check.sim.cameras import camera_names
 from render_check.sim.depth import Projection
-from render_check.sim.poses import Kinematics
-from render_check.sim.updates import SceneUpdate, pose_arrays, state_bytes
+from render_check.sim.pose_check import PoseCheck
+from render_check.sim.updates import MOST_SCENES, SceneUpdate, Turns, pose_arrays, state_bytes
 
-_MOST_SCENES = 64
 # The occasional checks run on this many frames of a renderer, and after that on every so many.
 _FIRST_FRAMES, _INTERVAL = 4, 256
 # Assets are sampled more often, and checked whole once in as many frames as they have of these bytes.
@@ -45,10 +44,11 @@ _CAMERA = 7
 class _Renderer:
     """What the watch keeps for one MjrContext, and frees with it."""
 
-    def __init__(self, model: Any) -> None:
-        self.kinematics = Kinematics(model)
-        self.asset_arrays = occasional.asset_arrays(model)
-        self.asset_interval = max(_INTERVAL, sum(each.nbytes for each in self.asset_arrays) // _ASSET_BYTES_A_FRAME)
+    def __init__(self, model: Any, record: MjrContextRecord) -> None:
+        self.model = weakref.ref(model)
+        self.poses = PoseCheck(record.offsets if record.model is self.model else b"")
+        asset_bytes = sum(each.nbytes for each in occasional.asset_arrays(model))
+        self.asset_interval = max(_INTERVAL, asset_bytes // _ASSET_BYTES_A_FRAME)
         self.asset_sample: list[bytes] = []
         self.frames = self.depth_reads = self.suspicions = self.wait = 0
         self.time = 0.0
@@ -60,23 +60,23 @@ class StateWatch:
         # Otherwise only the rendering that a guard observes is checked.
         self.everywhere = False
         self._updates: dict[int, SceneUpdate] = {}
-        self._latest: SceneUpdate | None = None
+        self._turns = Turns()
         self._missing_camera: tuple[weakref.ref[Any], str, Site | None] | None = None
         self._stepped_by_another_thread: weakref.ref[Any] | None = None
         self._orthographic = threading.local()
 
     def scene_updated(self, model: Any, data: Any, option: Any, camera: Any, categories: int, scene: Any) -> None:
-        update, latest = SceneUpdate(model, data, option, camera, categories, scene), self._latest
-        if latest is not None and latest.data is update.data:
-            update.state_before = latest.state
-        if len(self._updates) >= _MOST_SCENES:
+        update = SceneUpdate(model, data, option, camera, categories, scene)
+        self._turns.updated(scene, update)
+        if len(self._updates) >= MOST_SCENES:
             self._updates = {key: each for key, each in list(self._updates.items()) if each.scene() is not None}
-        self._latest = self._updates[id(scene)] = update
+        self._updates[id(scene)] = update
 
     def rendered(
         self, record: MjrContextRecord, viewport: Any, scene: Any, draw: Draw, observer: Observer | None
     ) -> None:
         record.scene_update = None
+        self._turns.drawn(scene)
         if observer is None and not self.everywhere:
             return
         try:
@@ -89,8 +89,8 @@ class StateWatch:
             if model is None or data is None or update.is_composed or viewport.width * viewport.height < 4:
                 return
             renderer = record.state_checks
-            if renderer is None or renderer.kinematics.model is not model:
-                renderer = record.state_checks = _Renderer(model)
+            if renderer is None or renderer.model is not update.model:
+                renderer = record.state_checks = _Renderer(model, record)
             if self._check_state(renderer, update, model, data, scene, (record, viewport, draw), observer):
                 self._state.journal.count("state")
                 if observer:
@@ -111,18 +111,18 @@ class StateWatch:
     ) -> bool:
         """Returns whether the frame was checked."""
         state, stale = state_bytes(data), None
+        if update.is_of_another_moment(data, state):
+            return False
         if update.state == state:
             if update.is_checked:
                 return True
             if not math.isfinite(data.qpos.sum()):
                 self._report(explanations.state_not_finite(model, data))
                 return True
-            stale = renderer.kinematics.stale(data, update.poses)
+            stale = renderer.poses.stale(model, data, update)
             if stale is None:
                 update.is_checked, renderer.suspicions, renderer.wait = True, 0, 0
                 return True
-        elif state == update.state_before:
-            return False  # another state was put in for this update, as for a goal image, and has been taken out again
         if trial_frames.is_thrown_away():
             return False
         if renderer.wait or self._stepped_by_another_thread is update.data:
@@ -175,7 +175,7 @@ class StateWatch:
         if frame > _SAMPLE_FIRST and frame % _SAMPLE_INTERVAL and not was_reset:
             return
         model, found = update.model(), []
-        sample, renderer.asset_sample = renderer.asset_sample, occasional.asset_sample(renderer.asset_arrays)
+        sample, renderer.asset_sample = renderer.asset_sample, occasional.asset_sample(model)
         is_due = (
             frame // _SAMPLE_INTERVAL % (renderer.asset_interval // _SAMPLE_INTERVAL) == 0 and frame > _SAMPLE_FIRST
         )
@@ -235,7 +235,6 @@ class StateWatch:
         patches.apply({name: self._state.own_work(f"the state watch on {name}")(hook) for name, hook in hooks.items()})
 
     def _name_to_id(self, original: Callable[..., int]) -> Callable[..., int]:
-        @functools.wraps(original)
         def name_to_id(*args: Any, **kwargs: Any) -> int:
             index = original(*args, **kwargs)
             if index < 0:
@@ -253,7 +252,6 @@ class StateWatch:
                 self._missing_camera = weakref.ref(m), name, sites.to_site("looked up here", trace)
 
     def _add_geoms(self, original: Callable[..., None]) -> Callable[..., None]:
-        @functools.wraps(original)
         def add_geoms(*args: Any, **kwargs: Any) -> None:
             original(*args, **kwargs)
             given = (*args, *kwargs.values())
@@ -266,7 +264,6 @@ class StateWatch:
         """The libraries turn depth into metres after the read-back, so only their result shows a wrong formula."""
         pending = self._orthographic
 
-        @functools.wraps(original)
         def render(*args: Any, **kwargs: Any) -> Any:
             pending.depth = None
             result = original(*args, **kwargs)

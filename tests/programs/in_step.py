@@ -1,12 +1,16 @@
 """A job that takes one turn for each line of its input, and then prints the pid of the worker that may leak.
 
-Usage: in_step.py fork|ray leak|clean
+Usage: in_step.py fork|limited|ray leak|clean
 """
 
+import contextlib
 import multiprocessing
 import os
+import resource
 import sys
 from concurrent.futures import ProcessPoolExecutor
+
+import psutil
 
 KEPT = []
 
@@ -20,6 +24,16 @@ def fork_job(size):
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
         for _ in sys.stdin:
             print("worker", pool.submit(keep, size).result(), flush=True)
+
+
+def limited_job(size):
+    """It can have 28 turns' worth of memory, and goes on when there is no more."""
+    limit = psutil.Process().memory_info().vms + 28 * size
+    resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+    for _ in sys.stdin:
+        with contextlib.suppress(MemoryError):
+            keep(size)
+        print("worker", os.getpid(), flush=True)
 
 
 def ray_job(size):
@@ -41,4 +55,4 @@ def ray_job(size):
 
 
 if __name__ == "__main__":
-    {"fork": fork_job, "ray": ray_job}[sys.argv[1]](4_000_000 * (sys.argv[2] == "leak"))
+    {"fork": fork_job, "limited": limited_job, "ray": ray_job}[sys.argv[1]](4_000_000 * (sys.argv[2] == "leak"))

@@ -70,6 +70,23 @@ def camera_moved_in_model(rig, mended):
 
 
 @case(MISTAKES)
+def geom_moved_in_model(rig, mended):
+    rig.step(25)
+    rig.model.geom_pos[2, 0] -= 0.7  # changed
+    if mended:
+        rig.forward()
+    keep(rig, rig.frame())
+
+
+@case(MISTAKES)
+def site_moved_in_model(rig, mended):
+    rig.model.site_pos[0, 0] += 0.5  # changed
+    if mended:
+        rig.forward()
+    keep(rig, rig.frame())
+
+
+@case(MISTAKES)
 def never_computed(rig, mended):
     mujoco.mj_resetData(rig.model, rig.data)  # changed
     if mended:
@@ -183,6 +200,40 @@ def change_out_of_view(rig):
     rig.data.qpos[1:4] = 0, -9, 0.5
     rig.forward()
     rig.data.qpos[1] = 1
+    keep(rig, rig.frame())
+
+
+def copy_after_each_step(rig, names):
+    """Into the rig's own MjData, from one that is never drawn."""
+    source = mujoco.MjData(rig.model)
+    source.qvel[:] = 25, 1, 1, -6, 30, 0, 0
+    mujoco.mj_step(rig.model, source)
+    for _ in range(12):
+        mujoco.mj_step(rig.model, source)
+        for name in ("qpos", "geom_xpos", "geom_xmat", *names):
+            getattr(rig.data, name)[:] = getattr(source, name)
+        keep(rig, rig.frame())
+
+
+@case(DELIBERATE, integrators=("Euler", "RK4"))
+def poses_copied_without_the_speeds(rig):
+    copy_after_each_step(rig, ("xpos", "xquat", "xmat", "site_xpos", "cam_xpos", "cam_xmat", "light_xpos"))
+
+
+@case(DELIBERATE)
+def geoms_copied_without_the_speeds(rig):
+    copy_after_each_step(rig, ())
+
+
+@case(DELIBERATE)
+def all_of_the_kinematics_copied_without_the_speeds(rig):
+    copy_after_each_step(rig, ("xpos", "xquat", "xmat", "xipos", "ximat", "xanchor", "xaxis"))
+
+
+@case(DELIBERATE)
+def geom_moved_in_the_model_and_by_hand(rig):
+    rig.model.geom_pos[2, 0] -= 0.7
+    rig.data.geom_xpos[2, 2] += 0.4
     keep(rig, rig.frame())
 
 

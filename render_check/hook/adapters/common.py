@@ -46,13 +46,3 @@ def envs_to_reset(options: Any, count: int) -> Any:
     if options.get("env_idx") is not None:
         return np.isin(np.arange(count), on_host(options["env_idx"]))
     return True if options.get("reset_mask") is None else options["reset_mask"]
-
-
-class Restorable:
-    """For wrappers that forward attributes: unpickling must not ask the env, which is not there yet, for this."""
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self)

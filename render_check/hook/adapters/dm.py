@@ -4,6 +4,7 @@ from typing import Any
 
 import dm_env
 
+from render_check.contexts.references import entry_point
 from render_check.hook.adapters.plain import GuardedCalls, start_guard
 
 
@@ -24,5 +25,6 @@ class GuardedEnvironment(GuardedCalls, dm_env.Environment):  # type: ignore[misc
     def discount_spec(self) -> Any:
         return self.env.discount_spec()
 
+    @entry_point
     def close(self) -> Any:
         return self.render_guard.closing(self.env.close)

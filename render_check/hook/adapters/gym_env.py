@@ -4,6 +4,7 @@ from typing import Any
 
 import gymnasium
 
+from render_check.contexts.references import entry_point
 from render_check.envs.families.gym_envs import renders_arrays
 from render_check.envs.inside import ends_only_at_reset
 from render_check.hook.adapters.common import envs_to_reset, flagged
@@ -14,8 +15,6 @@ from render_check.hook.options import GuardOptions
 
 
 class GuardedEnv(StandIn, gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
-    _goes_on = False
-
     def __init__(self, env: Any, **options: Any) -> None:
         gymnasium.utils.RecordConstructorArgs.__init__(self, _disable_deepcopy=True, **options)
         gymnasium.Wrapper.__init__(self, env)
@@ -26,6 +25,7 @@ class GuardedEnv(StandIn, gymnasium.Wrapper, gymnasium.utils.RecordConstructorAr
             GuardOptions(**options), env, batch_axes=int(self._batched), renders=renders_arrays(env)
         )
 
+    @entry_point
     def reset(self, **kwargs: Any) -> Any:
         guard = self.render_guard
         envs = envs_to_reset(kwargs.get("options"), self._count) if self._batched else True
@@ -34,6 +34,7 @@ class GuardedEnv(StandIn, gymnasium.Wrapper, gymnasium.utils.RecordConstructorAr
         guard.inspect(observation)
         return observation, flagged(guard, info)
 
+    @entry_point
     def step(self, action: Any) -> Any:
         guard = self.render_guard
         guard.count_step()
@@ -42,6 +43,7 @@ class GuardedEnv(StandIn, gymnasium.Wrapper, gymnasium.utils.RecordConstructorAr
         guard.inspect_step(observation, endings, lambda: self._batched or bool(final_observations(info)), info)
         return observation, reward, terminated, truncated, flagged(guard, info)
 
+    @entry_point
     def render(self) -> Any:
         guard = self.render_guard
         frames: Any = guard.watch(self.env.render)
@@ -50,5 +52,6 @@ class GuardedEnv(StandIn, gymnasium.Wrapper, gymnasium.utils.RecordConstructorAr
             guard.inspect(frame, "render()", batch_axes=0)
         return frames
 
+    @entry_point
     def close(self) -> Any:
         return self.render_guard.closing(self.env.close)

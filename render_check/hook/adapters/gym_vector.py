@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium import vector
 
+from render_check.contexts.references import entry_point
 from render_check.envs.families.gym_envs import renders_arrays
 from render_check.hook.adapters.common import envs_to_reset, flagged_for_each
 from render_check.hook.adapters.stand_in import StandIn
@@ -20,12 +21,15 @@ class GuardedVectorEnv(StandIn, _Wrapper):  # type: ignore[misc]
         _Wrapper.__init__(self, env)
         self.render_guard = Guard(GuardOptions(**options), env, batch_axes=1, renders=renders_arrays(env))
 
+    @entry_point
     def reset(self, **kwargs: Any) -> Any:
         return self._reset(self.env.reset, **kwargs)
 
+    @entry_point
     def step(self, actions: Any) -> Any:
         return self._step(self.env.step, actions)
 
+    @entry_point
     def render(self) -> Any:
         frames = self.render_guard.watch(self.env.render)
         alike = isinstance(frames, tuple) and len({getattr(frame, "shape", None) for frame in frames} - {None}) == 1
@@ -35,12 +39,15 @@ class GuardedVectorEnv(StandIn, _Wrapper):  # type: ignore[misc]
 
     if not hasattr(vector, "VectorWrapper"):  # 0.29's wrappers go through these
 
+        @entry_point
         def reset_wait(self, **kwargs: Any) -> Any:
             return self._reset(self.env.reset_wait, **kwargs)
 
+        @entry_point
         def step_wait(self, **kwargs: Any) -> Any:
             return self._step(self.env.step_wait, **kwargs)
 
+    @entry_point
     def close(self, **kwargs: Any) -> Any:
         return self.render_guard.closing(self.env.close, **kwargs)
 

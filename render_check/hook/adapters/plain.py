@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import copy
 import functools
-from typing import Any, Callable
+from typing import Any, Callable, cast
 
+from render_check.contexts.references import entry_point
+from render_check.contexts.replacement import Replacement
 from render_check.envs import inside
 from render_check.envs.attributes import attribute, has
 from render_check.envs.families import family_of
@@ -13,10 +14,11 @@ from render_check.envs.families.other_envs import is_told_mode
 from render_check.envs.results import Moment, is_info, read_reset, read_step
 from render_check.findings import check_failed
 from render_check.hook.adapters.common import envs_named, flagged_for_each
-from render_check.hook.adapters.stand_in import StandIn, call, original_of
+from render_check.hook.adapters.stand_in import StandIn, call, original_of, with_attributes
 from render_check.hook.core import Guard
 from render_check.hook.final_observations import final_observations
 from render_check.hook.options import GuardOptions
+from render_check.hook.pickling import where_installed
 
 # Python looks these up on the class, and an env that lacks one must not seem to have it.
 _SPECIAL_METHODS = ("__len__", "__iter__", "__getitem__", "__call__", "__bool__", "__enter__", "__exit__", "__str__")
@@ -30,7 +32,9 @@ class _Episodes:
         self._had_ended = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Episodes, (self.env, self._guard, self._count)  # without the family, which cannot be pickled
+        return where_installed(
+            _Episodes, self.env, self._guard, self._count
+        )  # without the family, which cannot be pickled
 
     @functools.cached_property
     def _family(self) -> Any:
@@ -88,16 +92,19 @@ class GuardedCalls(StandIn):
         value = super().__getattr__(name)
         # Not methods of ours, since some envs have none and callers ask.
         if name == "close":
-            return functools.partial(self.render_guard.closing, original_of(self).close)
+            close = original_of(self).close
+            return Replacement.of(close, functools.partial(self.render_guard.closing, close), self, name)
         if name in ("reset_wait", "step_wait"):
             way, method = getattr(self._guard_episodes, name.partition("_")[0]), getattr(original_of(self), name)
-            return lambda *args, **kwargs: way(method, args, kwargs)
+            return Replacement.of(method, lambda *args, **kwargs: way(method, args, kwargs), self, name)
         return value
 
+    @entry_point
     def reset(self, *args: Any, **kwargs: Any) -> Any:
         episodes = self._guard_episodes
         return episodes.reset(episodes.env.reset, args, kwargs)
 
+    @entry_point
     def step(self, *args: Any, **kwargs: Any) -> Any:
         episodes = self._guard_episodes
         return episodes.step(episodes.env.step, args, kwargs)
@@ -116,17 +123,14 @@ class PlainGuardedEnv(GuardedCalls):
     def __repr__(self) -> str:
         return f"guard({original_of(self)!r})"
 
-    def __copy__(self) -> PlainGuardedEnv:
-        return guarded_env(copy.copy(original_of(self)), **vars(self.render_guard.options))
-
     def __reduce_ex__(self, _protocol: Any) -> tuple[Any, ...]:
-        return _empty_wrapper, (tuple(name for name in _SPECIAL_METHODS if name in vars(type(self))),), vars(self)
+        special = tuple(name for name in _SPECIAL_METHODS if name in vars(type(self)))
+        return where_installed(_wrapper, special, vars(self), otherwise=original_of(self))
 
 
 def guarded_env(env: Any, **options: Any) -> PlainGuardedEnv:
     defined = {name for kind in type(env).__mro__ for name in vars(kind)}
-    wrapper = _empty_wrapper(tuple(name for name in _SPECIAL_METHODS if name in defined))
-    vars(wrapper)["_guarded"] = env
+    wrapper = _wrapper(tuple(name for name in _SPECIAL_METHODS if name in defined), {"_guarded": env})
     start_guard(wrapper, options, renders=_may_render(attribute(env, "unwrapped", env)))
     return wrapper
 
@@ -136,8 +140,8 @@ def _may_render(env: Any) -> bool:
     return has(env, "render") and (attribute(env, "render_mode", "") is not None or is_told_mode(env))
 
 
-def _empty_wrapper(special: tuple[str, ...]) -> PlainGuardedEnv:
-    return object.__new__(_wrapper_class(special))
+def _wrapper(special: tuple[str, ...], attributes: dict[str, Any]) -> PlainGuardedEnv:
+    return cast(PlainGuardedEnv, with_attributes(_wrapper_class(special), attributes))
 
 
 @functools.lru_cache(maxsize=None)
@@ -145,6 +149,6 @@ def _wrapper_class(special: tuple[str, ...]) -> type[PlainGuardedEnv]:
     def forwarded(name: str) -> Callable[..., Any]:
         if name in ("__len__", "__bool__", "__str__"):
             return lambda self: getattr(original_of(self), name)()
-        return lambda self, *args, **kwargs: call(self, name, *args, **kwargs)
+        return entry_point(lambda self, *args, **kwargs: call(self, name, *args, **kwargs))
 
     return type("PlainGuardedEnv", (PlainGuardedEnv,), {name: forwarded(name) for name in special})

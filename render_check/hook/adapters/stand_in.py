@@ -5,12 +5,17 @@ Its helpers are not methods, because each name that it has hides the env's attri
 
 from __future__ import annotations
 
+import copy
 import functools
+import importlib
 import inspect
 from typing import Any
 
+from render_check.contexts.replacement import Replacement
 from render_check.hook.core import Guard
+from render_check.hook.guard import guard
 from render_check.hook.methods import call_method
+from render_check.hook.pickling import where_installed
 
 
 class StandIn:
@@ -26,7 +31,7 @@ class StandIn:
         if name.startswith("__") or "render_guard" not in vars(self):
             raise AttributeError(name)
         value = getattr(original_of(self), name)
-        return functools.update_wrapper(functools.partial(call, self, name), value) if _is_method(value) else value
+        return Replacement.of(value, functools.partial(call, self, name), self, name) if _is_method(value) else value
 
     def __setattr__(self, name: str, value: Any) -> None:
         if _is_own(self, name):
@@ -44,10 +49,22 @@ class StandIn:
         return sorted({*dir(original_of(self)), *dir(type(self)), "render_guard"})
 
     def __reduce_ex__(self, _protocol: Any) -> tuple[Any, ...]:
-        return object.__new__, (type(self),), vars(self)
+        kind = type(self)
+        return where_installed(_restore, kind.__module__, kind.__name__, vars(self), otherwise=original_of(self))
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+    def __copy__(self) -> Any:
+        return guard(copy.copy(original_of(self)), **vars(self.render_guard.options))
+
+
+def _restore(module: str, name: str, attributes: dict[str, Any]) -> Any:
+    return with_attributes(getattr(importlib.import_module(module), name), attributes)
+
+
+def with_attributes(kind: type, attributes: dict[str, Any]) -> Any:
+    """It takes that very dict, which is still being filled if the env refers back to its wrapper."""
+    wrapper: Any = object.__new__(kind)
+    object.__setattr__(wrapper, "__dict__", attributes)
+    return wrapper
 
 
 def original_of(wrapper: StandIn) -> Any:

@@ -1,5 +1,7 @@
 """TorchRL, where the proper wrapper is a transform: it survives being wrapped in further TransformedEnvs."""
 
+from __future__ import annotations
+
 import inspect
 from typing import Any
 
@@ -7,15 +9,21 @@ import torch
 from torchrl import data
 from torchrl.envs import Transform, TransformedEnv
 
+from render_check.contexts.references import entry_point
 from render_check.hook.adapters.common import FLAG, is_bad
 from render_check.hook.core import Guard
 from render_check.hook.options import GuardOptions
+from render_check.hook.pickling import where_installed
 
 
 class GuardTransform(Transform):  # type: ignore[misc]
     def __init__(self, guard: Guard) -> None:
         super().__init__()
         self.render_guard = guard
+
+    def __reduce_ex__(self, _protocol: Any) -> tuple[Any, ...]:
+        state = self.__getstate__() if hasattr(self, "__getstate__") else vars(self)
+        return (*where_installed(_blank_transform, otherwise=Transform()), state)
 
     # These two run just before the env does, and the next two just after. TorchRL 0.7 and earlier lack the second.
     def _inv_call(self, tensordict: Any) -> Any:
@@ -26,21 +34,22 @@ class GuardTransform(Transform):  # type: ignore[misc]
         self.render_guard.begin()
         return tensordict
 
+    @entry_point
     def _step(self, tensordict: Any, next_tensordict: Any) -> Any:
         self.render_guard.count_step()
         return self._inspect(next_tensordict)
 
+    @entry_point
     def _reset(self, tensordict: Any, tensordict_reset: Any) -> Any:
         # In a partial reset the other envs' observations are zeros, which the caller fills in afterwards.
         mask = None if tensordict is None else tensordict.get("_reset", None)
         self.render_guard.begin_episode(True if mask is None else mask)
-        if mask is not None and not bool(mask.all()):
-            self.render_guard.inspect(None, "reset()")
-            return self._flagged(tensordict_reset)
-        return self._inspect(tensordict_reset)
+        if mask is None or bool(mask.all()):
+            return self._inspect(tensordict_reset)
+        return self._inspect(tensordict_reset, mask.reshape(*tensordict.batch_size, -1).any(-1))
 
-    def _inspect(self, tensordict: Any) -> Any:
-        self.render_guard.inspect(tensordict)
+    def _inspect(self, tensordict: Any, only: Any = None) -> Any:
+        self.render_guard.inspect(tensordict, only=only)
         return self._flagged(tensordict)
 
     def _flagged(self, tensordict: Any) -> Any:
@@ -55,6 +64,10 @@ class GuardTransform(Transform):  # type: ignore[misc]
             categorical = getattr(data, "Categorical", None) or data.DiscreteTensorSpec
             spec[FLAG] = categorical(2, shape=(*spec.shape, 1), dtype=torch.bool, device=spec.device)
         return spec
+
+
+def _blank_transform() -> Any:
+    return GuardTransform.__new__(GuardTransform)
 
 
 def guarded_env(env: Any, **options: Any) -> Any:
