@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from render_check.contexts.protection import Protection, protect
     from render_check.findings import Finding, InputError, RenderFault, RenderWarning, Site
-    from render_check.frames.checker import FrameChecker
     from render_check.frames.judge import Comparison, compare
     from render_check.hook.guard import guard
     from render_check.scanning.results import ScanResult
     from render_check.scanning.run import scan
+    from render_check.streams.checker import FrameChecker
 
 __version__ = "0.1.0"
 __all__ = [
@@ -35,7 +35,7 @@ __all__ = [
 _HOMES = {
     "Comparison": "frames.judge",
     "Finding": "findings",
-    "FrameChecker": "frames.checker",
+    "FrameChecker": "streams.checker",
     "InputError": "findings",
     "Protection": "contexts.protection",
     "RenderFault": "findings",

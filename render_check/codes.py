@@ -126,6 +126,14 @@ CODES: dict[str, tuple[str, str]] = {
     ),
     "reshaped": ("An observed image was reshaped in place of transposed", "Use transpose or permute."),
     "depth-converted-twice": ("Depth that was in metres already was converted again", "Take out the conversion."),
+    "wrong-env": (
+        "An env of a batch was given another env's image",
+        "Look for a wrapper that orders the images in another way than the envs.",
+    ),
+    "not-the-render": (
+        "An observed image was traced to its render, and no longer fits any",
+        "Look for a wrapper or a cache that treats later frames unlike the first ones.",
+    ),
     "convention-changed": (
         "An observed image's orientation, channel order or scale changed in mid-run",
         "Treat every frame alike, in reset() as in step().",

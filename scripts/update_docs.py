@@ -9,13 +9,10 @@ from pathlib import Path
 from typing import Sequence
 
 from render_check.codes import CODES
-from render_check.policy import CASES
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
-OUTCOMES = {"error": "Raises", "warning": "Warns", "ignore": "Passes"}
 TABLES: dict[str, Sequence[Sequence[str]]] = {
     "codes": [("Code", "Meaning"), *((f"`{code}`", meaning) for code, (meaning, _) in CODES.items())],
-    "policy": [("Case", "The guard"), *((case.when, OUTCOMES[case.outcome]) for case in CASES)],
 }
 
 

@@ -23,6 +23,8 @@ RAY_ON_LOOPBACK.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=os.urandom(32).hex(
 NO_SHADER_CACHE = {"MESA_SHADER_CACHE_DISABLE": "true"}
 # A scan keeps its progress there. And the AV1 encoder of the tests' videos would print a page for each.
 os.environ.update(XDG_CACHE_HOME=os.path.join(tempfile.gettempdir(), f"render-check-tests-{os.getuid()}"), SVT_LOG="1")
+# Tests run side by side, and the threads that BLAS and PyTorch start spin while they wait for a core.
+os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
 
 
 def clean_environment(**extra):

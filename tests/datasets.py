@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import struct
 
 import av
@@ -32,6 +33,8 @@ def write_video(path, frames, codec="libsvtav1"):
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), "rgb24")))
         container.mux(stream.encode())
+    # For root, the AV1 encoder makes its caller a real-time process, which would starve every other test.
+    os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
     return path
 
 

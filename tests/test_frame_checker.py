@@ -185,3 +185,31 @@ def test_a_batch_on_a_gpu_gets_numpys_verdicts_and_is_not_copied(envs, spelling)
 def test_what_is_no_image_is_refused(bad):
     with pytest.raises(InputError):
         bad()
+
+
+@pytest.mark.parametrize("top", range(3, 420, 47))
+def test_no_lasting_band_of_noise_lies_between_the_sampled_rows(top):
+    def large(frame):
+        return frame.repeat(4, 0).repeat(4, 1)
+
+    checker, found = started(large), []
+    for step in range(8, 22):
+        frame = large(moving(step))
+        frame[top : top + 8] = np.random.default_rng(step).integers(0, 256, (8, 640, 3))
+        found += checker.check(frame)
+    assert {each.code for each in found} == {"noise"}
+
+
+@pytest.mark.parametrize("name", ["HWC", "CHW", "unit floats", "grey"])
+def test_a_freeze_takes_six_equal_frames_in_every_layout(name):
+    checker = FrameChecker()
+    found = [checker.check(SPELLINGS[name](moving(min(step, 30))), np.array([step])) for step in range(40)]
+    assert [bool(each) for each in found].index(True) == 30 + 5
+
+
+def test_the_description_prints_what_the_stream_was_taken_for():
+    checker = FrameChecker()
+    assert checker.description is None
+    checker.check(SPELLINGS["channel stack"](PICTURE))
+    assert "9x120x160 uint8 as CHW" in str(checker.description)
+    assert "a stack of 3 with the newest last" in str(checker.description)

@@ -122,14 +122,14 @@ def test_a_renderer_that_does_not_repeat_is_suspected():
 @pytest.mark.parametrize(
     "victim",
     [
-        "hook.canary:copy_scene",
-        "hook.canary:np.array_equal",
-        "hook.observer:Canary",
+        "observations.canary:copy_scene",
+        "observations.canary:nearly_equal",
+        "observations.observer:Canary",
         "contexts.sentinel:mark",
         "contexts.sentinel:unwritten_ends",
         "contexts.state:model_assets",
         "contexts.monitor:adopt_existing",
-        "frames.part:measure_stats",
+        "streams.stream:measure",
     ],
 )
 def test_a_failure_in_any_check_is_told_once_and_changes_no_frame(victim):

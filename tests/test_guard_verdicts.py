@@ -191,3 +191,14 @@ def test_an_observation_that_cannot_be_walked_is_returned_all_the_same():
     with pytest.warns(RenderWarning, match="check-failed"):
         assert isinstance(play(env)[-1][0], Sealed)
     assert env.render_guard.counters["frames"] == 0
+
+
+def test_a_batch_that_is_a_plain_env_has_a_flag_for_each_env():
+    class Batch(Episodes):
+        num_envs = 4
+
+        def observe(self):
+            return np.stack([moving(self.count + env) * (env != 2 or self.count < 9) for env in range(4)])
+
+    env = guard(Batch(99), on_fault="flag", evidence_dir=None)
+    assert play(env)[-1][4]["render_fault"].tolist() == [False, False, True, False]

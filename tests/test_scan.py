@@ -224,3 +224,23 @@ def test_depth_under_a_plain_name_is_not_taken_for_a_flat_picture(recorded, tmp_
     np.savez(tmp_path / "run.npz", image=front, frames=0.99 + front.mean(-1, keepdims=True) / 1e5)
     result = scan(tmp_path)
     assert result.findings == [] and "frames, as only colour images are scanned" in result.datasets[0].not_checked
+
+
+def test_the_depth_of_rgbd_is_listed_as_not_checked_and_alpha_is_not(recorded, tmp_path):
+    colour = recorded["front"][0]
+    pictures = {"rgbd": colour[..., :1] // 2 + 9, "rgba": np.full_like(colour[..., :1], 255)}
+    np.savez(tmp_path / "run.npz", **{key: np.concatenate([colour, each], -1) for key, each in pictures.items()})
+    said = str(scan(tmp_path / "run.npz").datasets[0])
+    assert "the fourth channel of rgbd" in said and "channel of rgba" not in said
+
+
+def test_two_cameras_in_one_array_that_open_black_are_not_taken_for_a_stack(recorded, tmp_path):
+    both = np.concatenate([recorded[key][0] for key in CAMERAS], -1)
+    both[:6] = both[14:17, ..., :3] = 0
+    front = recorded["front"][0]
+    stack = np.concatenate([front[[0] * 9 + [*range(15)]], front[[0] * 8 + [*range(16)]]], -1)
+    np.savez(tmp_path / "run.npz", pixels=both)
+    np.savez(tmp_path / "stack.npz", pixels=stack)
+    found = scan(tmp_path / "run.npz").findings
+    assert ("pixels[0]", "black", 14, 16) in [(each.key, each.code, each.first, each.last) for each in found]
+    assert scan(tmp_path / "stack.npz").findings == []

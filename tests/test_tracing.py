@@ -12,6 +12,9 @@ WARNED = {
     "lags_later": ("lagging", "1 call(s) ago"),
     "sky_only": ("flat", "only the background"),
     "drawn_before_step": ("lagging", "before this step's physics"),
+    "drawn_before_a_replayed_state": ("lagging", "before this step's physics"),
+    "resized_upside_down": ("flipped", "upside down"),
+    "quarter_turn": ("flipped", "turned by a quarter"),
     "drawn_before_reset": ("previous-episode", "before the reset"),
     "stack_never_cleared": ("previous-episode", "not cleared"),
     "upside_down": ("flipped", "upside down"),
@@ -28,8 +31,11 @@ WARNED = {
 }
 TRACED = ["sound", "channels_first", "normalised", "grey", "depth", "stack", "channel_stack"]
 TRACED += ["mirrored_at_random", "one_buffer_dropped"]
-OTHERS = ["cropped", "shifted", "out_of_view", "flips_later", "bgr_later", "no_forward", "cast_to_zero"]
+OTHERS = ["shifted", "out_of_view", "flips_later", "bgr_later", "no_forward", "cast_to_zero"]
 OTHERS += ["previous_by_name", "looks_at_the_sky", "black_later", "slow_stack", "slow_brighter_of_two"]
+OTHERS += ["other_scene_later", "far_behind_later", "resized_other_scene_later", "jittered_now_and_then"]
+OTHERS += ["late_once_then_white", "late_once_then_frozen"]
+RESIZED = {"cropped": "cropped, to 56x56", "resized": "to 40x48", "padded": "padded, to 80x64"}
 in_one_process = pytest.mark.xdist_group("tracing")
 
 
@@ -40,7 +46,7 @@ def guarded():
         import json, warnings
         import pixel_envs, render_check
         results = {{}}
-        for mode in {[*WARNED, *TRACED, *OTHERS]}:
+        for mode in {[*WARNED, *TRACED, *RESIZED, *OTHERS]}:
             faults = []
             env = render_check.guard(pixel_envs.Swing(mode), on_fault=faults.append, evidence_dir=None)
             with warnings.catch_warnings(record=True) as caught:
@@ -77,9 +83,57 @@ def test_ordinary_conversions_are_traced_and_quiet(guarded, mode):
 
 
 @in_one_process
-@pytest.mark.parametrize("mode", ["cropped", "shifted"])
-def test_an_image_that_cannot_be_traced_is_no_fault_and_says_so(guarded, mode):
+@pytest.mark.parametrize(("mode", "way"), RESIZED.items())
+def test_a_crop_a_resize_and_padding_are_traced_once_their_way_has_been_tried(guarded, mode, way):
     result = guarded[mode]
+    assert result["warnings"] == result["faults"] == []
+    assert (result["traced"], result["traced_frames"]) == (way, 28)
+
+
+@in_one_process
+@pytest.mark.parametrize("mode", ["other_scene_later", "far_behind_later", "resized_other_scene_later"])
+def test_a_stream_that_stops_fitting_its_render_is_told_and_no_longer_verified(guarded, mode):
+    assert any("[not-the-render]" in each for each in guarded[mode]["warnings"])
+    assert guarded[mode]["last_verified_step"] == 18
+
+
+@in_one_process
+@pytest.mark.parametrize(("mode", "code"), [("late_once_then_white", "white"), ("late_once_then_frozen", "stale")])
+def test_one_late_frame_does_not_silence_later_faults(guarded, mode, code):
+    said = " ".join(guarded[mode]["warnings"])
+    assert "[lagging]" in said and (f"[{code}]" in said or code == "stale")
+    assert guarded[mode]["last_verified_step"] == 18
+
+
+def test_images_that_are_exchanged_between_the_envs_of_a_batch_are_an_error():
+    run_python("""
+        import gymnasium, numpy as np, pixel_envs, render_check
+        class Exchanges(gymnasium.vector.VectorWrapper):
+            order = [0, 1, 2]
+            def step(self, actions):
+                observation, *rest = self.env.step(actions)
+                return {"front_image": observation["front_image"][self.order]}, *rest
+        faults, inner = [], Exchanges(gymnasium.vector.SyncVectorEnv([pixel_envs.Swing] * 3))
+        envs = render_check.guard(inner, on_fault=faults.append, evidence_dir=None)
+        envs.reset(seed=0)
+        for step in range(6):
+            assert not faults
+            inner.order = [0, 1, 2] if step < 5 else [0, 2, 1]
+            envs.step(np.ones((3, 1)))
+        assert [(each.code, each.index) for each in faults[0].findings] == [("wrong-env", 1), ("wrong-env", 2)]
+        assert "env 2 has rendered" in str(faults[0])
+    """)
+
+
+@in_one_process
+@pytest.mark.parametrize("mode", ["shifted", "jittered_now_and_then"])
+def test_an_image_that_is_augmented_at_random_is_no_fault(guarded, mode):
+    assert guarded[mode]["warnings"] == guarded[mode]["faults"] == []
+
+
+@in_one_process
+def test_an_image_that_cannot_be_traced_says_so(guarded):
+    result = guarded["shifted"]
     assert result["warnings"] == result["faults"] == []
     assert (result["traced"], result["traced_frames"], result["state_checks"]) == ("not traced", 0, 30)
 

@@ -13,12 +13,13 @@ from render_check.datasets.decoding import check_size, decode_pictures, is_encod
 from render_check.datasets.format import MOST_FRAMES, Camera, Chunk, Episode, Unreadable
 from render_check.frames.finder import looks_like_image
 from render_check.frames.kinds import guess_kind, kind_from_name
-from render_check.frames.layout import Axes, guess_axes
+from render_check.frames.layout import Axes, guess_axes, is_alpha
 from render_check.frames.pixels import Array
-from render_check.frames.roles import role_of
+from render_check.streams.roles import role_of
 
 _READ_BYTES, _MOST_READ_BYTES = 8_000_000, 128_000_000
 _MOST_STATE_VALUES = 20_000_000
+_ROWS_AT_A_LOOK = 4
 # Best first. The robot's own joints move what every camera sees, which an object's need not.
 _STATE_KEYS = (r".*(qpos|joint_pos|joint_positions?|joint_states)", r".*(proprio|agent_pos|eef_pos|state)", r"states")
 _ACTION_KEYS = (r"(.*[./])?actions?",)
@@ -46,6 +47,7 @@ def episode_of(arrays: Mapping[str, Any], *, blue_first: bool = False) -> Episod
         if cameras := _cameras(key, array, blue_first):
             if is_colour(key) and not _looks_like_depth(key, array):
                 episode.cameras.update(cameras)
+                episode.not_scanned += [f"the fourth channel of {key}"] * _has_fourth_picture(array)
             else:
                 episode.not_scanned.append(key)
     return episode
@@ -60,6 +62,14 @@ def _looks_like_depth(key: str, array: Any) -> bool:
         return False
     head = Axes(axes).arrange(np.asarray(array[:2]))
     return head.shape[-1] == 1 and guess_kind(head, kind_from_name(key)) == "depth"
+
+
+def _has_fourth_picture(array: Any) -> bool:
+    """Such as the depth of RGB-D."""
+    axes = guess_axes(tuple(array.shape), 1) if len(array.shape) > 2 else None
+    if not axes or "C" not in axes or array.shape[axes.index("C")] != 4:
+        return False
+    return not is_alpha(Axes(axes).arrange(np.asarray(array[:2]))[..., 3])
 
 
 def find_state(arrays: Mapping[str, Any]) -> tuple[Array | None, Array | None]:
@@ -94,12 +104,22 @@ def _cameras(key: str, array: Any, blue_first: bool) -> dict[str, Camera]:
         return {}
     pictures = _pictures(head, Axes(axes))
     # In a frame stack each frame is the newest once, so the others need no check.
-    is_stack = len(head) > 1 and all(np.array_equal(a[1], b[0]) for a, b in zip(pictures, pictures[1:]))
-    numbers = [len(pictures) - 1] if is_stack else range(len(pictures))
+    numbers = [len(pictures) - 1] if len(pictures) > 1 and _is_stack(array, Axes(axes)) else range(len(pictures))
     return {
         key + f"[{number}]" * (len(numbers) > 1): Camera(partial(_chunks, array, Axes(axes), number))
         for number in numbers
     }
+
+
+def _is_stack(array: Any, axes: Axes) -> bool:
+    """Whether the frames move along, at the first rows in which any changes. Black or still ones would fit anything."""
+    for start in range(0, array.shape[0] - 1, _ROWS_AT_A_LOOK):
+        pictures = _pictures(np.asarray(array[start : start + _ROWS_AT_A_LOOK + 1]), axes)
+        if not all(np.array_equal(a[1:], b[:-1]) for a, b in zip(pictures, pictures[1:])):
+            return False
+        if (pictures[-1] != pictures[-1][0]).any():
+            return True
+    return bool(array.shape[0] > 1)
 
 
 def _pictures(rows: Array, axes: Axes) -> list[Array]:

@@ -18,6 +18,13 @@ _INWARD = (*_TO_ENV, *_TO_SIMULATOR, "_render_context_offscreen", "con", "_mjr_c
 _MOST_SEARCHED = 2000
 
 
+class Holder:
+    """Something to look into, for an env or a renderer that is replaced, or that keeps its MjData elsewhere."""
+
+    def __init__(self, env: Any = None) -> None:
+        self.env, self.data = env, None
+
+
 def _inside(outer: Any, names: tuple[str, ...] = _INWARD, seen: set[int] | None = None) -> Iterator[Any]:
     """By way of __dict__, because a wrapper's __getattr__ may warn, or call into another process."""
     seen = seen or set()
@@ -68,17 +75,27 @@ def positions(env: Any) -> Any:
     return next((each.qpos for each in _inside(env) if _is_mujoco_data(each)), None)
 
 
-def uses_mujoco(env: Any) -> bool:
-    """Under whatever names a home-made env keeps it."""
+def _datas_in(env: Any) -> Iterator[Any]:
+    """Each MjData, under whatever names a home-made env keeps it."""
     found, seen = [env], {id(env)}
     for each in found:
-        if _is_mujoco_data(each) or len(found) > _MOST_SEARCHED:
-            break
-        for value in each if isinstance(each, list) else _attributes(each).values():
-            if id(value) not in seen and not isinstance(value, (type, ModuleType, str, float)):
-                seen.add(id(value))
-                found.append(value)
-    return any(map(_is_mujoco_data, found))
+        if _is_mujoco_data(each):
+            yield each
+        elif len(found) <= _MOST_SEARCHED:
+            for value in each if isinstance(each, list) else _attributes(each).values():
+                if id(value) not in seen and not isinstance(value, (type, ModuleType, str, float)):
+                    seen.add(id(value))
+                    found.append(value)
+
+
+def uses_mujoco(env: Any) -> bool:
+    return next(_datas_in(env), None) is not None
+
+
+def index_of_data(env: Any, data: Any) -> int | None:
+    """Which member of a vector env holds this MjData, if one alone does."""
+    holders = [index for index, member in enumerate(members(env)) if any(each is data for each in _datas_in(member))]
+    return holders[0] if len(holders) == 1 else None
 
 
 def holds_renderer(env: Any, context: Any) -> bool:

@@ -14,7 +14,7 @@ def is_numpy(array: Any) -> bool:
 
 
 def is_float(array: Any) -> bool:
-    return "float" in str(array.dtype)
+    return bool(array.dtype.kind == "f" if isinstance(array, np.ndarray) else array.dtype.is_floating_point)
 
 
 def is_bytes(array: Any) -> bool:

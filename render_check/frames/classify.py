@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +9,7 @@ from typing import Tuple
 
 import numpy as np
 
-from render_check.frames import pixels
+from render_check.frames import pixels, turns
 from render_check.frames.measure import DIFFERING_LEVELS, EXACT_LEVELS, dead_mask, nearly_equal
 from render_check.frames.pixels import Mask, Rgb
 
@@ -18,8 +17,7 @@ Name = Tuple[str, str]  # a finding's code, and what was seen
 
 # A step this large between neighbours is rare in a rendering and common in garbage.
 _HARSH_STEP = 96
-# A flip or swap explains a frame when it removes this much of the error.
-_EXPLAINED = 0.6
+_MOST_SIDE = 256
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,7 @@ class _Pair:
         return pixels.edge_strength(self.reference), pixels.edge_strength(self.observed)
 
     def explained_by(self, changed: Rgb) -> bool:
-        return bool(pixels.difference(self.reference, changed).mean() < (1 - _EXPLAINED) * self.difference.mean())
+        return bool(pixels.difference(self.reference, changed).mean() < turns.EXPLAINS * self.difference.mean())
 
 
 def name_fault(reference: Rgb, observed: Rgb, candidates: Iterable[CandidateFrame] = ()) -> Name:
@@ -82,22 +80,17 @@ def _earlier_frame(observed: Rgb, candidates: Iterable[CandidateFrame]) -> Name 
     return None
 
 
-def _flipped(pair: _Pair) -> Name | None:
-    for axes, how in (((0,), "upside down"), ((1,), "mirrored"), ((0, 1), "turned by 180 degrees")):
-        if pair.explained_by(np.flip(pair.observed, axes)):
-            return "flipped", f"the frame is {how}"
-    return None
-
-
-def _channels_swapped(pair: _Pair) -> Name | None:
-    order = min(itertools.permutations(range(3)), key=lambda o: _error(pair.reference[..., o], pair.observed))
+def _turned_or_swapped(pair: _Pair) -> Name | None:
+    step = max(1, max(pair.observed.shape) // _MOST_SIDE)
+    middle = (slice((side - 1) % step // 2, None, step) for side in pair.observed.shape[:2])
+    reference, observed = np.stack([pair.reference, pair.observed])[(slice(None), *middle)]
+    table = turns.differences(observed, reference[None])
+    if turn := table.turn():
+        return "flipped", f"the frame is {turns.TURNS[turn]}"
+    order = turns.ORDERS[table.order(0, 0)]
     if pair.explained_by(pair.observed[..., np.argsort(order)]):
-        return "channels-swapped", f"the channels are in the order {''.join('RGB'[i] for i in order)}"
+        return "channels-swapped", f"the channels are in the order {''.join('RGB'[each] for each in order)}"
     return None
-
-
-def _error(a: Rgb, b: Rgb) -> float:
-    return float(pixels.difference(a, b).mean())
 
 
 def _partly_written(pair: _Pair) -> Name | None:
@@ -178,8 +171,7 @@ def where(mask: Mask) -> str:
 
 # From the most specific evidence to the least.
 _NAMERS: tuple[Callable[[_Pair], Name | None], ...] = (
-    _flipped,
-    _channels_swapped,
+    _turned_or_swapped,
     _partly_written,
     _dead,
     _mostly_blank,

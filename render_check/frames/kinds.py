@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Any, Literal
+from typing import Any, Literal, Tuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from render_check.frames.arrays import is_bytes, is_float
 from render_check.frames.pixels import Array
 
 Kind = Literal["colour", "depth", "segmentation"]
+Range = Tuple[float, float]  # the values of black and white
 KINDS: tuple[Kind, ...] = ("colour", "depth", "segmentation")
 
 # Bytes above this are a picture's levels. At or below it they are ids, unless they show shading.
@@ -53,6 +54,18 @@ def guess_kind(images: Array, named: Kind | None = None) -> Kind:
     if "int16" in str(images.dtype):
         return "depth"
     return "segmentation" if holds_ids(images) else "colour"
+
+
+def usual_range(images: Any) -> Range:
+    """The one that holds these values of colour or grey. Garbage gets the unit range, against which it stands out."""
+    low, high = float(images.min()), float(images.max())
+    for black, white in ((0, 1), (-0.5, 0.5), (-1, 1)) if is_float(images) or high <= 1 else ():
+        if black - 1 / 255 <= low and high <= white + 1 / 255:
+            return black, white
+    if low >= 0 and (high <= 255 or not is_float(images)):
+        # Lighting and resampling overshoot a picture from 0 to 1 a little.
+        return 0, 65535 if high > 255 else 255 if high >= 2 else 1
+    return (low, high) if -1e5 < low < high < 1e5 else (0, 1)
 
 
 def holds_ids(images: Array) -> bool:

@@ -86,7 +86,7 @@ def find_axes(array: Any, layout: str | None, batch_axes: int) -> Axes:
         # Four planes are four grey images, unless the fourth is plainly unlike the others.
         as_channels = Axes(letters[:-3] + "CHW")
         images = some_of(as_channels.arrange(array))
-        if _is_alpha(images[..., 3::4]) or is_depth_beside_colour(images[..., -4:]):
+        if is_alpha(images[..., 3::4]) or is_depth_beside_colour(images[..., -4:]):
             return as_channels
     return Axes(letters)
 
@@ -105,7 +105,7 @@ def group_channels(images: Array, kind: Kind | None) -> list[slice]:
         return singles[:1]  # MuJoCo's object id, beside its type
     if count < 3 or kind == "depth":
         return singles
-    has_alpha = count % 4 == 0 and _is_alpha(images[..., 3::4])
+    has_alpha = count % 4 == 0 and is_alpha(images[..., 3::4])
     in_fours = has_alpha or (count % 4 == 0 and (count % 3 or _likeness(images, 4) > _likeness(images, 3)))
     groups = []
     for start in range(0, count, 4 if in_fours else 3):
@@ -116,7 +116,7 @@ def group_channels(images: Array, kind: Kind | None) -> list[slice]:
     return groups
 
 
-def _is_alpha(values: Array) -> bool:
+def is_alpha(values: Array) -> bool:
     top = values.max()
     return float(top) in (1, 255) and bool(((values == top) | (values == 0)).all())
 
@@ -124,7 +124,7 @@ def _is_alpha(values: Array) -> bool:
 def is_depth_beside_colour(images: Array) -> bool:
     """Of images with four channels."""
     colour, fourth = images[..., :3], images[..., 3:]
-    if not is_float(images) or not colour.any() or _is_alpha(fourth):
+    if not is_float(images) or not colour.any() or is_alpha(fourth):
         return False
     if guess_kind(colour[..., :1]) != guess_kind(fourth):
         return True

@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 from render_check.contexts.collector import collector_paused
 from render_check.envs.families import family_of
 from render_check.frames.kinds import Kind
-from render_check.hook.options import GuardOptions, OnFault
+from render_check.observations.options import GuardOptions, OnFault
 
 Env = TypeVar("Env")
 

@@ -13,11 +13,10 @@ from render_check.contexts.fault_log import log_fault
 from render_check.contexts.monitor import the_monitor
 from render_check.contexts.references import is_our_frame
 from render_check.findings import Finding, RenderFault, RenderWarning
-from render_check.frames.stream import Suspect
-from render_check.hook.observer import RenderObserver
-from render_check.hook.options import GuardOptions
-from render_check.hook.streams import Stream
-from render_check.policy import Evidence
+from render_check.observations.observer import RenderObserver
+from render_check.observations.options import GuardOptions
+from render_check.observations.streams import Watched
+from render_check.streams.policy import Suspect, of_witness
 
 
 class Reporter:
@@ -33,7 +32,7 @@ class Reporter:
     def refused(self, refusal: RenderFault) -> RenderFault:
         """The guard's own form of a fault that protection raised inside the env."""
         self.faults += 1
-        refused = [Suspect(self._stamped(found), Evidence(found.code, proven=True)) for found in refusal.findings]
+        refused = [of_witness(self._stamped(found)) for found in refusal.findings]
         return self._fault(refused, [], save=True)
 
     def tell_run(self, frames: int, traced: int, found: list[Finding], failures: list[Finding]) -> None:
@@ -50,7 +49,7 @@ class Reporter:
             if self._first_time(replace(found, key=found.message)):
                 warnings.warn(f"render_check: {found.explain()}", RenderWarning, stacklevel=callers_level())
 
-    def act(self, suspects: list[Suspect], streams: list[Stream]) -> None:
+    def act(self, suspects: list[Suspect], streams: list[Watched]) -> None:
         suspects = [replace(each, finding=self._stamped(each.finding)) for each in suspects]
         errors = [each for each in suspects if each.finding.severity == "error"]
         self.flagged = [each.finding for each in errors]
@@ -87,7 +86,7 @@ class Reporter:
         self._reported.add(kind)
         return first
 
-    def _fault(self, suspects: list[Suspect], streams: list[Stream], *, save: bool) -> RenderFault:
+    def _fault(self, suspects: list[Suspect], streams: list[Watched], *, save: bool) -> RenderFault:
         errors = [each.finding for each in suspects]
         key = next((found.key for found in errors if found.key), streams[0].key if streams else "")
         index = next((found.index for found in errors if found.index is not None), None)
@@ -106,13 +105,13 @@ class Reporter:
         )
         return fault
 
-    def _save(self, suspects: list[Suspect], stream: Stream | None, index: int | None) -> Path | None:
+    def _save(self, suspects: list[Suspect], stream: Watched | None, index: int | None) -> Path | None:
         from render_check.hook.evidence import save_fault
 
         good, bad = self._observer.evidence or (None, None)
         if bad is None and stream:
             place = next((each.place for each in suspects if each.place), None)
-            good, bad = stream.pictures(place or stream.checker.newest_place(index or 0))
+            good, bad = stream.pictures(place or stream.stream.spec.newest_places(index or 0)[0])
         folder, errors = Path(self._options.evidence_dir or ""), [each.finding for each in suspects]
         return save_fault(folder, self._options.max_evidence_mb, self.steps, errors, bad, good)
 

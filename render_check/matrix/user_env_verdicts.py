@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from render_check.findings import Finding, finding
-from render_check.frames.checker import FrameChecker
 from render_check.frames.judge import judge
 from render_check.grouping import grouped
 from render_check.isolation.launcher import Outcome
@@ -24,6 +23,7 @@ from render_check.matrix.verdicts import (
     same_frame,
     skipped,
 )
+from render_check.streams.checker import FrameChecker
 
 # Mean levels. An env that differs from itself by more than this could hide a wrong frame in its own variety.
 _MOST_NOISE = 12.0

@@ -1,1 +1,1 @@
-"""Between the render and the observation: tracing each observed image to the frame that was read back for it."""
+"""Watching an env: the rendering in each call, and the way from each render to the image that is observed."""

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from render_check.findings import Finding
-from render_check.frames.stream import StreamChecker
 from render_check.observations import faults
+from render_check.streams.stream import Stream
 
 # One more reference is the caller's variable. This many more, each frame written over the last, is a list.
 _KEPT_REFERENCES = 2
@@ -47,10 +47,10 @@ class BufferWatch:
         piled_up = max(counts[0] - fewest[0], (counts[1] - fewest[1]) * same_container)
         return faults.kept_buffer() if is_overwritten and piled_up >= _KEPT_REFERENCES else None
 
-    def stack_of_one_frame(self, checker: StreamChecker, *, opens_episode: bool) -> Finding | None:
+    def stack_of_one_frame(self, stream: Stream, *, opens_episode: bool) -> Finding | None:
         if self._changes >= _CHANGES_LOOKED_AT:
             return None
-        frames = [image.tobytes() for image in checker.frames_of_first_env()]
+        frames = [image.tobytes() for image in stream.frames_of(0)]
         if len(frames) < 2:
             self._changes = _CHANGES_LOOKED_AT
         elif frames[-1] != self._newest and not opens_episode:

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from render_check.findings import Finding, finding
-from render_check.observations.matching import Convention
 
-# By `Convention.change`: the code, what is seen, the cause and the fix.
+# By `Way.change`: the code, what is seen, the cause and the fix.
 BY_CHANGE = {
     "BGR": (
         "channels-swapped",
@@ -64,7 +63,21 @@ def mirrored() -> Finding:
     return _warning("flipped", "the image is mirrored", cause, "Reverse only the rows, and only if it is upside down.")
 
 
-def convention_changed(before: Convention, now: Convention) -> Finding:
+def turned(how: str) -> Finding:
+    cause = "its rows and columns were exchanged, as by a transpose with the wrong axes"
+    return _warning("flipped", f"the image is {how}", cause, "Keep the height before the width.")
+
+
+def lost(way: str) -> Finding:
+    cause = "it is another picture, or one that is older than the last eight calls, or a wrapper has changed it"
+    return _warning("not-the-render", f"the image was the rendered frame ({way}), and no longer is", cause)
+
+
+def wrong_env(other: int | None) -> Finding:
+    return finding("wrong-env", f"the image is the one that env {other} has rendered")
+
+
+def convention_changed(before: str, now: str) -> Finding:
     cause = "a wrapper or a setting treats some frames unlike the others"
     return finding("convention-changed", f"the image was {before}, and is now {now}", cause=cause)
 

@@ -62,13 +62,3 @@ class Reads:
             while len(self.earlier) > 1 and len(self.earlier) * len(self.now) * len(self.now[0].content) > _MOST_BYTES:
                 self.earlier.pop()
             self.now = []
-
-    def begin_episode(self) -> None:
-        for call in self.earlier:
-            for read in call:
-                read.from_last_episode = True
-
-    def repeated(self) -> bool:
-        """Whether the renderer has just drawn exactly what it drew in the call before."""
-        before = {read.content for read in self.earlier[0]} if self.earlier else set()
-        return any(read.content in before for read in self.now if not read.projection)

@@ -1,255 +1,232 @@
-"""Tracing the images of one env's observations to its reads. Of a batch, the first env stands for all.
-
-An image is first searched for among all the ways that it could be a read. Later frames only get the cheap test that the
-same way still fits. One that cannot be traced, as when it is resized, is no fault, and is tried again ever more rarely.
-"""
+"""Tracing the images of an env's observations, or those of each env of a batch, to the frames that were read back."""
 
 from __future__ import annotations
 
 import re
 import weakref
 from collections import defaultdict
-from operator import itemgetter
-from typing import Any, Callable
+from dataclasses import replace
+from typing import Any, Callable, Iterator
 
 import numpy as np
 
+from render_check.envs import inside
 from render_check.findings import Finding
 from render_check.frames.arrays import is_numpy, on_host
 from render_check.frames.pixels import Array
-from render_check.frames.stream import StreamChecker
 from render_check.observations import faults
 from render_check.observations.buffers import BufferWatch
-from render_check.observations.matching import Convention, Match, matches
 from render_check.observations.reads import Read, Reads
+from render_check.observations.trace import HELD, Candidates, Source, Trace
 from render_check.sim.cameras import camera_names
 from render_check.sim.updates import state_bytes
+from render_check.streams.stacks import CHANNELS
+from render_check.streams.stream import Stream
 
-# Random mirroring is a common augmentation, so it counts only after this many frames alike.
-_STEADY_MIRROR = 12
-_MIRRORED_FRAMES = 6
-# Zeros are also what a delay or a padding gives, for a few frames.
-_ZERO_FRAMES = 6
-_SEARCHES_AT_FIRST, _LONGEST_WAIT = 8, 256
 # Words that many cameras' names share.
 _VAGUE_WORDS = {"cam", "camera", "image", "rgb", "depth", "view", "pixels", "robot"}
 # A key with one of these holds an earlier frame on purpose.
 _PAST_WORDS = {"prev", "previous", "last", "past", "history", "delayed", "initial", "first", "start"}
 
 
-class _Trace:
-    """What is known of one picture of one stream."""
+class _Traced:
+    """What is known of one stream."""
 
-    def __init__(self) -> None:
-        # The ways that have fitted every frame so far, the innocent ones first.
-        self.possible: list[Match] = []
-        self.frames = self.traced = self.steady = self.searches = self.wait = self.zeros = 0
-        self.mirror_varies = False
-        self.camera: int | None = None
-        self.latest: Read | None = None
-        # The simulator's time when the last observation was returned.
-        self.returned_at: float | None = None
-
-
-class _Stream:
     def __init__(self, key: str) -> None:
         self.key, self.buffers = key, BufferWatch()
-        self.traces: dict[int, _Trace] = defaultdict(_Trace)
+        self.traces: dict[int, Trace] = defaultdict(Trace)
+        # By env and picture: the read that the last image was, and the simulator's time and state as that was returned.
+        self.latest: dict[tuple[int, int], Read] = {}
+        self.returned: dict[tuple[int, int], tuple[float, bytes]] = {}
 
 
 class Tracer:
-    """`upside_down` is the convention of the env's own library, and `delay` the lag that its wrappers declare."""
+    def __init__(self, env: Callable[[], Any]) -> None:
+        self.reads, self._env = Reads(), env
+        family, self._delay = inside.upside_down_family(env()), inside.declared_delay(env())
+        self._is_upside_down, self._fix_for_lag = bool(family), family.fix_for_lag if family else ""
+        self._members = len(inside.members(env()))
+        self._owners: weakref.WeakKeyDictionary[Any, int | None] = weakref.WeakKeyDictionary()
+        # By stream, since one key may stand for colour and depth in turn.
+        self._streams: weakref.WeakKeyDictionary[Stream, _Traced] = weakref.WeakKeyDictionary()
+        self._opening: set[int] = set()
+        self._has_depth = False
+        self._calls = self.traced = 0
 
-    def __init__(self, *, upside_down: bool = False, delay: int = 0, fix_for_lag: str = "") -> None:
-        self.reads = Reads()
-        self._upside_down, self._delay, self._fix_for_lag = upside_down, delay, fix_for_lag
-        # By checker, since one key may stand for colour and depth in turn.
-        self._streams: weakref.WeakKeyDictionary[StreamChecker, _Stream] = weakref.WeakKeyDictionary()
-        self._opens_episode = self._has_depth = False
-        self._calls = 0
-        self.traced = 0
-
-    def begin_episode(self) -> None:
-        self._opens_episode = True
-        self.reads.begin_episode()
+    def begin_episode(self, envs: Array) -> None:
+        opening = set(
+            np.flatnonzero(envs.reshape(len(envs), -1).any(1)).tolist()
+            if envs.ndim
+            else range(bool(envs) * max(self._members, 1))
+        )
+        self._opening |= opening
+        for read in (read for call in self.reads.earlier for read in call):
+            read.from_last_episode |= (self._owner_of(read) or 0) in opening
 
     def end_call(self, *, observed: bool) -> None:
         self.reads.end_call()
         self._calls += 1
-        self._opens_episode = self._opens_episode and not observed
-        self.reads.keeps_depth = self._has_depth or self._calls < _SEARCHES_AT_FIRST
+        if observed:
+            self._opening.clear()
+        self.reads.keeps_depth = self._has_depth or self._calls < HELD
 
-    def check(self, key: str, checker: StreamChecker, array: Any, container: Any, *, observed: bool) -> list[Finding]:
-        """`checker` has just checked `array`, which is part of `container`: an observation, or a method's result."""
+    def _owner_of(self, read: Read) -> int | None:
+        """Which env of a batch it was drawn from, if that can be told."""
+        data = read.update.data() if read.update and self._members else None
+        if data is not None and data not in self._owners:
+            self._owners[data] = inside.index_of_data(self._env(), data)
+        return None if data is None else self._owners[data]
+
+    def _candidates(self, env: int | None, *, observed: bool) -> Candidates:
+        calls = [self.reads.now, *self.reads.earlier] if observed else [self.reads.now]
+        if env is None:
+            return Candidates([call[::-1] for call in calls], [])
+        own = [[read for read in reversed(call) if self._owner_of(read) in (env, None)] for call in calls]
+        return Candidates(own, [read for read in self.reads.now if read not in own[0]])
+
+    def check(
+        self, key: str, stream: Stream, array: Any, container: Any, only: Array | None, *, observed: bool
+    ) -> list[Finding]:
+        """`stream` has just checked `array`, which is part of `container`: an observation, or a method's result."""
+        known = self._streams.get(stream) or self._streams.setdefault(stream, _Traced(key))
         found: list[Finding | None] = []
-        stream = self._streams.get(checker) or self._streams.setdefault(checker, _Stream(key))
         if is_numpy(array):
-            buffers = stream.buffers
-            found = [
-                buffers.kept_by_caller(array, container),
-                buffers.stack_of_one_frame(checker, opens_episode=self._opens_episode) if observed else None,
-            ]
+            found.append(known.buffers.kept_by_caller(array, container))
+            found.append(
+                known.buffers.stack_of_one_frame(stream, opens_episode=0 in self._opening) if observed else None
+            )
         if self.reads.now or self.reads.earlier:
-            traced = False
-            for number, image in enumerate(checker.newest_of_first_env()):
-                trace = stream.traces[number]
-                before, self._has_depth = trace.traced, self._has_depth or image.shape[2] == 1
-                found += self._follow(trace, key, image, checker, observed)
-                traced |= trace.traced > before
-            self.traced += traced
-            if self._opens_episode and observed:
-                found.append(self._stack_keeps_last_episode(checker))
+            is_batch = (
+                self._members and stream.spec.leading[:1] == (self._members,) and stream.spec.axes.leading[0] == "N"
+            )
+            sources: set[int] = set()
+            for env in range(self._members if is_batch else 1):
+                candidates = self._candidates(env if is_batch else None, observed=observed)
+                if (only is None or only.flat[env]) and any(candidates.by_age[:2]):
+                    own = self._follow(known, stream, env, candidates, sources, observed=observed)
+                    found += [replace(each, index=env) if is_batch else each for each in own if each]
+            for number, trace in known.traces.items():
+                trace.frames, trace.held = trace.frames + 1, trace.held + (number in sources)
+            self.traced += any(known.traces[number].is_settled for number in sources)
         return [each for each in found if each]
 
-    def was_traced(self, key: str) -> bool:
-        """Whether the key's image is a read of this call."""
-        return any(each.key == key and each.traces[0].latest in self.reads.now for each in self._streams.values())
-
-    def quick_test(self, checker: StreamChecker, row_step: int) -> Callable[[bytes], bool] | None:
-        """If the stream's image was a read of this call, byte for byte: a test that its sampled rows are so again."""
-        stream, reads = self._streams.get(checker), self.reads
-        trace = stream and stream.traces[0]
-        if not trace or not trace.latest or trace.latest not in reads.now:
-            return None
-        (upside_down, mirrored, change), convert, _ = trace.possible[0]
-        if convert or mirrored or change or trace.mirror_varies:
-            return None
-        number, (height, width, _) = reads.now.index(trace.latest), trace.latest.shape
-        lines = (row if upside_down else height - 1 - row for row in range(0, height, row_step))
-        sample = itemgetter(*(slice(3 * width * line, 3 * width * (line + 1)) for line in lines))
-
-        def is_traced(rows: bytes) -> bool:
-            update = reads.now[number].update if number < len(reads.now) else None
-            data = update.data() if update else None
-            if not update or data is None or update.camera_id != trace.camera or update.time != data.time:
-                return False
-            trace.returned_at = update.time
-            trace.steady += 1
-            return b"".join(sample(reads.now[number].content)) == rows
-
-        return is_traced
-
-    def describe(self, checker: StreamChecker) -> str:
-        traces = self._streams[checker].traces.values() if checker in self._streams else ()
-        ways = [str(trace.possible[0].convention) if trace.possible else "not traced" for trace in traces]
-        return ", ".join(dict.fromkeys(ways)) or "not traced"
-
     def _follow(
-        self, trace: _Trace, key: str, image: Any, checker: StreamChecker, observed: bool
-    ) -> list[Finding | None]:
-        trace.frames += 1
-        if trace.wait:
-            trace.wait -= 1
-            return []
-        image = image if type(image) is np.ndarray else on_host(image)
-        if trace.latest:
-            for read in reversed(self.reads.now):
-                if read.shape == trace.latest.shape and trace.possible[0].fits(image, read):
-                    trace.searches = 0
-                    return self._judge(trace, key, read, 0, observed)
-        trace.searches += 1
-        trace.wait = min(2 ** max(trace.searches - _SEARCHES_AT_FIRST, 0) - 1, _LONGEST_WAIT)
-        if not (source := self._search(image, {each.convention for each in trace.possible}, observed)):
-            trace.returned_at = None
-            return []
-        read, ways, age = source
-        is_history = bool(age) and self._holds_present_frame(checker, read)
-        return self._found(trace, key, read, ways, age, observed and not is_history)
+        self, known: _Traced, stream: Stream, env: int, candidates: Candidates, sources: set[int], *, observed: bool
+    ) -> Iterator[Finding | None]:
+        for number, place in enumerate(stream.spec.newest_places(env)):
+            trace, image = known.traces[number], on_host(stream.view[place])
+            self._has_depth |= image.shape[2] == 1
+            source = trace.source_of(image, candidates)
+            if source is None or source.other_way:
+                known.returned.pop((env, number), None)
+                yield self._of_untraced(trace, source, image, candidates)
+                continue
+            sources.add(number)
+            before, known.latest[env, number] = known.latest.get((env, number)), source.read
+            if not trace.is_settled:
+                continue
+            trace.was_traced = True
+            yield from self._of_way(trace, known.key)
+            if source.age is None:
+                yield faults.wrong_env(self._owner_of(source.read))
+            elif (
+                observed
+                and source.read.update
+                and not (source.age and self._holds_present_frame(trace, stream, env, candidates))
+            ):
+                late = self._of_timing(known, (env, number), source)
+                yield late if late and trace.is_regular and not self._is_past_by_name(known.key) else None
+                if not before or before.camera_id != source.read.camera_id or trace.held < HELD:
+                    yield _of_camera(known.key, source.read)
+                if env in self._opening and not number:
+                    yield self._of_older_frame(trace, stream, place, candidates)
 
-    def _search(self, image: Array, known: set[Convention], observed: bool) -> tuple[Read, list[Match], int] | None:
-        """The latest read that fits in a way which is known already, or else the latest that fits at all."""
-        fallback = None
-        for age, call in enumerate([self.reads.now, *self.reads.earlier] if observed else [self.reads.now]):
-            fitting = [(read, ways, age) for read in reversed(call) if (ways := matches(image, read))]
-            for source in sorted(fitting, key=lambda each: sum(map(bool, each[1][0].convention))):
-                # Zeros fit any read.
-                if not known or any(each.convention in known for each in source[1]) or not image.any():
-                    return source
-                fallback = fallback or source
-        return fallback
+    def _of_untraced(self, trace: Trace, source: Source | None, image: Array, candidates: Candidates) -> Finding | None:
+        if source and source.other_way and trace.way:
+            return faults.convention_changed(str(trace.way), str(source.other_way))
+        if trace.has_held:
+            return faults.lost(str(trace.way))
+        # Zeros are also what a delay or a padding gives, for a few frames.
+        reads = [read for read in candidates.by_age[0] if read.shape == image.shape and read.pixels.any()]
+        if (
+            not trace.was_traced
+            and image.dtype.kind != "f"
+            and any(np.array_equal(each.pixels // 255, image) for each in reads)
+        ):
+            trace.zeros += 1
+            return faults.of_change("cast to zero") if image.any() or trace.zeros >= HELD // 2 + self._delay else None
+        return None
 
-    def _holds_present_frame(self, checker: StreamChecker, old: Read) -> bool:
+    def _of_way(self, trace: Trace, key: str) -> Iterator[Finding | None]:
+        assert trace.way
+        turn, change = trace.way.fit.turn, trace.way.change
+        if turn.transposed:
+            yield faults.turned(str(turn))
+        elif turn.upside_down and not self._is_upside_down:
+            yield faults.upside_down()
+        if turn.mirrored and not turn.transposed and not trace.mirror_varies and trace.held >= HELD // 2:
+            yield faults.mirrored()
+        if change and not (change == "BGR" and "bgr" in _words(key)):
+            yield faults.of_change(change)
+
+    def _of_timing(self, known: _Traced, picture: tuple[int, int], source: Source) -> Finding | None:
+        read, update, age = source.read, source.read.update, source.age or 0
+        if update is None or (data := update.data()) is None:
+            return None
+        state, returned = state_bytes(data), known.returned.get(picture)
+        known.returned[picture] = data.time, state
+        if update.state == state or (self._delay and age <= self._delay):
+            return None
+        if picture[0] in self._opening or read.from_last_episode:
+            return faults.previous_episode() if read.from_last_episode or update.time > data.time else None
+        # By the state too, since the clock of a replay does not run.
+        was_early = returned is not None and (update.state == returned[1] or update.time <= returned[0] < data.time)
+        return faults.lagging(age, self._fix_for_lag) if was_early or age else None
+
+    def _holds_present_frame(self, trace: Trace, stream: Stream, env: int, candidates: Candidates) -> bool:
         """If so the array is a stack, whose newest end is not known until its frames have moved along it."""
-        present = [read for read in self.reads.now if read.camera_id == old.camera_id]
-        return any(matches(on_host(image), read) for read in present for image in checker.frames_of_first_env())
+        frames = [on_host(each) for each in stream.frames_of(env)]
+        return len(frames) > 1 and any(trace.is_one_of(each, candidates.by_age[0]) for each in frames)
 
-    def _found(
-        self, trace: _Trace, key: str, read: Read, ways: list[Match], age: int, observed: bool
-    ) -> list[Finding | None]:
-        if ways[0].convention.change == "cast to zero":
-            trace.zeros, has_ones = trace.zeros + 1, bool((read.pixels == 255).any())
-            is_always_zero = not trace.traced and (has_ones or trace.zeros == _ZERO_FRAMES + self._delay)
-            return [faults.of_change("cast to zero")] if is_always_zero else []
-        known = {each.convention for each in trace.possible}
-        if still := [each for each in ways if each.convention in known or not known]:
-            trace.possible = still
-            return self._judge(trace, key, read, age, observed)
-        before, now = trace.possible[0].convention, ways[0].convention
-        only_mirror = any(each.convention._replace(mirrored=not each.convention.mirrored) in known for each in ways)
-        if only_mirror and (trace.mirror_varies or trace.steady < _STEADY_MIRROR):
-            trace.possible, trace.mirror_varies, trace.searches = ways, True, 0
-            return self._judge(trace, key, read, age, observed)
-        trace.wait = 0  # every frame that is not as the others were must be refused
-        return [faults.convention_changed(before, now)]
-
-    def _judge(self, trace: _Trace, key: str, read: Read, age: int, observed: bool) -> list[Finding | None]:
-        trace.traced += 1
-        trace.steady += 1
-        trace.latest = read
-        convention, found = trace.possible[0].convention, []
-        if convention != _AS_RENDERED:
-            is_declared = convention.change == "BGR" and "bgr" in _words(key)
-            found += self._of_convention(trace, convention._replace(change="") if is_declared else convention)
-        if observed and read.update:
-            if (late := self._of_timing(trace, read, age)) and not self._is_past_by_name(key):
-                found.append(late)
-            if trace.camera != read.update.camera_id:
-                trace.camera = read.update.camera_id
-                found.append(_of_camera(key, read))
-        return found
+    def _of_older_frame(
+        self, trace: Trace, stream: Stream, place: tuple[Any, ...], candidates: Candidates
+    ) -> Finding | None:
+        stack, older = stream.spec.stack, list(place)
+        if stack is None or not stack.confirmed or len(candidates.by_age) < 2:
+            return None
+        back, own = -stack.width if stack.newest_last else stack.width, place[stack.axis]
+        older[stack.axis] = slice(own.start + back, own.stop + back) if stack.axis == CHANNELS else own + back
+        fresh, old = (trace.is_one_of(on_host(stream.view[tuple(older)]), reads) for reads in candidates.by_age[:2])
+        return faults.previous_episode(in_stack=True) if old and not fresh else None
 
     def _is_past_by_name(self, key: str) -> bool:
         has_next = any(each.key == f"next_{key}" for each in self._streams.values())
         return has_next or not _PAST_WORDS.isdisjoint(_words(key))
 
-    def _of_convention(self, trace: _Trace, convention: Convention) -> list[Finding | None]:
-        is_mirrored = convention.mirrored and not trace.mirror_varies and trace.steady >= _MIRRORED_FRAMES
+    def _latest(self, found: Finding) -> list[Read]:
+        own = (each for each in self._streams.values() if each.key == found.key)
+        return [read for each in own for (env, _), read in each.latest.items() if env == (found.index or 0)]
+
+    def is_this_calls(self, found: Finding) -> bool:
+        """Whether the image that a finding is about is a read of this call."""
+        latest = self._latest(found)
+        return bool(latest) and all(read in self.reads.now for read in latest)
+
+    def own_reads(self, found: Finding, age: int = 0) -> list[Read]:
+        """Those of one call that its image may show: its own camera's, if it has ever been traced."""
+        calls, latest = [self.reads.now, *self.reads.earlier], self._latest(found)
+        cameras = {(read.camera_id, read.shape, self._owner_of(read)) for read in latest}
+        reads = calls[age] if age < len(calls) else []
         return [
-            faults.upside_down() if convention.upside_down and not self._upside_down else None,
-            faults.mirrored() if is_mirrored else None,
-            faults.of_change(convention.change) if convention.change else None,
-        ]
+            read for read in reads if not cameras or (read.camera_id, read.shape, self._owner_of(read)) in cameras
+        ] or reads
 
-    def _of_timing(self, trace: _Trace, read: Read, age: int) -> Finding | None:
-        update = read.update
-        data = update.data() if update else None
-        if update is None or data is None:
-            return None
-        now, returned_at = data.time, trace.returned_at
-        trace.returned_at = now
-        if self._delay and age <= self._delay:
-            return None
-        if self._opens_episode or read.from_last_episode:
-            is_old = (read.from_last_episode or update.time > now) and update.state != state_bytes(data)
-            return faults.previous_episode() if is_old else None
-        was_stepped = returned_at is not None and update.time <= returned_at < now
-        if (was_stepped or age) and update.state != state_bytes(data):
-            return faults.lagging(age, self._fix_for_lag)
-        return None
-
-    def _stack_keeps_last_episode(self, checker: StreamChecker) -> Finding | None:
-        older = checker.older_of_first_env()
-        if older is None or not self.reads.earlier:
-            return None
-        image: Array = on_host(older)
-        fresh, old = (
-            any(each.convention.change != "cast to zero" for read in call for each in matches(image, read))
-            for call in (self.reads.now, self.reads.earlier[0])
+    def describe(self, stream: Stream) -> str:
+        traces = self._streams[stream].traces.values() if stream in self._streams else ()
+        return (
+            ", ".join(dict.fromkeys(str(each.way) if each.is_settled else "not traced" for each in traces))
+            or "not traced"
         )
-        return faults.previous_episode(in_stack=True) if old and not fresh else None
-
-
-_AS_RENDERED = Convention()
 
 
 def _of_camera(key: str, read: Read) -> Finding | None:

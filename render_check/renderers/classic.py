@@ -48,7 +48,7 @@ class RawRenderer:
         self.gl.make_current()
         self.context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_150)
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self.context)
-        self.scene = mujoco.MjvScene(model, 1000)
+        self.scene = mujoco.MjvScene(model, model.ngeom + 1000)
 
     def close(self) -> None:
         self.context.free()
@@ -56,9 +56,11 @@ class RawRenderer:
 
 
 class RawAdapter(RendererAdapter):
-    def __init__(self, path: str, size: Size) -> None:
+    def __init__(self, path: Any, size: Size) -> None:
+        import mujoco
+
         self._model, self._data = load_scene(path, size)
-        self._size = size
+        self.size, self.option = size, mujoco.MjvOption()
         self.native = RawRenderer(self._model, size)
 
     def simulation(self) -> tuple[Any, Any]:
@@ -68,12 +70,15 @@ class RawAdapter(RendererAdapter):
         import mujoco
 
         scene, context, camera = self.native.scene, self.native.context, mujoco.MjvCamera()
-        camera.type, camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, self.camera
-        options, perturbation, everything = mujoco.MjvOption(), mujoco.MjvPerturb(), mujoco.mjtCatBit.mjCAT_ALL
-        mujoco.mjv_updateScene(self._model, self._data, options, perturbation, camera, everything, scene)
+        if self.camera < 0:
+            getattr(mujoco, "mjv_defaultFreeCamera", lambda *_: None)(self._model, camera)
+        else:
+            camera.type, camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, self.camera
+        perturbation, everything = mujoco.MjvPerturb(), mujoco.mjtCatBit.mjCAT_ALL
+        mujoco.mjv_updateScene(self._model, self._data, self.option, perturbation, camera, everything, scene)
         for flag in (mujoco.mjtRndFlag.mjRND_SEGMENT, mujoco.mjtRndFlag.mjRND_IDCOLOR):
             scene.flags[flag] = mode == "segmentation"
-        viewport, shape = mujoco.MjrRect(0, 0, *self._size), self._size[::-1]
+        viewport, shape = mujoco.MjrRect(0, 0, *self.size), self.size[::-1]
         mujoco.mjr_render(viewport, scene, context)
         if mode == "depth":
             depth = np.empty(shape, np.float32)

@@ -2,9 +2,9 @@
 
 - For each of its APIs in the table, a `RendererAdapter`, which draws the reference scenes.
 - `start(folder) -> Started`, which opens the device that the library would choose.
-- `patch(patches, watch)`, which has each of the library's renders held against the simulator's state.
+- `patch(patches, watch)`, which hands the watch a `sim.renders.Render` for each of the library's renders.
 
-The classic renderer has only the first. `devices/`, `contexts/` and `sim/` do the rest for it.
+The classic renderer is started by `devices/` and patched by `contexts/`. Its `Render` is in `sim/classic_render.py`.
 """
 
 from __future__ import annotations
@@ -51,13 +51,16 @@ class RendererAdapter(abc.ABC):
         self.native.close()
 
     def set_pose(self, pose: int) -> None:
+        model = self.simulation()[0]
+        low, high = model.jnt_range.T
+        self.set_state(low + (high - low) * np.array(joint_fractions(pose, model.njnt)), pose % model.ncam)
+
+    def set_state(self, qpos: Array, camera: int) -> None:
         import mujoco
 
         model, data = self.simulation()
-        low, high = model.jnt_range.T
-        data.qpos[:] = low + (high - low) * np.array(joint_fractions(pose, model.njnt))
+        data.qpos[:], self.camera = qpos, camera
         mujoco.mj_forward(model, data)
-        self.camera = pose % model.ncam
 
     def duplicate(self, how: Callable[[Any], Any]) -> RendererAdapter:
         twin = copy.copy(self)
@@ -78,9 +81,10 @@ def fit_buffer(model: Any, size: Size) -> None:
     model.vis.global_.offwidth, model.vis.global_.offheight = size
 
 
-def load_scene(path: str, size: Size) -> tuple[Any, Any]:
+def load_scene(scene: Any, size: Size) -> tuple[Any, Any]:
+    """From a model, or the path of one."""
     import mujoco
 
-    model = mujoco.MjModel.from_xml_path(path)
+    model = mujoco.MjModel.from_xml_path(scene) if isinstance(scene, str) else scene
     fit_buffer(model, size)
     return model, mujoco.MjData(model)

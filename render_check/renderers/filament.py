@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import copy
 import ctypes
+import functools
 import re
+import sys
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -19,13 +21,14 @@ from render_check.findings import finding
 from render_check.frames.pixels import Array, Rgb
 from render_check.isolation.channel import OUTPUT
 from render_check.renderers.contract import Mode, RendererAdapter, Started, load_scene
-from render_check.renderers.watching import Watch, old_state
-from render_check.sim import explanations, source_lines
+from render_check.renderers.watching import Watch
+from render_check.sim import explanations
 from render_check.sim.cameras import Size
+from render_check.sim.mujoco_render import MujocoRender
 from render_check.sim.pose_check import PoseCheck
 from render_check.sim.poses import correct_poses, update_positions
-from render_check.sim.redraw import Pictures
-from render_check.sim.updates import Snapshot, Turns, pose_arrays, state_bytes
+from render_check.sim.renders import Pictures, Render
+from render_check.sim.updates import Snapshot, Turns
 
 # What ModelScene.update reads of the poses.
 _DRAWN = ("geom_xpos", "geom_xmat", "geom_xquat", "site_xpos", "site_xmat", "site_xquat", "light_xpos", "light_xdir")
@@ -138,52 +141,27 @@ class _FilamentWatch:
     def render(self, renderer: Any, views: Any) -> None:
         views = list(views)
 
-        def check() -> bool:
-            return all([self._check(renderer, view) for view in views])  # noqa: C419 - each must be checked
+        def renders() -> list[Render]:
+            described = [self._render_of(renderer, view) for view in views]
+            return [each for each in described if each] if all(described) else []
 
-        self._watch.render(renderer, lambda: self._render(renderer, views), check, lambda: _pictures(renderer, views))
+        self._watch.render(renderer, lambda: self._render(renderer, views), renders, lambda: _pictures(renderer, views))
 
-    def _check(self, renderer: Any, view: Any) -> bool:
-        update = self._updates.get(renderer._scenes[view.scene])
-        if update is None:
+    def _render_of(self, renderer: Any, view: Any) -> Render | None:
+        scene = renderer._scenes[view.scene]
+        self._turns.drawn(scene)
+        if (update := self._updates.get(scene)) is None:
             message = f"scene {view.scene!r} was not held against the state, as no ModelScene.update of it was seen"
             fix = "Call its update(data) before each render, and guard the renderer before the first such call."
             self._watch.report(
                 explanations.at_this_render(finding("not-covered", message, severity="warning"), fix=fix)
             )
-            return False
-        if update.snapshot is None:
+        elif update.snapshot is None:
             found = finding("scene-not-updated", "the frame shows no state", cause="the ModelScene was never updated")
             self._watch.report(explanations.at_this_render(found, fix=_FIX.replace(" {after},", "")))
-            return True
-        self._turns.drawn(renderer._scenes[view.scene])
-        snapshot = update.snapshot
-        if (data := snapshot.data()) is None or snapshot.is_of_another_moment(data, state := state_bytes(data)):
-            return False
-        if state != snapshot.state:
-            return self._confirm(renderer, view, update, data, None)
-        stale = update.poses.stale(data.model, data, snapshot)
-        if stale is not None and snapshot.poses != b"".join(pose_arrays(data)):
-            return self._confirm(renderer, view, update, data, None)  # mj_forward came after the update
-        return stale is None or self._confirm(renderer, view, update, data, stale)
-
-    def _confirm(self, renderer: Any, view: Any, update: _Update, data: Any, stale: Any) -> bool:
-        import mujoco
-
-        model, old, right = data.model, copy.copy(data), copy.copy(data)
-        for name, values in zip(_DRAWN, update.drawn):
-            getattr(old, name)[:] = values
-        if stale is None:
-            update_positions(model, right, mujoco)
-        else:
-            correct_poses(model, right, stale)
-        pictures = Pictures(*self._draw_apart(renderer, view, model, (right, old)))
-        if pictures.visibly_differ and stale is None:
-            cause, changed_by = "the state changed after ModelScene.update", f"{source_lines.STATE}|{source_lines.STEP}"
-            self._watch.report(old_state(pictures, cause, changed_by, _FIX), pictures)
-        elif pictures.visibly_differ:
-            self._watch.report(explanations.poses_not_updated(model, data, stale, pictures), pictures)
-        return True
+        elif (data := update.snapshot.data()) is not None:
+            return _FilamentRender(data, update, functools.partial(self._draw_apart, renderer, view, data.model))
+        return None
 
     def _draw_apart(self, renderer: Any, view: Any, model: Any, states: Sequence[Any]) -> list[Rgb]:
         """In a scene and a target of our own, with no dithering. A new Renderer would reset the clear colour."""
@@ -199,6 +177,25 @@ class _FilamentWatch:
             self._update(scene, data)
             self._render(ours, [replace(view, draw_mode=DrawMode.DRAW_MODE_DEFAULT, post_processing=False)])
         return pictures
+
+
+class _FilamentRender(MujocoRender):
+    fix_for_scene = _FIX
+
+    def __init__(self, data: Any, update: _Update, draw: Callable[[Sequence[Any]], list[Rgb]]) -> None:
+        assert update.snapshot
+        super().__init__(data.model, data, update.snapshot, update.poses)
+        self._drawn, self._draw = update.drawn, draw
+
+    def draw_again(self) -> Pictures:
+        old, right = copy.copy(self.data), copy.copy(self.data)
+        for name, values in zip(_DRAWN, self._drawn):
+            getattr(old, name)[:] = values
+        if self.stale:
+            correct_poses(self.model, right, self.stale)
+        else:
+            update_positions(self.model, right, sys.modules["mujoco"])
+        return Pictures(*self._draw((right, old)))
 
 
 def _pictures(renderer: Any, views: Sequence[Any]) -> Iterator[tuple[str, Any, int]]:

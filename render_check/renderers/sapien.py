@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,12 +12,14 @@ import numpy as np
 
 from render_check.contexts.patching import Patches
 from render_check.devices.vulkan import device_named
+from render_check.findings import Finding
 from render_check.frames.pixels import Array, Rgb
 from render_check.renderers.contract import Mode, RendererAdapter, Started, load_scene
-from render_check.renderers.watching import Watch, guard_of, old_state
+from render_check.renderers.watching import Watch, guard_of
 from render_check.sim.cameras import Size
+from render_check.sim.explanations import scene_not_updated
 from render_check.sim.meshes import colours_of, triangles_of
-from render_check.sim.redraw import Pictures
+from render_check.sim.renders import Pictures, Render
 
 # Its cameras look along x with z up. These are their axes in those of MuJoCo's.
 _CAMERA_AXES = np.array([[0, -1, 0], [0, 0, 1], [-1, 0, 0]])
@@ -171,8 +174,8 @@ class _SapienWatch:
         def pictures() -> list[tuple[str, Any, int]]:
             return [(name, self._read(camera, name), 0) for name in camera.get_picture_names() if name == "Color"]
 
-        draw, check = lambda: self._take(camera), lambda: self._check(scene, camera)
-        self._watch.render(scene, draw, check, pictures, is_read_later=True)
+        draw, renders = lambda: self._take(camera), lambda: [_SapienRender(self, scene, camera)]
+        self._watch.render(scene, draw, renders, pictures, is_read_later=True)
 
     def get_picture(self, camera: Any, name: str) -> Any:
         picture = self._read(camera, name)
@@ -184,26 +187,23 @@ class _SapienWatch:
         self._take(camera)
         return _colour(camera, self._read)
 
-    def _check(self, scene: Any, camera: Any) -> bool:
+    def was_handed_over(self, scene: Any) -> bool:
+        return self._handed_over.get(scene.id) == _Poses.of(scene, scene.render_system.cameras)
+
+    def draw_again(self, scene: Any, camera: Any) -> Pictures | None:
         system = scene.render_system
         before, now = self._handed_over.get(scene.id), _Poses.of(scene, system.cameras)
-        if before == now:
-            return True
         if "Color" not in camera.get_picture_names():
-            return False
+            return None
         drawn = _colour(camera, self._read)
         if Pictures(self._draw(camera), drawn).visibly_differ:
-            return False  # a ray tracer's noise could pass for the difference
+            return None  # a ray tracer's noise could pass for the difference
         self._update(system)
         pictures = Pictures(self._draw(camera), drawn)
         # The same picture may mean an update that went unseen, as a viewer's does, and that must not be undone.
         if np.array_equal(*pictures) or not self._undo_update(scene, camera, before, now, drawn):
             self._remember(scene, now)
-        if pictures.visibly_differ:
-            cause = "things were moved after the last scene.update_render()"
-            fix = "Call scene.update_render() {after}, before camera.take_picture()."
-            self._watch.report(old_state(pictures, cause, _MOVES, fix), pictures)
-        return True
+        return pictures
 
     def _undo_update(self, scene: Any, camera: Any, before: _Poses | None, now: _Poses, drawn: Rgb) -> bool:
         """Give the program its own picture back. If that cannot be had, it gets the right one."""
@@ -219,6 +219,23 @@ class _SapienWatch:
         self._update(scene.render_system)
         self._take(camera)
         return False
+
+
+@dataclass
+class _SapienRender(Render):
+    watch: _SapienWatch
+    scene: Any
+    camera: Any
+
+    def is_current(self) -> bool:
+        return self.watch.was_handed_over(self.scene)
+
+    def draw_again(self) -> Pictures | None:
+        return self.watch.draw_again(self.scene, self.camera)
+
+    def explain(self, pictures: Pictures) -> Finding:
+        fix = "Call scene.update_render() {after}, before camera.take_picture()."
+        return scene_not_updated(pictures, fix, "things were moved after the last scene.update_render()", _MOVES)
 
 
 def inspect_picture(guard: Any, camera: Any, name: str, picture: Array) -> None:

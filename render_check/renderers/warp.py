@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 import weakref
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -13,16 +14,18 @@ from typing import Any
 import numpy as np
 
 from render_check.contexts.patching import Patches
+from render_check.findings import Finding
 from render_check.frames.pixels import Array, Rgb
 from render_check.renderers.contract import Mode, RendererAdapter, Started, load_scene
-from render_check.renderers.watching import Watch, old_state
+from render_check.renderers.watching import Watch
 from render_check.sim import source_lines
 from render_check.sim.cameras import Size
-from render_check.sim.redraw import Pictures
+from render_check.sim.explanations import scene_not_updated
+from render_check.sim.renders import Pictures, Render
+from render_check.time_share import TimeShare
 
 _SKYBOX = 2
-# A check waits for the GPU. So where refit_bvh was called, only the first frames and then one in so many get it.
-_FIRST_FRAMES, _INTERVAL = 4, 64
+_SHARE = 0.01
 # How many worlds are brought to the host: those that have moved furthest, or without PyTorch, for the pixel rules.
 _MOST_WORLDS = 8
 _MOVES = f"{source_lines.STATE}|step\\d?|forward|kinematics|reset_data"
@@ -102,68 +105,94 @@ class WarpAdapter(RendererAdapter):
 
 @dataclass
 class _History:
-    frames: int = 0
     was_refitted: bool = False
-    was_stale: bool = False
+    # A check waits for the GPU. So where refit_bvh was called, it gets only a share of the time.
+    share: TimeShare = field(default_factory=lambda: TimeShare(_SHARE, free=4))
 
 
 class _WarpWatch:
-    """The tree of bounding boxes is all that can be out of date: the rays take the poses from the data itself."""
-
     def __init__(self, watch: Watch, library: Any) -> None:
-        self._watch, self._refit, self._render = watch, library.refit_bvh, library.render
+        self._watch, self.refit, self.draw = watch, library.refit_bvh, library.render
         # By the context's id.
         self._histories: dict[int, _History] = {}
 
-    def _history(self, context: Any) -> _History:
+    def history(self, context: Any) -> _History:
         if id(context) not in self._histories:
             weakref.finalize(context, self._histories.pop, id(context), None).atexit = False
         return self._histories.setdefault(id(context), _History())
 
     def refit_bvh(self, m: Any, d: Any, rc: Any) -> None:
-        self._refit(m, d, rc)
+        self.refit(m, d, rc)
         with self._watch.own_work("the watch on refit_bvh"):
-            self._history(rc).was_refitted = True
+            self.history(rc).was_refitted = True
 
     def render(self, m: Any, d: Any, rc: Any) -> None:
         if d.qpos.device.is_capturing:
-            self._render(m, d, rc)  # nothing is drawn now, and nothing may be read
+            self.draw(m, d, rc)  # nothing is drawn now, and nothing may be read
         else:
-            self._watch.render(rc, lambda: self._render(m, d, rc), lambda: self._check(m, d, rc), lambda: _pictures(rc))
+            self._watch.render(
+                rc, lambda: self.draw(m, d, rc), lambda: [_WarpRender(self, m, d, rc)], lambda: _pictures(rc)
+            )
 
-    def _check(self, model: Any, data: Any, context: Any) -> bool:
+
+@dataclass
+class _WarpRender(Render):
+    """The tree of bounding boxes is all that can be out of date: the rays take the poses from the data itself."""
+
+    watch: _WarpWatch
+    model: Any
+    data: Any
+    context: Any
+    # Those whose boxes have moved furthest, and in the end the one whose picture is worst.
+    worlds: list[int] = field(default_factory=list)
+
+    @contextlib.contextmanager
+    def _refitted(self, *outputs: str) -> Iterator[list[tuple[Any, Any]]]:
+        """Gives the boxes as they are now and as they were. Afterwards they and the outputs are as they were."""
         import warp
 
-        history = self._history(context)
-        history.frames += 1
-        was_refitted, history.was_refitted = history.was_refitted, False
-        is_due = history.frames <= _FIRST_FRAMES or not history.frames % _INTERVAL or data.qpos.device.is_cpu
-        if getattr(context, "backend", "warp") != "warp" or (was_refitted and not is_due and not history.was_stale):
-            return False
-        boxes = [(each, warp.clone(each)) for each in (context.lower, context.upper)]
-        self._refit(model, data, context)
-        moved = sum(np.abs(now.numpy() - then.numpy()).reshape(data.nworld, -1).sum(axis=1) for now, then in boxes)
-        history.was_stale = bool(np.any(moved))
-        if not history.was_stale:
-            return True
-        worlds = [int(each) for each in np.argsort(moved)[::-1][:_MOST_WORLDS]]
-        outputs = (getattr(context, name, None) for name in ("rgb_data", "depth_data", "seg_data"))
-        buffers = [(each, warp.clone(each)) for each in outputs if each is not None]
-        drawn = _evidence(context, worlds)
+        arrays = (getattr(self.context, name, None) for name in ("lower", "upper", *outputs))
+        saved = [(each, warp.clone(each)) for each in arrays if each is not None]
+        self.watch.refit(self.model, self.data, self.context)
         try:
-            self._render(model, data, context)
-            expected = _evidence(context, worlds)
+            yield saved[:2]
         finally:
-            for now, then in boxes + buffers:
+            for now, then in saved:
                 now.assign(then)
-            context.bvh.refit()
-        pairs = {place: Pictures(expected[place], drawn[place]) for place in drawn}
-        worst = max(pairs, key=lambda place: pairs[place].differing_pixels, default=None)
-        if worst is not None and pairs[worst].visibly_differ:
-            cause = "the rays are cast into the bounding boxes of an earlier state, which cuts moved objects off"
-            fix = "Call mujoco_warp.refit_bvh(m, d, rc) {after}, before mujoco_warp.render."
-            self._watch.report(replace(old_state(pairs[worst], cause, _MOVES, fix), index=worst[0]), pairs[worst])
-        return worst is not None
+            self.context.bvh.refit()
+
+    def is_current(self) -> bool | None:
+        history = self.watch.history(self.context)
+        was_refitted, history.was_refitted = history.was_refitted, False
+        is_due = not was_refitted or history.share.is_due() or self.data.qpos.device.is_cpu
+        if not is_due or getattr(self.context, "backend", "warp") != "warp":
+            return None
+        with history.share.spent(), self._refitted() as boxes:
+            moved = sum(
+                np.abs(now.numpy() - then.numpy()).reshape(self.data.nworld, -1).sum(axis=1) for now, then in boxes
+            )
+        if np.any(moved):
+            self.worlds = [int(each) for each in np.argsort(moved)[::-1][:_MOST_WORLDS]]
+            history.share.renew()
+        return not self.worlds
+
+    def draw_again(self) -> Pictures | None:
+        drawn = _evidence(self.context, self.worlds)
+        with self._refitted("rgb_data", "depth_data", "seg_data"):
+            self.watch.draw(self.model, self.data, self.context)
+            pairs = {
+                place: Pictures(each, drawn[place]) for place, each in _evidence(self.context, self.worlds).items()
+            }
+        if not pairs:
+            return None
+        worst = max(pairs, key=lambda place: pairs[place].differing_pixels)
+        self.worlds = [worst[0]]
+        return pairs[worst]
+
+    def explain(self, pictures: Pictures) -> Finding:
+        cause = "the rays are cast into the bounding boxes of an earlier state, which cuts moved objects off"
+        fix = "Call mujoco_warp.refit_bvh(m, d, rc) {after}, before mujoco_warp.render."
+        return replace(scene_not_updated(pictures, fix, cause, _MOVES), index=self.worlds[0])
 
 
 def _cameras(context: Any, addresses: Any) -> Iterator[tuple[int, slice, tuple[int, int]]]:

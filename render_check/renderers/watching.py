@@ -9,13 +9,10 @@ from typing import Any, Callable, Iterable, Protocol, Tuple
 from render_check.contexts import sites
 from render_check.contexts.monitor import the_monitor
 from render_check.contexts.state import State
-from render_check.findings import Finding, finding
+from render_check.findings import Finding
 from render_check.renderers.table import OTHER_RENDERERS, Renderer
-from render_check.sim.explanations import at_this_render, differing_pixels
-from render_check.sim.redraw import Pictures
+from render_check.sim.renders import Pictures, Render, check_render, redrawing_share
 
-# Under `run`, a fault that is proven is drawn again only once in this many frames, so as not to slow the program.
-_PROVEN_INTERVAL = 16
 # Each picture is a name, an array and its number of batch axes.
 ReadPictures = Callable[[], Iterable[Tuple[str, Any, int]]]
 
@@ -34,67 +31,55 @@ def guard_of(holder: Any) -> ObjectGuard | None:
     return getattr(holder, "__dict__", {}).get("render_guard")
 
 
-def old_state(pictures: Pictures, cause: str, changed_by: str, fix: str) -> Finding:
-    """`changed_by` and `fix` are those of `at_this_render`."""
-    message = "the frame shows an earlier state"
-    found = finding("scene-not-updated", message, expected=differing_pixels(pictures), cause=cause)
-    return at_this_render(found, changed_by, fix)
-
-
 class Watch:
     def __init__(self, state: State) -> None:
         self._state, self.own_work = state, state.own_work
         # Otherwise only the rendering that a guard observes is checked.
         self.everywhere = False
-        self._since_proven: dict[sites.Trace, int] = {}
+        self._share = redrawing_share()
 
     def render(
         self,
         holder: Any,
         draw: Callable[[], Any],
-        check: Callable[[], bool],
+        renders: Callable[[], Iterable[Render]],
         pictures: ReadPictures,
         *,
         is_read_later: bool = False,
     ) -> Any:
         """Make one of the program's own calls, `draw`, and return its result.
 
-        `check` holds the picture against the state, and says whether it could. If `holder` is guarded, its guard also
+        `renders` then describes what it drew, to be held against the state. If `holder` is guarded, its guard also
         judges `pictures`, unless the program reads them with a call of its own.
         """
         guard = guard_of(holder)
         if guard is None:
-            return self._checked(draw, check, pictures)
+            return self._checked(draw, renders, pictures)
         guard.count_step()
-        result, drawn = guard.watch(self._checked, draw, check, pictures), []
+        result, drawn = guard.watch(self._checked, draw, renders, pictures), []
         with self.own_work("the reading of a renderer's pictures"):
             drawn = [] if is_read_later else list(pictures())
         for name, array, batch_axes in drawn or [("render()", None, 0)]:
             guard.inspect(array, name, batch_axes=batch_axes)
         return result
 
-    def _checked(self, draw: Callable[[], Any], check: Callable[[], bool], pictures: ReadPictures) -> Any:
+    def _checked(self, draw: Callable[[], Any], renders: Callable[[], Iterable[Render]], pictures: ReadPictures) -> Any:
         result, state = draw(), self._state
         observer = state.observers.get(sites.acting_thread())
         if observer or self.everywhere:
             state.journal.count_frame()
             state.journal.count("without_gl")
             with self.own_work("the check of the picture against the state"):
-                if (observer or not self._was_just_proven()) and check():
+                checked = [
+                    check_render(each, self._share, self.report, refuses_frames=bool(observer)) for each in renders()
+                ]
+                if checked and all(checked):
                     state.journal.count("state")
                     if observer:
                         observer.state_checked(pictures)
         return result
 
-    def _was_just_proven(self) -> bool:
-        if not self._since_proven or (here := sites.capture()) not in self._since_proven:
-            return False
-        self._since_proven[here] += 1
-        return bool(self._since_proven[here] % _PROVEN_INTERVAL)
-
     def report(self, found: Finding, pictures: Pictures | None = None) -> None:
-        if found.severity == "error":
-            self._since_proven.setdefault(sites.capture(), 0)
         self._state.tell(found, pictures)
 
 

@@ -13,7 +13,7 @@ from render_check.scanning import stream_verdicts
 from render_check.scanning.fellows import Fellows, Unlike
 from render_check.scanning.rerender_verdicts import Conventions
 from render_check.scanning.stream_verdicts import at
-from render_check.scanning.summary import EpisodeSummary, Look, StreamSummary, unpack
+from render_check.scanning.summary import EpisodeSummary, StreamSummary, Stretch, unpack
 
 # The first frame is the last episode's if it is this much nearer to that one's end than to its own next frame.
 _LEFT_OVER, _LEAST_JUMP = 0.3, 6
@@ -67,9 +67,11 @@ def _of_opening(stream: StreamSummary, previous: StreamSummary | None) -> Iterat
             yield at(0, 0, "previous-episode", "the first frame is the last one of the episode before")
 
 
-def _unlike_fellows(episode: EpisodeSummary, keys: list[str], fellows: Fellows) -> dict[str, list[tuple[Look, Unlike]]]:
+def _unlike_fellows(
+    episode: EpisodeSummary, keys: list[str], fellows: Fellows
+) -> dict[str, list[tuple[Stretch, Unlike]]]:
     """Twice over, since what one camera shows for certain makes it likely in the others."""
-    found: dict[str, list[tuple[Look, Unlike]]] = {}
+    found: dict[str, list[tuple[Stretch, Unlike]]] = {}
     seen: set[str] = set()
     for _ in range(2):
         for key in keys:
@@ -80,7 +82,7 @@ def _unlike_fellows(episode: EpisodeSummary, keys: list[str], fellows: Fellows) 
     return found
 
 
-def _of_unlike(look: Look, unlike: Unlike, is_numbered_slot: bool) -> Finding:
+def _of_unlike(look: Stretch, unlike: Unlike, is_numbered_slot: bool) -> Finding:
     if unlike.how == "camera":
         code, message = "wrong-camera", f"the frames look like those of {unlike.camera} in the other episodes"
     elif unlike.how == "swapped colours":

@@ -8,47 +8,39 @@ from typing import Callable, NamedTuple
 import numpy as np
 
 from render_check.frames.pixels import Array
-from render_check.scanning.summary import EpisodeSummary, Look, StreamSummary, unpack
+from render_check.frames.turns import EXPLAINS, ORDERS, SOMEWHAT_EXPLAINS, TURNS, differences, plainest
+from render_check.scanning.summary import EpisodeSummary, StreamSummary, Stretch, unpack
 
 MOST_FELLOWS = 48
-# Distances are between small pictures whose brightness and contrast have been made equal. Unrelated ones are 1.4 apart.
-_PLAINLY_APART, _ALIKE, _NEARLY_EQUAL = 0.35, 0.7, 0.3
-# A transform explains a look if it brings it this much closer. Less will do once another camera has shown it.
-_CLOSER, _SOMEWHAT_CLOSER = 0.5, 0.8
-_LEAST_SHARE_IN_FAVOUR = 0.4
+# As `turns.Differences` has them.
+_PLAINLY_APART, _ALIKE = 0.35, 0.7
 # Below this mean difference between red and blue, in levels, only a small object has a colour, and it may have any.
 _LEAST_TINT, _SURE_TINT = 0.15, 1.5
 
-TRANSFORMS: dict[str, Callable[[Array], Array]] = {
-    "upside down": lambda pictures: pictures[..., ::-1, :],
-    "upside down, and perhaps mirrored too": lambda pictures: pictures[..., ::-1, ::-1],
-    "mirrored": lambda pictures: pictures[..., ::-1],
-}
-
 
 class Unlike(NamedTuple):
-    # One of TRANSFORMS, "swapped colours", or "camera".
+    # A turn in words, "swapped colours", or "camera".
     how: str
     is_sure: bool
     camera: str = ""
 
 
-def _pictures(look: Look) -> Array:
-    both = np.stack([unpack(look.start), unpack(look.mean)])
-    both -= both.mean(1, keepdims=True)
-    return np.asarray(both / np.maximum(both.std(1, keepdims=True), 2)).reshape(2, 3, 8, 8)
+def _pictures(look: Stretch) -> Array:
+    return np.moveaxis(np.stack([unpack(look.start), unpack(look.mean)]).reshape(2, 3, 8, 8), 1, -1)
 
 
-def _distances(pictures: Array, others: Array) -> Array:
-    """To each of the others: of the starts or of the means, whichever are nearer."""
-    return np.asarray(np.sqrt(((others - pictures) ** 2).mean((2, 3, 4))).min(1))
+def _differences(pictures: Array, others: Array) -> Array:
+    """Shaped (others, turns, orders): of the starts or of the means, whichever are nearer."""
+    if not len(others):
+        return np.zeros((0, len(TURNS), len(ORDERS)))
+    return np.asarray(np.minimum(*(differences(pictures[at], others[:, at]).whole for at in (0, 1))))
 
 
-def distance(a: Look, b: Look) -> float:
-    return float(_distances(_pictures(a), _pictures(b)[None])[0])
+def distance(a: Stretch, b: Stretch) -> float:
+    return float(_differences(_pictures(a), _pictures(b)[None])[0, 0, 0])
 
 
-def main_look(stream: StreamSummary) -> Look | None:
+def main_look(stream: StreamSummary) -> Stretch | None:
     return max(stream.looks, key=lambda look: look.last - look.first, default=None)
 
 
@@ -59,7 +51,7 @@ class CameraFellows:
         self.streams = streams
         looks = {number: look for number, stream in streams.items() if (look := main_look(stream))}
         self.numbers, self.looks = np.array(list(looks), int), list(looks.values())
-        self.pictures = np.array([_pictures(look) for look in self.looks]).reshape(-1, 2, 3, 8, 8)
+        self.pictures = np.array([_pictures(look) for look in self.looks]).reshape(-1, 2, 8, 8, 3)
         self.usual_step, self.usual_change, self.moving_share = (
             float(np.percentile([getattr(stream, name) for stream in streams.values()] or [0], share))
             for name, share in (("usual_step", 75), ("usual_change", 75), ("moving_share", 60))
@@ -67,17 +59,17 @@ class CameraFellows:
         self.edges, self.black = (
             float(np.median([getattr(look, name) for look in self.looks] or [0])) for name in ("edges", "black")
         )
-        nearest = [np.sort(_distances(each, self.pictures))[1:2] for each in self.pictures]
+        nearest = [np.sort(_differences(each, self.pictures)[:, 0, 0])[1:2] for each in self.pictures]
         self._usual_distance = float(np.percentile(np.concatenate(nearest), 75)) if len(nearest) > 3 else None
 
-    def distances(self, pictures: Array, number: int) -> Array:
-        return _distances(pictures, self.pictures[self.numbers != number])
+    def differences(self, pictures: Array, number: int) -> Array:
+        return _differences(pictures, self.pictures[self.numbers != number])
 
-    def nearest(self, look: Look, number: int) -> float | None:
-        distances = self.distances(_pictures(look), number)
+    def nearest(self, look: Stretch, number: int) -> float | None:
+        distances = self.differences(_pictures(look), number)[:, 0, 0]
         return float(distances.min()) if len(distances) else None
 
-    def is_far(self, look: Look, number: int) -> bool:
+    def is_far(self, look: Stretch, number: int) -> bool:
         """From all the others, while they are near to each other."""
         usual, nearest = self._usual_distance, self.nearest(look, number)
         return usual is not None and nearest is not None and nearest > max(_ALIKE, 4 * usual)
@@ -108,46 +100,45 @@ class Fellows:
     def state_step(self, episode: EpisodeSummary) -> Array:
         return np.asarray(self._state_steps.get(len(episode.state_step), episode.state_step))
 
-    def unlike(self, key: str, look: Look, number: int, seen_elsewhere: set[str]) -> Unlike | None:
+    def unlike(self, key: str, look: Stretch, number: int, seen_elsewhere: set[str]) -> Unlike | None:
         """`seen_elsewhere` is how the episode's other cameras have been found to differ."""
         own, pictures = self.of(key), _pictures(look)
-        plain = own.distances(pictures, number)
-        if len(plain) < 2:
+        table = own.differences(pictures, number)
+        if len(plain := table[:, 0, 0]) < 2:
             return None
-        ways = [(Unlike(how, True), own.distances(turn(pictures), number)) for how, turn in TRANSFORMS.items()]
+        ways = [(Unlike(str(TURNS[turn]), True), table[:, turn, 0], plain) for turn in (1, 2, 3)]
         for other, fellows in self._cameras.items():
             if other != key and other.startswith("next") == key.startswith("next"):
-                ways.append((Unlike("camera", True, other), fellows.distances(pictures, number)))
+                ways.append(
+                    (Unlike("camera", True, other), fellows.differences(pictures, number)[:, 0, 0], np.median(plain))
+                )
         found = []
-        for unlike, changed in (each for each in ways if len(each[1]) > 1):
-            closer = _SOMEWHAT_CLOSER if unlike.how in seen_elsewhere else _CLOSER
-            before = plain if len(changed) == len(plain) and not unlike.camera else np.median(plain)
-            in_favour = (changed < closer * before) & (before > _PLAINLY_APART) & (changed < _ALIKE / closer / 2)
+        for unlike, changed, before in ways:
+            explains = SOMEWHAT_EXPLAINS if unlike.how in seen_elsewhere else EXPLAINS
+            in_favour = changed[
+                (changed < explains * before) & (before > _PLAINLY_APART) & (changed < _PLAINLY_APART / explains)
+            ]
             # Those that it resembles as it is. With itself, they must be the fewer.
-            alike = (
-                np.count_nonzero(plain < max(_NEARLY_EQUAL, np.median(changed[in_favour]))) if in_favour.any() else 0
-            )
-            is_many = in_favour.mean() >= _LEAST_SHARE_IN_FAVOUR or (changed[in_favour] < _NEARLY_EQUAL).sum() > 1
-            if is_many and in_favour.sum() >= max(2, alike + 1):
-                is_sure = in_favour.sum() > alike + 1 and unlike.how != "mirrored"
-                # A scene that is nearly symmetric fits several, and the plainest is meant.
-                bias = 1.0 if unlike.how in ("upside down", "camera") else 1.3
-                found.append((bias * np.median(changed[in_favour]), unlike._replace(is_sure=bool(is_sure))))
-        return min(found)[1] if found else self._swapped_colours(own, look, number, "swapped colours" in seen_elsewhere)
+            alike = np.count_nonzero(plain < max(_PLAINLY_APART, np.median(in_favour))) if len(in_favour) else 0
+            is_many = 3 * len(in_favour) > len(changed) or np.count_nonzero(in_favour < _PLAINLY_APART) > 1
+            if is_many and len(in_favour) >= max(2, alike + 1):
+                is_sure = len(in_favour) > alike + 1 and unlike.how != "mirrored"
+                found.append((np.median(in_favour), unlike._replace(is_sure=bool(is_sure))))
+        if found:
+            return found[plainest(np.array([2, *(each for each, _ in found)]), 1) - 1][1]
+        return self._swapped_colours(own, look, number, table[:, 0, :2], "swapped colours" in seen_elsewhere)
 
     @staticmethod
-    def _swapped_colours(own: CameraFellows, look: Look, number: int, is_expected: bool) -> Unlike | None:
-        """Judged by those episodes that are nearest to it if red and blue are not told apart."""
-        pictures, others = _pictures(look), np.flatnonzero(own.numbers != number)
-        plain, swapped = (own.distances(each, number) for each in (pictures, pictures[:, ::-1]))
-        votes, tints = [], []
-        for place in np.argsort(np.minimum(plain, swapped))[:8]:
-            other = own.looks[others[place]]
-            as_is = abs(look.warm - other.warm) + abs(look.cool - other.cool)
-            exchanged = abs(look.warm - other.cool) + abs(look.cool - other.warm)
-            is_like = min(plain[place], swapped[place]) < _ALIKE * (2 if is_expected else 1)
-            votes.append(is_like and exchanged < (_SOMEWHAT_CLOSER if is_expected else 0.4) * as_is)
-            tints.append(as_is / 2)
-        if np.mean(votes) < 0.7 or np.median(tints) < _LEAST_TINT:
+    def _swapped_colours(
+        own: CameraFellows, look: Stretch, number: int, table: Array, is_expected: bool
+    ) -> Unlike | None:
+        """A small object is elsewhere in each episode, so the nearest episodes vote on the share of red and blue."""
+        others, nearness = [own.looks[at] for at in np.flatnonzero(own.numbers != number)], table.min(1)
+        nearest = np.argsort(nearness)[:8]
+        tints = np.array([(others[at].warm, others[at].cool) for at in nearest])
+        as_is, exchanged = (np.abs(tints - each).sum(1) for each in ((look.warm, look.cool), (look.cool, look.warm)))
+        is_like = nearness[nearest] < _ALIKE * (1 + is_expected)
+        votes = is_like & (exchanged < (SOMEWHAT_EXPLAINS if is_expected else EXPLAINS) * as_is)
+        if votes.mean() < _ALIKE or (tint := np.median(as_is) / 2) < _LEAST_TINT:
             return None
-        return Unlike("swapped colours", bool(is_expected or np.median(tints) > _SURE_TINT))
+        return Unlike("swapped colours", bool(is_expected or tint > _SURE_TINT))

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import itertools
 from dataclasses import replace
 
 import numpy as np
 from PIL import Image
 
 from render_check.frames.pixels import Array, Rgb
+from render_check.frames.turns import BGR, ORDERS, SOMEWHAT_EXPLAINS, TURNS, differences, plainest
 from render_check.scanning.summary import Rerendered
 
 MOST_LAG = 6
 LAGS = sorted(range(-MOST_LAG, MOST_LAG + 1), key=abs)
 GOOD_FIT = 0.8
-_SIDE = 64
+_SIDE, _LEVELS = 64, 128
 # Of the mean brightness, to which both pictures have been scaled.
 _DIFFERENT_LEVEL = 0.2
 # Two frames tell a lag only if this many of their pixels differ.
@@ -51,15 +51,11 @@ def _differing(a: Array, b: Array) -> float:
 
 def match(frame: int, drawn: Array, stored: dict[int, Array]) -> Rerendered:
     near = {lag: stored[frame + lag].astype(np.float32) for lag in LAGS if frame + lag in stored}
-    drawn, turns = drawn.astype(np.float32), {}
-    for down, across in itertools.product((False, True), repeat=2):
-        turned = drawn[:: -1 if down else 1, :: -1 if across else 1]
-        lag = min(near, key=lambda lag: _error(turned, near[lag]))
-        # A symmetric scene fits both ways, and then it is not mirrored.
-        turns[down, across] = max(_agreement(turned, near[each]) for each in {0, lag}) - 0.03 * across, turned, lag
-    (down, across), (_, drawn, lag) = max(turns.items(), key=lambda each: each[1][0])
-    is_swapped = _error(drawn[..., ::-1], near[lag]) < 0.5 * _error(drawn, near[lag]) - 1e-5
-    drawn = drawn[..., ::-1] if is_swapped else drawn
+    table = differences(_LEVELS * drawn.astype(np.float32), _LEVELS * np.stack(list(near.values())))
+    # Another MuJoCo's lights and textures leave much over under every turn, so a turn need not explain much.
+    turn = plainest(table.whole.min((0, 2))[:4], SOMEWHAT_EXPLAINS)
+    is_swapped = ORDERS[table.order(int(table.whole[:, turn].min(1).argmin()), turn)] == BGR
+    (down, across, _), drawn = TURNS[turn], TURNS[turn].of(drawn.astype(np.float32))[..., :: -1 if is_swapped else 1]
     errors = {each: _error(drawn, picture) for each, picture in near.items()}
     lag = min(errors, key=errors.__getitem__)
     # If the picture is one frame's, it is nearer to that by about as much as the two frames are apart, whatever else

@@ -10,60 +10,44 @@ import numpy as np
 
 from render_check.datasets.format import Camera, Episode, Scene, Unreadable
 from render_check.frames.pixels import Array, Rgb
+from render_check.renderers.classic import RawAdapter
 from render_check.scanning import matching
 from render_check.scanning.assets import with_local_assets
 from render_check.scanning.evidence import encode
 from render_check.scanning.sampling import to_bytes
 from render_check.scanning.settings import Settings
 from render_check.scanning.summary import EpisodeSummary, StreamSummary
-from render_check.sim.cameras import camera_names
+from render_check.sim.cameras import Size, camera_names
 
 _FREE = -1
 _ARM_JOINT = re.compile(r"robot0_joint\d")
 
 
 class _Stage:
-    """One model in a GL context of its own. The raw API, since every MuJoCo has it."""
+    """An episode's states in the raw API's adapter, since every MuJoCo has that."""
 
-    def __init__(self, model: Any, scene: Scene, size: tuple[int, int]) -> None:
+    def __init__(self, model: Any, scene: Scene, size: Size) -> None:
         import mujoco
 
-        self._mujoco, self.model, self._stored, self._data = mujoco, model, scene, mujoco.MjData(model)
-        self._qpos = _positions(scene.states, model)
-        model.vis.global_.offwidth, model.vis.global_.offheight = size
-        self._gl = mujoco.GLContext(*size)
-        self._gl.make_current()
-        self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100)
-        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
-        self._scene, self._option = mujoco.MjvScene(model, model.ngeom + 1000), mujoco.MjvOption()
+        self._stored, self._qpos = scene, _positions(scene.states, model)
+        self._adapter = RawAdapter(model, size)
         if mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_BODY, "robot0_base") >= 0:
             # As robosuite draws: no collision shapes, and no markers.
-            self._option.geomgroup[0] = self._option.sitegroup[:] = 0
+            self._adapter.option.geomgroup[0] = self._adapter.option.sitegroup[:] = 0
         names = (mujoco.mj_id2name(model, mujoco.mjtObj.mjOBJ_JOINT, joint) or "" for joint in range(model.njnt))
         self._arm = [model.jnt_qposadr[joint] for joint, name in enumerate(names) if _ARM_JOINT.fullmatch(name)]
-        # A replayed frame was taken after its action, so the next row is nearest to it.
-        self.frames = len(self._qpos) - scene.is_replayed
 
     def draw(self, frame: int, camera: int, height: int, width: int) -> Rgb:
-        mujoco, data, arm = self._mujoco, self._data, self._stored.arm
-        data.qpos[:] = self._qpos[frame + self._stored.is_replayed]
+        # A replayed frame was taken after its action, so the next row is nearest to it.
+        qpos, arm = self._qpos[frame + self._stored.is_replayed].copy(), self._stored.arm
         if arm is not None and arm.shape[1] == len(self._arm):
-            data.qpos[self._arm] = arm[frame]
-        mujoco.mj_forward(self.model, data)
-        view, area = mujoco.MjvCamera(), mujoco.MjrRect(0, 0, width, height)
-        if camera == _FREE:
-            getattr(mujoco, "mjv_defaultFreeCamera", lambda *_: None)(self.model, view)
-        else:
-            view.type, view.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, camera
-        mujoco.mjv_updateScene(self.model, data, self._option, mujoco.MjvPerturb(), view, 7, self._scene)
-        mujoco.mjr_render(area, self._scene, self._context)
-        picture = np.zeros((height, width, 3), np.uint8)
-        mujoco.mjr_readPixels(picture, None, area, self._context)
-        return picture[::-1]
+            qpos[self._arm] = arm[frame]
+        self._adapter.set_state(qpos, camera)
+        self._adapter.size = width, height
+        return self._adapter.draw("rgb")
 
     def close(self) -> None:
-        self._context.free()
-        self._gl.free()
+        self._adapter.close()
 
 
 def _positions(states: Array, model: Any) -> Array:

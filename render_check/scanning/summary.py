@@ -10,6 +10,7 @@ import numpy as np
 
 from render_check.datasets.format import EpisodeName
 from render_check.frames.pixels import Array
+from render_check.streams.changes import Jump
 
 
 def pack(pixels: Array) -> str:
@@ -22,7 +23,7 @@ def unpack(text: str) -> Array:
 
 @dataclass(frozen=True)
 class Span:
-    """Frames that are black, flat, noise, not-finite or undecodable, or that repeat another camera's."""
+    """Frames that break a pixel rule (its code is the `kind`), are undecodable, or repeat another camera's."""
 
     kind: str
     first: int
@@ -52,21 +53,8 @@ class Still:
 
 
 @dataclass(frozen=True)
-class Cut:
-    """How a frame differs from the one before, where that is far more than around it."""
-
-    abruptness: float
-    # The share of the colours that both have, and of the simpler one's details that stay in place.
-    shared_colours: float
-    kept_details: float
-    # "upside down", "swapped colours", "lighting", "blank rows" or "".
-    relation: str
-    state_jumps: bool = False
-
-
-@dataclass(frozen=True)
-class Look:
-    """The frames from one cut to the next. The two small pictures are of its first frame and of its mean."""
+class Stretch:
+    """The frames from one jump to the next. The two small pictures are of its first frame and of its mean."""
 
     first: int
     last: int
@@ -77,7 +65,7 @@ class Look:
     # How much redder than blue, and bluer than red, its pixels are.
     warm: float
     cool: float
-    cut: Cut | None = None
+    cut: Jump | None = None
 
 
 @dataclass(frozen=True)
@@ -104,7 +92,7 @@ class StreamSummary:
     is_slot: bool = False
     spans: list[Span] = field(default_factory=list)
     stills: list[Still] = field(default_factory=list)
-    looks: list[Look] = field(default_factory=list)
+    looks: list[Stretch] = field(default_factory=list)
     # Changed pixels in a busy step and in five of them, and the share of the picture that ever changes.
     usual_step: float = 0.0
     usual_change: float = 0.0
@@ -144,7 +132,7 @@ class EpisodeSummary:
 
 def _stream(fields: dict[str, Any]) -> StreamSummary:
     lists = {"spans": Span, "stills": Still, "rerendered": Rerendered}
-    looks = [Look(**{**each, "cut": each["cut"] and Cut(**each["cut"])}) for each in fields["looks"]]
+    looks = [Stretch(**{**each, "cut": each["cut"] and Jump(**each["cut"])}) for each in fields["looks"]]
     return StreamSummary(
         **{**fields, "looks": looks, **{name: [kind(**each) for each in fields[name]] for name, kind in lists.items()}}
     )

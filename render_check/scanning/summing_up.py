@@ -8,24 +8,18 @@ from typing import Callable
 
 import numpy as np
 
-from render_check.datasets.format import Camera, Episode
+from render_check.datasets.format import Episode
 from render_check.datasets.libraries import describe_error
 from render_check.frames.pixels import Array, Mask
-from render_check.scanning.measures import STILL_PIXELS, Measures, edges
+from render_check.scanning.course import STILL_PIXELS, Course
 from render_check.scanning.sampling import windows
-from render_check.scanning.summary import EpisodeSummary, Look, Span, Still, StreamSummary, pack
+from render_check.scanning.summary import EpisodeSummary, Span, Still, StreamSummary, Stretch, pack
+from render_check.streams.changes import ABRUPT, JUMP, edges, has_state_jumped
+from render_check.streams.sketch import FAINT
 
-# A picture that has stood still for fewer steps than this is a dropped frame at most.
-_LEAST_STILL = 3
-_NEARLY_BLACK = 0.97
-# Levels, in lossless frames and in lossy ones.
-_FLAT = (2, 6)
-# Noise is the first in any stream, and the second if that is twice the stream's usual.
-_SURE_NOISE, _LIKELY_NOISE = 0.8, 0.55
+# A picture that has stood still, or repeated another camera's, for fewer steps than this is a dropped frame at most.
+_LEAST_STEPS = 3
 _MOST_SPANS, _MOST_LOOKS = 200, 12
-_LEAST_DUPLICATES = 3
-# A smaller cut may be a camera's quick turn, or a key frame of a video.
-_PARTING_ABRUPTNESS = 4
 # Noise turns back at every other step, and what moves goes on.
 _LEAST_SMOOTHNESS = -0.25
 
@@ -44,16 +38,16 @@ def sum_up(episode: Episode, summary: EpisodeSummary, on_progress: Callable[[], 
         summary.activity = _activity(episode.actions)
     summary.not_scanned = episode.not_scanned
     for key, camera in episode.cameras.items():
-        measures = Measures(lossy=camera.lossy)
+        course = Course(lossy=camera.lossy)
         try:
             for window in windows(camera.chunks()):
-                measures.add(window)
+                course.add(window)
                 on_progress()
         except Exception as error:  # each library has errors of its own for a damaged file
             summary.problems.append((key, describe_error(error)))
-        summary.streams[key] = StreamSummary(measures.frames, camera.rows, camera.is_slot)
-        if measures.frames:
-            measured[key] = measures, _fill_in(summary.streams[key], measures, camera, state, episode.actions)
+        summary.streams[key] = StreamSummary(course.frames, camera.rows, camera.is_slot)
+        if course.frames:
+            measured[key] = course, _fill_in(summary.streams[key], course, state, episode.actions)
     for key, other in itertools.permutations(measured, 2):
         if key.startswith("next") == other.startswith("next"):
             summary.streams[key].spans += _duplicates(*measured[key], measured[other][0], other)
@@ -76,66 +70,53 @@ def _rounded(values: Array) -> list[float]:
     return [float(f"{value:.3g}") for value in values[:128].tolist()]
 
 
-def _fill_in(stream: StreamSummary, seen: Measures, camera: Camera, state: Array | None, actions: Array | None) -> Mask:
+def _fill_in(stream: StreamSummary, seen: Course, state: Array | None, actions: Array | None) -> Mask:
     """Returns which frames are pictures."""
-    stream.spans, is_picture = _spans(seen, camera.lossy)
+    stream.spans, is_picture = _spans(seen)
     stream.stills = _stills(seen, is_picture, state, actions)
     stream.looks = _looks(seen, is_picture, state)
     is_usual = is_picture & np.roll(is_picture, 1)
-    is_usual[[0, *seen.cuts]] = False
+    is_usual[[0, *seen.jumps]] = False
     stream.usual_step = float(np.percentile(seen["change"][is_usual], 75)) if is_usual.any() else 0.0
     stream.usual_change = float(np.median(seen["long_change"])) if len(seen["long_change"]) else 0.0
     stream.moving_share, stream.threshold = round(float(seen.ever_changed.mean()), 3), int(seen["threshold"][0])
     stream.closing = pack(seen.closing.mean(0)) if is_picture[-1] else ""
-    if 1 in seen.cuts and is_picture[0]:
+    if 1 in seen.jumps and is_picture[0]:
         first, second = (seen.grids[at].mean(0) for at in (0, 1))
         stream.opening, stream.opening_jump = pack(first), int((np.abs(first - second) > stream.threshold).sum())
     return is_picture
 
 
-def _spans(seen: Measures, lossy: bool) -> tuple[list[Span], Mask]:
-    rough, step = seen["roughness"], seen["step"]
-    masks = {
-        "undecodable": seen["undecodable"],
-        "not-finite": seen["not_finite"],
-        "black": seen["black"] >= _NEARLY_BLACK,
-        "flat": seen["contrast"] <= _FLAT[lossy],
-        "noise": (rough > _SURE_NOISE) | (rough > max(_LIKELY_NOISE, 2 * np.percentile(rough, 25))),
-    }
-    # A scene on a black ground is nearly black all the time, and then only a frame with nothing in it counts.
-    if 0.85 < np.percentile(seen["black"], 25) < 1 and np.percentile(seen["brightest"], 75) > 32:
-        masks["black"] = seen["black"] == 1
-    spans, taken = [], np.zeros(seen.frames, bool)
+def _spans(seen: Course) -> tuple[list[Span], Mask]:
+    step, contrast, spans, is_picture = seen["step"], seen["contrast"], [], np.ones(seen.frames, bool)
+    least_contrast = max(2 * FAINT, np.percentile(contrast, 75) / 2)
 
     def is_jump(at: int, beside: int) -> bool:
         """From a picture that had not faded, and had not come close to a surface."""
-        if not 0 <= beside < seen.frames:
+        if not 0 <= beside < seen.frames or contrast[beside] <= least_contrast:
             return False
-        had_picture = seen["contrast"][beside] > max(16, 0.5 * np.percentile(seen["contrast"], 75))
         onward = min(max(2 * beside - at + (beside < at), 1), seen.frames - 1)
-        return bool(had_picture and (max(at, beside) in seen.cuts or step[max(at, beside)] > 4 * step[onward]))
+        return bool(max(at, beside) in seen.jumps or step[max(at, beside)] > JUMP * step[onward])
 
-    for kind, mask in masks.items():
-        for first, last in runs(mask & ~taken):
-            is_total = {"black": seen["black"] == 1, "noise": rough > _SURE_NOISE}.get(kind, mask)[first : last + 1]
-            is_sudden = is_jump(first, first - 1) or is_jump(last, last + 1)
-            # Frames that flicker between a picture and none make no cut, as every step is large.
-            is_sudden |= (
-                kind == "black" and last - first < 2 and seen["black"][max(first - 1, 0) : last + 2].min() < 0.5
-            )
-            spans.append(Span(kind, first, last, bool(is_sudden), bool(is_total.mean() > 0.5)))
-        taken |= mask
+    for first, last, symptom in seen.runs:
+        # Frames that flicker between a picture and none make no jump, as every step is large.
+        flickers = (
+            symptom.is_blank and last - first < 2 and contrast[max(first - 1, 0) : last + 2].max() > least_contrast
+        )
+        is_sudden = is_jump(first, first - 1) or is_jump(last, last + 1) or flickers
+        spans.append(Span(symptom.code, first, last, bool(is_sudden), symptom.is_total))
+        is_picture[first : last + 1] = False
     if len(spans) > _MOST_SPANS:
-        spans[_MOST_SPANS - 1 :] = [replace(spans[_MOST_SPANS - 1], last=max(span.last for span in spans))]
-    return spans, ~taken
+        spans[_MOST_SPANS - 1 :] = [replace(spans[_MOST_SPANS - 1], last=spans[-1].last)]
+    return spans, is_picture
 
 
-def _stills(seen: Measures, is_picture: Mask, state: Array | None, actions: Array | None) -> list[Still]:
+def _stills(seen: Course, is_picture: Mask, state: Array | None, actions: Array | None) -> list[Still]:
     near, exact = (runs(mask & is_picture) for mask in (seen["drift"] >= 0, seen["repeats"]))
     stills = []
     for start, last in sorted({*near, *exact}):
         first = max(start - 1, 0)
-        if last - first < _LEAST_STILL:
+        if last - first < _LEAST_STEPS:
             continue
         grid = seen.grids[max(at for at in seen.grids if at <= first)]
         stills.append(
@@ -145,7 +126,7 @@ def _stills(seen: Measures, is_picture: Mask, state: Array | None, actions: Arra
                 is_exact=bool(seen["repeats"][first + 1 : last + 1].all()),
                 drift=int(seen["drift"][start : last + 1].max()),
                 edges=edges(grid),
-                after_cut=first in seen.cuts,
+                after_cut=first in seen.jumps,
                 entry=int(seen["change"][first]),
                 ends_with_jump=_is_jump(seen, last + 1) if last + 2 < seen.frames and is_picture[last + 1] else None,
                 travel=[] if state is None else _travel(state[first : last + 1]),
@@ -155,7 +136,7 @@ def _stills(seen: Measures, is_picture: Mask, state: Array | None, actions: Arra
     return sorted(stills, key=lambda still: still.first - still.last)[:_MOST_LOOKS]
 
 
-def _is_jump(seen: Measures, at: int) -> bool:
+def _is_jump(seen: Course, at: int) -> bool:
     """A picture that was frozen catches up in one step. Something that comes back into view does so bit by bit."""
     return bool(seen["change"][at] > 2 * STILL_PIXELS and seen["step"][at] > 1.3 * seen["step"][at + 1 : at + 3].mean())
 
@@ -168,33 +149,35 @@ def _travel(states: Array) -> list[float]:
     return _rounded(np.abs(states - states[0]).max(0) * (smoothness > _LEAST_SMOOTHNESS))
 
 
-def _looks(seen: Measures, is_picture: Mask, state: Array | None) -> list[Look]:
+def _looks(seen: Course, is_picture: Mask, state: Array | None) -> list[Stretch]:
     looks = []
-    parting = (at for at, cut in seen.cuts.items() if cut.relation or cut.abruptness >= _PARTING_ABRUPTNESS)
+    # A smaller jump may be a camera's quick turn, or a key frame of a video.
+    parting = (
+        at for at, cut in seen.jumps.items() if cut.symptom or cut.relation == "lighting" or cut.abruptness >= ABRUPT
+    )
     bounds = sorted({0, *parting, seen.frames})
     for first, end in zip(bounds, bounds[1:]):
         if not len(pictures := np.flatnonzero(is_picture[first:end]) + first):
             continue
         grid, smalls = seen.grids[first], seen["small"][pictures]
         # A jump out of a blank frame says nothing about the scene.
-        cut = seen.cuts.get(first) if is_picture[first - 1] and is_picture[first] else None
-        if cut and state is not None and 2 < first < len(state):
-            steps = np.abs(np.diff(state[max(first - 4, 0) : first + 1], axis=0)).max(1)
-            cut = replace(cut, state_jumps=bool(steps[-1] > 5 * steps[:-1].max() + 0.05))
+        cut = seen.jumps.get(first) if is_picture[first - 1] and is_picture[first] else None
+        if cut and state is not None and first < len(state):
+            cut = replace(cut, state_jumps=has_state_jumped(state[max(first - 4, 0) : first + 1]))
         tint = smalls[:, :64].astype(np.float32) - smalls[:, 128:]
         warm, cool = (round(float((side * tint - 3).clip(0).mean()), 3) for side in (1, -1))
         black = round(float(seen["black"][pictures].mean()), 3)
         start, last = int(pictures[0]), int(pictures[-1])
-        looks.append(Look(start, last, pack(smalls[0]), pack(smalls.mean(0)), edges(grid), black, warm, cool, cut))
+        looks.append(Stretch(start, last, pack(smalls[0]), pack(smalls.mean(0)), edges(grid), black, warm, cool, cut))
     if len(looks) > _MOST_LOOKS:
         looks[_MOST_LOOKS - 1 :] = [replace(looks[_MOST_LOOKS - 1], last=looks[-1].last)]
     return looks
 
 
-def _duplicates(seen: Measures, is_picture: Mask, other: Measures, key: str) -> list[Span]:
+def _duplicates(seen: Course, is_picture: Mask, other: Course, key: str) -> list[Span]:
     count = min(seen.frames, other.frames)
     a, b = (each["small"][:count].astype(np.int16) for each in (seen, other))
     alike = (np.abs(a - b).max(1) <= np.maximum(seen["threshold"][:count] // 6, 1)) & is_picture[:count]
-    spans = [Span("duplicate", *run, other=key) for run in runs(alike) if run[1] - run[0] + 1 >= _LEAST_DUPLICATES]
+    spans = [Span("duplicate", *run, other=key) for run in runs(alike) if run[1] - run[0] + 1 >= _LEAST_STEPS]
     # Two cameras that face the same bare wall are alike too.
     return [span for span in spans if np.ptp(a[span.first]) > 4 * seen["threshold"][span.first]][:_MOST_LOOKS]

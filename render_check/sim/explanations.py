@@ -13,7 +13,7 @@ from render_check.contexts import sites
 from render_check.findings import Finding, Site, finding
 from render_check.sim import source_lines
 from render_check.sim.poses import Stale, is_kept_asleep
-from render_check.sim.redraw import Pictures
+from render_check.sim.renders import Pictures
 
 _DIRECTIONS = {"camera": "cam_xmat", "light": "light_xdir"}
 _BODIES = {"camera": "cam_bodyid", "light": "light_bodyid", "geom": "geom_bodyid", "site": "site_bodyid"}
@@ -50,12 +50,16 @@ def differing_pixels(pictures: Pictures) -> str:
     return f"{count} pixels differ from the picture of the present state, and at most {limit} may"
 
 
-def scene_not_updated(pictures: Pictures) -> Finding:
-    message = "the frame shows an earlier state"
-    cause = "the state changed after the scene was last updated"
-    found = finding("scene-not-updated", message, expected=differing_pixels(pictures), cause=cause)
-    fix = "Call renderer.update_scene(data), or mujoco.mjv_updateScene, {after} and before the render."
-    return at_this_render(found, f"{source_lines.STATE}|{source_lines.STEP}", fix)
+def scene_not_updated(
+    pictures: Pictures,
+    fix: str,
+    cause: str = "the state changed after the scene was last updated",
+    changed_by: str = f"{source_lines.STATE}|{source_lines.STEP}",
+) -> Finding:
+    found = finding(
+        "scene-not-updated", "the frame shows an earlier state", expected=differing_pixels(pictures), cause=cause
+    )
+    return at_this_render(found, changed_by, fix)
 
 
 def scene_never_updated() -> Finding:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from typing import Any
 
 import numpy as np
@@ -52,7 +51,7 @@ def cut_by_near_plane(update: SceneUpdate, model: Any, data: Any, scene: Any, si
     projection = Projection.of(scene)
     if not _is_pinhole(scene) or not model.ngeom:
         return None
-    camera, groups = Camera.of_scene(scene, update.option), np.array(update.option.geomgroup, np.uint8)
+    camera = Camera.of_scene(scene, update.option)
     # What the camera is mounted on is cut away on purpose, and a plane is no object.
     objects = (model.geom_rbound > 0) & ~np.isin(model.body_weldid[model.geom_bodyid], _mount(model, update.camera_id))
     if not (
@@ -63,10 +62,7 @@ def cut_by_near_plane(update: SceneUpdate, model: Any, data: Any, scene: Any, si
     cut = (rays.geom >= 0) & objects[rays.geom] & rays.opaque & (rays.depth < projection.near)
     if cut.mean() < _CUT_SHARE:
         return None
-    geom, behind = int(np.bincount(rays.geom[cut]).argmax()), np.zeros(1, np.int32)
-    sys.modules["mujoco"].mj_ray(model, data, camera.position, camera.rotation[:, 2].copy(), groups, 1, -1, behind)
-    if behind[0] == geom:
-        return None  # the camera is inside it, and from there it is not drawn in any case
+    geom = int(np.bincount(rays.geom[cut]).argmax())
     nearest = rays.depth[cut].min()
     return at_this_render(
         finding(

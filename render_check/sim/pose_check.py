@@ -32,6 +32,9 @@ class PoseCheck:
 
     def __init__(self, offsets: bytes = b"") -> None:
         self._first_offsets = offsets
+        # An MjData that another thread was seen to step, and whether one has been waited for in vain.
+        self.stepped_elsewhere: weakref.ref[Any] | None = None
+        self.has_waited = False
         # A scratch MjData keeps the model alive, so it lasts only as long as one of the program's own does the same.
         self._seen: weakref.WeakKeyDictionary[Any, _Seen] = weakref.WeakKeyDictionary()
 

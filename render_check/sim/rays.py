@@ -38,12 +38,20 @@ def cast_rays(
 
 
 def rays_of_scene(model: Any, data: Any, scene: Any, option: Any, size: Size, most: int) -> Rays:
-    """A geom that the scene does not hold, as a static one may be left out, counts as one that is seen through."""
+    """A geom counts as seen through if it is left out of the scene, or if the camera is inside it."""
     import mujoco
 
     groups, kind = np.array(option.geomgroup, np.uint8), int(mujoco.mjtObj.mjOBJ_GEOM)
-    rays = cast_rays(model, data, Camera.of_scene(scene, option), size, groups=groups, most=most)
+    camera, around = Camera.of_scene(scene, option), np.zeros(1, np.int32)
+    rays = cast_rays(model, data, camera, size, groups=groups, most=most)
+    mujoco.mj_ray(model, data, camera.position, camera.rotation[:, 2].copy(), groups, 1, -1, around)
     drawn = [geom.objid for geom in scene.geoms[: scene.ngeom] if geom.objtype == kind and geom.rgba[3] >= 1]
+    if (
+        around[0] in drawn
+        and model.geom_rbound[around[0]]
+        and rays.geom[len(rays.geom) // 2, rays.geom.shape[1] // 2] == around[0]
+    ):
+        drawn.remove(around[0])
     return replace(rays, opaque=rays.opaque & np.isin(rays.geom, [-1, *drawn]))
 
 

@@ -21,7 +21,7 @@ def state_bytes(data: Any) -> bytes:
 class Snapshot:
     """What a scene was given. It keeps none of the user's objects alive."""
 
-    __slots__ = ("data", "drawn_at", "is_one_of_several", "poses", "state", "state_before")
+    __slots__ = ("data", "drawn_at", "is_checked", "is_one_of_several", "poses", "state", "state_before")
 
     def __init__(self, data: Any) -> None:
         self.data, self.state, self.poses = weakref.ref(data), state_bytes(data), b"".join(pose_arrays(data))
@@ -30,6 +30,8 @@ class Snapshot:
         self.drawn_at: bytes | None = None
         # Whether its MjData was posed for several scenes in turn, before they were drawn.
         self.is_one_of_several = False
+        # Whether its poses have been found to be its state's.
+        self.is_checked = False
 
     def is_of_another_moment(self, data: Any, state: bytes) -> bool:
         """Call this at each render. True if the program means it to show something else than `data` holds now."""
@@ -80,7 +82,6 @@ class SceneUpdate(Snapshot):
         "camera_id",
         "categories",
         "geoms",
-        "is_checked",
         "is_composed",
         "is_free_camera",
         "model",
@@ -98,4 +99,4 @@ class SceneUpdate(Snapshot):
         # Any geoms past these were added by hand.
         self.geoms = scene.ngeom
         # Composed: the same MjData was posed again and added with mjv_addGeoms, so no one state is meant.
-        self.is_checked = self.is_composed = False
+        self.is_composed = False

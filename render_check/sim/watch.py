@@ -6,11 +6,9 @@ A suspicion is reported only if drawing the state as it should look gives a visi
 
 from __future__ import annotations
 
-import functools
 import math
 import sys
 import threading
-import time
 import weakref
 from types import ModuleType
 from typing import Any, Callable
@@ -23,21 +21,17 @@ from render_check.contexts.patching import Patches
 from render_check.contexts.records import Draw, MjrContextRecord, Observer
 from render_check.contexts.state import State
 from render_check.findings import Finding, Site
-from render_check.frames.pixels import Rgb
-from render_check.sim import explanations, occasional, redraw, trial_frames
+from render_check.sim import explanations, occasional, trial_frames
 from render_check.sim.cameras import camera_names
+from render_check.sim.classic_render import Canvas, ClassicRender
 from render_check.sim.depth import Projection
 from render_check.sim.pose_check import PoseCheck
-from render_check.sim.updates import MOST_SCENES, SceneUpdate, Turns, pose_arrays, state_bytes
+from render_check.sim.renders import Pictures, check_render, redrawing_share
+from render_check.sim.updates import MOST_SCENES, SceneUpdate, Turns, state_bytes
+from render_check.time_share import TimeShare
 
-# The occasional checks run on this many frames of a renderer, and after that on every so many.
-_FIRST_FRAMES, _INTERVAL = 4, 256
-# Assets are sampled more often, and checked whole once in as many frames as they have of these bytes.
-_SAMPLE_FIRST, _SAMPLE_INTERVAL, _ASSET_BYTES_A_FRAME = 64, 16, 10_000
-# A suspicion that lasts is drawn again ever more rarely, so that it does not slow the program for good.
-_PATIENCE, _LONGEST_WAIT = 8, 32
-# Another thread that steps the simulation does so within this time.
-_OTHER_THREAD_SECONDS = 0.05
+# Of the time, for each of the occasional checks. Things change most at a reset, so there it is this many times more.
+_OCCASIONAL, _AT_RESET = 0.002, 25
 _CAMERA = 7
 
 
@@ -47,10 +41,10 @@ class _Renderer:
     def __init__(self, model: Any, record: MjrContextRecord) -> None:
         self.model = weakref.ref(model)
         self.poses = PoseCheck(record.offsets if record.model is self.model else b"")
-        asset_bytes = sum(each.nbytes for each in occasional.asset_arrays(model))
-        self.asset_interval = max(_INTERVAL, asset_bytes // _ASSET_BYTES_A_FRAME)
+        self.redrawing = redrawing_share()
+        self.assets, self.near_plane, self.depth = (TimeShare(_OCCASIONAL, free=2) for _ in range(3))
+        self.sampling = TimeShare(_OCCASIONAL, free=64)
         self.asset_sample: list[bytes] = []
-        self.frames = self.depth_reads = self.suspicions = self.wait = 0
         self.time = 0.0
 
 
@@ -62,7 +56,6 @@ class StateWatch:
         self._updates: dict[int, SceneUpdate] = {}
         self._turns = Turns()
         self._missing_camera: tuple[weakref.ref[Any], str, Site | None] | None = None
-        self._stepped_by_another_thread: weakref.ref[Any] | None = None
         self._orthographic = threading.local()
 
     def scene_updated(self, model: Any, data: Any, option: Any, camera: Any, categories: int, scene: Any) -> None:
@@ -91,7 +84,10 @@ class StateWatch:
             renderer = record.state_checks
             if renderer is None or renderer.model is not update.model:
                 renderer = record.state_checks = _Renderer(model, record)
-            if self._check_state(renderer, update, model, data, scene, (record, viewport, draw), observer):
+            if is_checked := not math.isfinite(data.qpos.sum()) and update.state == state_bytes(data):
+                self._report(explanations.state_not_finite(model, data))
+            render = ClassicRender(Canvas(record, viewport, scene, draw), update, renderer.poses)
+            if is_checked or check_render(render, renderer.redrawing, self._report, refuses_frames=bool(observer)):
                 self._state.journal.count("state")
                 if observer:
                     observer.state_checked()
@@ -99,109 +95,33 @@ class StateWatch:
         except Exception as error:
             self._state.failed("the check of the picture against the state", error)
 
-    def _check_state(
-        self,
-        renderer: _Renderer,
-        update: SceneUpdate,
-        model: Any,
-        data: Any,
-        scene: Any,
-        target: tuple[MjrContextRecord, Any, Draw],
-        observer: Observer | None,
-    ) -> bool:
-        """Returns whether the frame was checked."""
-        state, stale = state_bytes(data), None
-        if update.is_of_another_moment(data, state):
-            return False
-        if update.state == state:
-            if update.is_checked:
-                return True
-            if not math.isfinite(data.qpos.sum()):
-                self._report(explanations.state_not_finite(model, data))
-                return True
-            stale = renderer.poses.stale(model, data, update)
-            if stale is None:
-                update.is_checked, renderer.suspicions, renderer.wait = True, 0, 0
-                return True
-        if trial_frames.is_thrown_away():
-            return False
-        if renderer.wait or self._stepped_by_another_thread is update.data:
-            renderer.wait = max(renderer.wait - 1, 0)
-            return False
-        render = functools.partial(_picture, *target)
-        try:
-            if stale is not None and update.poses == b"".join(pose_arrays(data)):
-                pictures = redraw.with_right_poses(update, model, data, stale, scene, render)
-            else:
-                stale, pictures = None, redraw.with_fresh_scene(update, model, data, scene, render)
-        finally:
-            record, viewport, draw = target
-            draw(record, viewport, scene, None)  # puts the program's own picture back, for it to read
-        renderer.suspicions += 1
-        # A guard must refuse every wrong frame, so it does not wait.
-        if not (pictures.visibly_differ and observer):
-            renderer.wait = min(renderer.suspicions // _PATIENCE, _LONGEST_WAIT)
-        if not pictures.visibly_differ:
-            return True
-        if self._changes_by_itself(data, state, first=renderer.suspicions <= _PATIENCE):
-            self._stepped_by_another_thread = update.data
-            return False
-        if stale is None:
-            self._report(explanations.scene_not_updated(pictures), pictures)
-        else:
-            self._report(explanations.poses_not_updated(model, data, stale, pictures), pictures)
-        return True
-
-    @staticmethod
-    def _changes_by_itself(data: Any, state: bytes, *, first: bool) -> bool:
-        """A program that steps on one thread and renders on another has no one present state."""
-        if first and threading.active_count() > 1:
-            time.sleep(_OTHER_THREAD_SECONDS)
-        return state_bytes(data) != state
-
     def _check_occasionally(
-        self,
-        renderer: _Renderer,
-        record: MjrContextRecord,
-        update: SceneUpdate,
-        scene: Any,
-        viewport: Any,
+        self, renderer: _Renderer, record: MjrContextRecord, update: SceneUpdate, scene: Any, viewport: Any
     ) -> None:
-        frame = renderer.frames = renderer.frames + 1
-        was_reset, renderer.time = update.time < renderer.time, update.time
+        haste, renderer.time = _AT_RESET if update.time < renderer.time else 1, update.time
+        model, sample, found = update.model(), renderer.asset_sample, []
         if self._missing_camera and update.is_free_camera and self._missing_camera[0] is update.model:
             (_, name, place), self._missing_camera = self._missing_camera, None
-            self._report(explanations.camera_not_found(name, camera_names(update.model()), place))
-        if frame > _SAMPLE_FIRST and frame % _SAMPLE_INTERVAL and not was_reset:
-            return
-        model, found = update.model(), []
-        sample, renderer.asset_sample = renderer.asset_sample, occasional.asset_sample(model)
-        is_due = (
-            frame // _SAMPLE_INTERVAL % (renderer.asset_interval // _SAMPLE_INTERVAL) == 0 and frame > _SAMPLE_FIRST
-        )
-        is_small = renderer.asset_interval == _INTERVAL and (was_reset or not frame & (frame - 1))
-        if (
-            record.model_assets
-            and record.model is update.model
-            and (sample != renderer.asset_sample or is_due or is_small)
-        ):
-            found += occasional.assets_not_uploaded(model, record.model_assets)
-        if update.is_checked and (
-            not frame & (frame - 1) or frame <= _FIRST_FRAMES or not frame % _INTERVAL or was_reset
-        ):
-            size = viewport.width, viewport.height
-            found += filter(None, [occasional.cut_by_near_plane(update, model, update.data(), scene, size)])
+            found.append(explanations.camera_not_found(name, camera_names(model), place))
+        if renderer.sampling.is_due(haste):
+            with renderer.sampling.spent():
+                renderer.asset_sample = occasional.asset_sample(model)
+        is_changed = sample != renderer.asset_sample
+        if (is_changed or renderer.assets.is_due(haste)) and record.model_assets and record.model is update.model:
+            with renderer.assets.spent():
+                found += occasional.assets_not_uploaded(model, record.model_assets)
+        if update.is_checked and renderer.near_plane.is_due(haste):
+            with renderer.near_plane.spent():
+                size = viewport.width, viewport.height
+                found += filter(None, [occasional.cut_by_near_plane(update, model, update.data(), scene, size)])
         for each in found:
             self._report(each)
 
     def depth_read(self, record: MjrContextRecord, depth: Any, viewport: Any) -> None:
         update, renderer = record.scene_update, record.state_checks
-        if update is None or renderer is None or not update.is_checked:
+        if update is None or renderer is None or not update.is_checked or not renderer.depth.is_due():
             return
-        renderer.depth_reads += 1
-        if renderer.depth_reads > _FIRST_FRAMES and renderer.depth_reads % _INTERVAL:
-            return
-        with self._state.own_work("the check of depth against the rays"):
+        with self._state.own_work("the check of depth against the rays"), renderer.depth.spent():
             model, data, scene, shape = update.model(), update.data(), update.scene(), (viewport.height, viewport.width)
             if (
                 data is None
@@ -217,7 +137,7 @@ class StateWatch:
             elif found := occasional.depth_against_rays(update, model, data, scene, metres):
                 self._report(found)
 
-    def _report(self, found: Finding, pictures: redraw.Pictures | None = None) -> None:
+    def _report(self, found: Finding, pictures: Pictures | None = None) -> None:
         if found.severity == "error" and trial_frames.is_in_env_constructor():
             found = explanations.while_being_made(found)
         self._state.tell(found, pictures)
@@ -278,12 +198,6 @@ class StateWatch:
             return result
 
         return render
-
-
-def _picture(record: MjrContextRecord, viewport: Any, draw: Draw, scene: Any) -> Rgb:
-    picture = np.zeros((viewport.height, viewport.width, 3), np.uint8)
-    draw(record, viewport, scene, picture)
-    return picture[::-1]
 
 
 def look_up_camera(model: Any, name: str) -> None:

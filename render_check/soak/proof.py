@@ -9,11 +9,11 @@ from typing import Any, Dict, NamedTuple
 import numpy as np
 
 from render_check.findings import Finding
-from render_check.frames.checker import FrameChecker
 from render_check.frames.convert import to_rgb_pair
 from render_check.frames.measure import nearly_equal
 from render_check.frames.pixels import Array
-from render_check.sim.redraw import Pictures
+from render_check.sim.renders import Pictures
+from render_check.streams.checker import FrameChecker
 
 # By stream.
 Images = Dict[str, Array]

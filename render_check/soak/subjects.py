@@ -7,8 +7,8 @@ import gc
 import inspect
 import random
 import sys
-import threading
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 from unittest import mock
 
@@ -16,12 +16,15 @@ import numpy as np
 
 from render_check.contexts.journal import Entry
 from render_check.contexts.monitor import the_monitor
-from render_check.contexts.records import Draw, MjrContextRecord
+from render_check.contexts.records import MjrContextRecord
+from render_check.envs import inside
 from render_check.findings import Finding
 from render_check.frames.arrays import on_host
 from render_check.frames.finder import leaves, looks_like_image
 from render_check.goldens.scenes import GOLDEN_POSES, SCENES
 from render_check.matrix.worker.sources import EnvSource, SceneSource, pictures_in
+from render_check.observations.options import GuardOptions
+from render_check.observations.watcher import Watcher
 from render_check.renderers.watching import watch_renderers
 from render_check.sim.cameras import Camera
 from render_check.sim.depth import Projection
@@ -30,8 +33,9 @@ from render_check.sim.occasional import depth_against_rays
 from render_check.sim.rays import cast_rays
 from render_check.sim.watch import watch_state
 from render_check.soak.events import Task
-from render_check.soak.looks import Looks
 from render_check.soak.proof import REFERENCE, Images
+from render_check.streams.history import LONG_BLANK_RUN
+from render_check.streams.policy import verdicts
 
 _STATES_OF_A_BLOCK, _STEPS_OF_AN_EPISODE = 16, 40
 # A slow env has shorter episodes, so that a soak ends near its time.
@@ -39,6 +43,9 @@ _EPISODE_SECONDS, _LEAST_STEPS = 2.0, 6
 # No two workers draw the same state.
 _STATES_OF_A_WORKER = 10**9
 _MOST_RAYS = 1200
+# The other rules need the guard's canary to tell a fault from an empty or finely patterned view.
+_LOOKS = ("black", "white", "not-finite", "stale")
+_FIX = "Wrap the env in render_check.guard, which traces each image back to what the renderer drew."
 
 
 class Frame(NamedTuple):
@@ -125,11 +132,12 @@ class Env(Subject):
         super().__init__(task, on_finding)
         self._episode = task.worker * _STATES_OF_A_WORKER // 1000
         self._wants_rays, self._did_rays = True, False
-        self._looks = Looks()
+        # It stands for each new env in turn, so that the streams keep their past.
+        self._holder = inside.Holder()
         the_monitor().hold("soak", protect=False)
+        the_monitor().state.journal.listeners.append(self._found)
         watch_state()
         watch_renderers()
-        the_monitor().state.observers[threading.get_ident()] = self
 
     def open(self) -> None:
         assert self._task.env
@@ -137,8 +145,14 @@ class Env(Subject):
         # With the same entropy for NumPy's unseeded generators, each new env draws as the last one did.
         with mock.patch("numpy.random.bit_generator.randbits", random.Random(0).getrandbits, create=True):
             self._source = EnvSource(self._task.env, self._task.size, 0)
+        self._holder.env = self._source.native
+        if not hasattr(self, "_watcher"):
+            self._watcher = Watcher(GuardOptions(canary_every=None), self._holder)
+            self._watcher.observer.after_render = self._hold_against_rays
+            self._watcher.observer.begin()
 
     def close(self) -> None:
+        self._holder.env = None
         self._source.close()
         del self._source
         gc.collect()
@@ -157,7 +171,7 @@ class Env(Subject):
         rendered, positions = source.rendered(), source.positions()
         images = {name: np.array(image) for name, image in pictures_in(rendered).items()}
         is_new = not step or source.env.episodes_ended != ended
-        looks = self._looks.judge(rendered, source.native, positions, new_episode=is_new)
+        looks = self._looks(rendered, opens_episode=is_new)
         if positions is not None:
             return Frame(images, positions, looks)
         others = (array for key, array in leaves(source.env.observation) if not looks_like_image(key, array, 0))
@@ -168,9 +182,26 @@ class Env(Subject):
         did, self._wants_rays, self._did_rays = self._did_rays, True, False
         return did
 
-    def rendered(self, owner: MjrContextRecord, viewport: Any, scene: Any, failed: bool, draw: Draw) -> None:
+    def _looks(self, rendered: dict[str, Any], *, opens_episode: bool) -> tuple[Finding, ...]:
+        """By the pixel rules. A fault that comes at the same step of both plays agrees with itself."""
+        watcher, env = self._watcher, self._source.native
+        watcher.begin_episode(opens_episode)
+        is_unseen = not watcher.tracer.reads.now
+        # The envs of a batch begin their episodes unseen, and a game's change of scene is a few black frames.
+        brief = LONG_BLANK_RUN - 1 if is_unseen else (1 + inside.declared_delay(env)) * bool(inside.batch_size(env))
+        verdict, looks = watcher.inspect(rendered, "", 0), []
+        depth = {each.key for each in verdict.streams if each.stream.spec.kind == "depth"}
+        for each in (each for each in verdict.found if each.symptom and each.finding.code in _LOOKS):
+            # A simulated sensor gives zeros for what is out of its range.
+            may_be_meant = each.blank_run and (each.blank_run <= brief or each.finding.key in depth)
+            (found,) = (each.finding for each in verdicts([each.knowing(may_be_meant=may_be_meant)]))
+            looks.append(replace(found, message=f"in {found.key}: {found.message}", fix=_FIX))
+        watcher.end_call(observed=True)
+        return tuple(looks)
+
+    def _hold_against_rays(self, owner: MjrContextRecord, viewport: Any, scene: Any) -> None:
         update = owner.scene_update
-        if not self._wants_rays or failed or update is None or not update.is_checked:
+        if not self._wants_rays or update is None or not update.is_checked:
             return
         self._wants_rays, self._did_rays = False, True
         depth = np.empty((viewport.height, viewport.width), np.float32)
@@ -179,18 +210,6 @@ class Env(Subject):
         if found := depth_against_rays(update, update.model(), update.data(), scene, metres):
             self._on_finding(found)
 
-    def found(self, entry: Entry) -> None:
+    def _found(self, entry: Entry, _first: bool) -> None:
         if entry.finding.severity == "error" or entry.finding.code == "check-failed":
             self._on_finding(entry.finding)
-
-    def ignores(self, code: str) -> bool:
-        return False
-
-    def read(self, rgb: Any, depth: Any, width: int, height: int, owner: MjrContextRecord | None) -> None:
-        if (pixels := depth if rgb is None else rgb) is not None:
-            self._looks.note_drawn(pixels)
-
-    def state_checked(self, pictures: Any = None) -> None:
-        """The rest of what the monitor tells an observer is of no use here."""
-
-    def saw(self, expected: Any, drawn: Any) -> None: ...

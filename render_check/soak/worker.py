@@ -21,6 +21,7 @@ from render_check.renderers.table import APIS
 from render_check.soak.events import Counting, Counts, Refused, Task
 from render_check.soak.load import Training
 from render_check.soak.prover import Prover
+from render_check.time_share import TimeShare
 
 STARTING = "starting"
 # The shares of the time that go to new renderers, to the rays and to reading the memory.
@@ -57,18 +58,6 @@ def _start_and_soak(folder: Path, task: Task) -> None:
         training.stop()
 
 
-class _Chore:
-    """Work that is done as often as it can be within its share of the time."""
-
-    def __init__(self, work: Callable[[], None], share: float) -> None:
-        self._work, self._share, self._due = work, share, 0.0
-
-    def do_if_due(self) -> None:
-        if (began := time.monotonic()) >= self._due:
-            self._work()
-            self._due = began + (time.monotonic() - began) / self._share
-
-
 class _MemoryReader:
     def __init__(self, task: Task, counts: Counts) -> None:
         self._workers, self._counts, self._sampler = task.workers, counts, Sampler()
@@ -92,13 +81,15 @@ def _soak(folder: Path, task: Task, counts: Counts, load_problem: Callable[[], s
     # From here on, a driver that spins is as stalled as one that sleeps.
     channel.emit(folder, MayCompile(still=False))
     prover.started = time.monotonic()
-    chores = [_Chore(prover.renew, _RENEWING), _Chore(prover.check_rays, _RAYS), _Chore(memory.read, _MEMORY)]
+    chores = {prover.renew: TimeShare(_RENEWING), prover.check_rays: TimeShare(_RAYS), memory.read: TimeShare(_MEMORY)}
     while time.monotonic() - prover.started < task.seconds and (not task.frames or counts.frame < task.frames):
         prover.prove_block()
         if problem := load_problem():
             raise CannotCheck(problem)
-        for chore in chores:
-            chore.do_if_due()
+        for chore, share in chores.items():
+            if share.is_due():
+                with share.spent():
+                    chore()
     prover.prove_the_rest()
     memory.read()
     prover.close()

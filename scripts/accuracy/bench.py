@@ -74,7 +74,9 @@ def main() -> int:
     for name in sorted(results, key=lambda each: each.startswith("held out")):
         now, before = totals(results[name]), totals(earlier[name]) if name in earlier else None
         cells = [f"{now[each]}{f' (was {before[each]})' if before else ''}" for each in _BETTER_IF_MORE]
-        is_worse |= bool(before) and any(sign * (now[each] - (before or now)[each]) < 0 for each, sign in _BETTER_IF_MORE.items())
+        is_worse |= bool(before) and any(
+            sign * (now[each] - (before or now)[each]) < 0 for each, sign in _BETTER_IF_MORE.items()
+        )
         print(f"{name:32}{now['faults']:>8}" + "".join(f"{cell:>20}" for cell in cells))
     print(*(agreement(results, split) for split in ("tuning", "held out")), sep="\n")
     return int(is_worse)

@@ -1,4 +1,4 @@
-"""The labelled cases: a recorded scene's first episode, with one fault at a seeded place and size. Labels come from that."""
+"""The labelled cases: a recorded scene's first episode, with one fault at a seeded place and size."""
 
 from __future__ import annotations
 
@@ -34,7 +34,10 @@ def _noise(frames: Any, random: Any, channels: int = 3) -> Any:
 
 def _heap(frames: Any, random: Any) -> Any:
     """As a buffer that was never written holds it: doubles, and runs of zeros."""
-    doubles = random.normal(size=frames.size // 8 + 1) * (random.random(frames.size // 512 + 1) < 0.7).repeat(64)[: frames.size // 8 + 1]
+    doubles = (
+        random.normal(size=frames.size // 8 + 1)
+        * (random.random(frames.size // 512 + 1) < 0.7).repeat(64)[: frames.size // 8 + 1]
+    )
     return doubles.view(np.uint8)[: frames.size].reshape(frames.shape)
 
 

@@ -35,7 +35,7 @@ Way = Callable[["list[Case]"], "list[list[Said] | None]"]
 def write_video(path: Path, frames: Any) -> None:
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", 10, options={"crf": "28", "preset": "veryfast", "threads": "1"})
-        stream.height, stream.width, stream.pix_fmt = *frames.shape[1:3], "yuv420p"
+        stream.height, stream.width, stream.pix_fmt = frames.shape[1], frames.shape[2], "yuv420p"
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), "rgb24")))
         container.mux(stream.encode())
@@ -120,8 +120,12 @@ def guard_with_renderer(cases: list[Case]) -> list[list[Said] | None]:
     if version != mujoco.__version__ or not (path := cases[0].scene.with_suffix(".mjb")).exists():
         return [None] * len(cases)
     firsts = {case.fault: case for case in reversed(cases)}
-    with render_check.protect(), mujoco.Renderer(mujoco.MjModel.from_binary_path(str(path)), *cases[0].episodes[0].shape[1:3]) as renderer:
-        return [_guarded(case, Replay(case, renderer, camera)) if firsts[case.fault] is case else None for case in cases]
+    with render_check.protect(), mujoco.Renderer(
+        mujoco.MjModel.from_binary_path(str(path)), *cases[0].episodes[0].shape[1:3]
+    ) as renderer:
+        return [
+            _guarded(case, Replay(case, renderer, camera)) if firsts[case.fault] is case else None for case in cases
+        ]
 
 
 def _write_lossless(folder: Path, number: int, frames: Any, states: Any) -> None:

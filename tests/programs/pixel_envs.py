@@ -5,6 +5,7 @@ import collections
 import gymnasium
 import mujoco
 import numpy as np
+from PIL import Image
 from rigs import SIDE, xml
 
 
@@ -16,6 +17,10 @@ def to_metres_again(depth, model):
 def with_sky(text):
     sky = '<asset><texture type="skybox" builtin="flat" rgb1=".4 .6 .9" rgb2=".4 .6 .9" width="8" height="8"/>'
     return text.replace("<asset>", sky).replace("<site", '<camera name="sky" pos="0 0 4" euler="180 0 0"/><site')
+
+
+def resized(frame):
+    return np.asarray(Image.fromarray(frame).resize((40, 48), Image.Resampling.BICUBIC))
 
 
 # What a wrapper may do to a frame, given the frame and the env.
@@ -37,6 +42,18 @@ CHANGES = {
     "grey": lambda frame, env: (frame @ [0.2125, 0.7154, 0.0721]).astype(np.uint8),
     "mirrored_at_random": lambda frame, env: frame[:, ::-1] if env.np_random.random() < 0.5 else frame,
     "cropped": lambda frame, env: frame[4:-4, 4:-4],
+    "resized": lambda frame, env: resized(frame),
+    "resized_upside_down": lambda frame, env: resized(frame)[::-1],
+    "padded": lambda frame, env: np.pad(frame, ((0, 0), (8, 8), (0, 0))),
+    "quarter_turn": lambda frame, env: np.rot90(frame),
+    "other_scene_later": lambda frame, env: np.roll(frame, 9, 1) if env.calls > 20 else frame,
+    "resized_other_scene_later": lambda frame, env: resized(np.roll(frame, 9, 1) if env.calls > 20 else frame),
+    "far_behind_later": lambda frame, env: env.past[-13] if env.calls > 20 else frame,
+    "late_once_then_white": lambda frame, env: (
+        env.past[-2] if env.calls == 4 else frame | np.uint8(255 * (env.calls > 20))
+    ),
+    "late_once_then_frozen": lambda frame, env: env.past[-2 if env.calls == 4 else min(env.calls, 20) - 1],
+    "jittered_now_and_then": lambda frame, env: np.roll(frame, 2, 0) if env.calls in (3, 19, 27) else frame,
     "shifted": lambda frame, env: np.roll(frame, env.np_random.integers(1, 5, 2), (0, 1)),
 }
 
@@ -46,7 +63,7 @@ class Swing(gymnasium.Env):
     observation_space = gymnasium.spaces.Dict({"front_image": gymnasium.spaces.Box(0, 255, (SIDE, SIDE, 3), np.uint8)})
 
     def __init__(self, mode="sound"):
-        self.mode, self.calls, self.kept = mode, 0, None
+        self.mode, self.calls, self.kept, self.past = mode, 0, None, []
         self.model = mujoco.MjModel.from_xml_string(with_sky(xml()) if "sky" in mode else xml())
         self.data, self.renderer = mujoco.MjData(self.model), mujoco.Renderer(self.model, SIDE, SIDE)
         self.buffer, self.stack = np.zeros((SIDE, SIDE, 3), np.uint8), collections.deque(maxlen=3)
@@ -65,6 +82,7 @@ class Swing(gymnasium.Env):
 
     def observe(self, frame):
         self.calls += 1
+        self.past = [*self.past[-30:], frame.copy()]
         if self.mode == "slow_brighter_of_two":
             frame, self.kept = np.maximum(frame, frame if self.kept is None else self.kept), frame
         if self.mode == "lags_later":
@@ -89,7 +107,11 @@ class Swing(gymnasium.Env):
         return self.observe(self.draw() if early is None else early), {}
 
     def step(self, action):
-        early = self.draw() if self.mode == "drawn_before_step" else None
+        early = self.draw() if self.mode in ("drawn_before_step", "drawn_before_a_replayed_state") else None
+        if "replayed" in self.mode:
+            self.data.qpos[0] += 0.2
+            mujoco.mj_forward(self.model, self.data)
+            return self.observe(early), 0.0, False, False, {}
         self.data.ctrl[:] = action
         self.model.opt.timestep = 1e-3 if "slow" in self.mode else 0.01
         mujoco.mj_step(self.model, self.data, nstep=5)

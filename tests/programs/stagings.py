@@ -146,6 +146,9 @@ def copied_poses_that_stay_behind():
 
 
 def lenses():
+    with Stage(things='<geom type="box" size="1 .5 .5" pos="0 -1.6 1.2"/>') as stage:  # around the camera
+        stage.renderers[0].enable_depth_rendering()
+        assert stage.draw() == []
     sensor = 'resolution="1600 900" sensorsize=".0064 .0036" focal=".003 .003"'
     shifted = 'resolution="500 500" sensorsize=".004 .004" focalpixel="450 450" principalpixel="{}"'
     for lens in ("", sensor, shifted.format("0 -90"), shifted.format("110 0")):

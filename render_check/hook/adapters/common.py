@@ -25,7 +25,7 @@ def is_bad(errors: list[Finding], index: int | None) -> bool:
 
 def flagged_for_each(guard: Guard, info: Any, count: int | None) -> Any:
     """As `flagged`, in whichever form a batch of `count` envs has given its `info`."""
-    if not guard.sets_flag or (count is None and isinstance(info, dict)):
+    if not guard.sets_flag or (count is None and hasattr(info, "keys")):
         return flagged(guard, info)
     if isinstance(info, dict):
         bad = [is_bad(guard.flagged, index) for index in range(count or 0)]

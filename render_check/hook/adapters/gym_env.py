@@ -7,11 +7,11 @@ import gymnasium
 from render_check.contexts.references import entry_point
 from render_check.envs.families.gym_envs import renders_arrays
 from render_check.envs.inside import ends_only_at_reset
-from render_check.hook.adapters.common import envs_to_reset, flagged
+from render_check.hook.adapters.common import envs_to_reset, flagged_for_each
 from render_check.hook.adapters.stand_in import StandIn
 from render_check.hook.core import Guard
-from render_check.hook.final_observations import final_observations
-from render_check.hook.options import GuardOptions
+from render_check.observations.final_observations import final_observations
+from render_check.observations.options import GuardOptions
 
 
 class GuardedEnv(StandIn, gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
@@ -32,7 +32,7 @@ class GuardedEnv(StandIn, gymnasium.Wrapper, gymnasium.utils.RecordConstructorAr
         observation, info = guard.watch(self.env.reset, **kwargs)
         guard.begin_episode(envs)
         guard.inspect(observation)
-        return observation, flagged(guard, info)
+        return observation, flagged_for_each(guard, info, self._count if self._batched else None)
 
     @entry_point
     def step(self, action: Any) -> Any:
@@ -41,7 +41,13 @@ class GuardedEnv(StandIn, gymnasium.Wrapper, gymnasium.utils.RecordConstructorAr
         observation, reward, terminated, truncated, info = guard.watch(self.env.step, action)
         endings = () if self._goes_on and "final_observation" not in info else (terminated, truncated)
         guard.inspect_step(observation, endings, lambda: self._batched or bool(final_observations(info)), info)
-        return observation, reward, terminated, truncated, flagged(guard, info)
+        return (
+            observation,
+            reward,
+            terminated,
+            truncated,
+            flagged_for_each(guard, info, self._count if self._batched else None),
+        )
 
     @entry_point
     def render(self) -> Any:

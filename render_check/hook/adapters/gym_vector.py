@@ -10,8 +10,8 @@ from render_check.envs.families.gym_envs import renders_arrays
 from render_check.hook.adapters.common import envs_to_reset, flagged_for_each
 from render_check.hook.adapters.stand_in import StandIn
 from render_check.hook.core import Guard
-from render_check.hook.final_observations import final_observations
-from render_check.hook.options import GuardOptions
+from render_check.observations.final_observations import final_observations
+from render_check.observations.options import GuardOptions
 
 _Wrapper: Any = getattr(vector, "VectorWrapper", None) or vars(vector)["VectorEnvWrapper"]
 

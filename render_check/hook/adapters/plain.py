@@ -16,9 +16,9 @@ from render_check.findings import check_failed
 from render_check.hook.adapters.common import envs_named, flagged_for_each
 from render_check.hook.adapters.stand_in import StandIn, call, original_of, with_attributes
 from render_check.hook.core import Guard
-from render_check.hook.final_observations import final_observations
-from render_check.hook.options import GuardOptions
 from render_check.hook.pickling import where_installed
+from render_check.observations.final_observations import final_observations
+from render_check.observations.options import GuardOptions
 
 # Python looks these up on the class, and an env that lacks one must not seem to have it.
 _SPECIAL_METHODS = ("__len__", "__iter__", "__getitem__", "__call__", "__bool__", "__enter__", "__exit__", "__str__")

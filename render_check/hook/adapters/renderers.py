@@ -9,18 +9,12 @@ from typing import Any
 
 from render_check.contexts.references import entry_point
 from render_check.contexts.replacement import Replacement
+from render_check.envs.inside import Holder
 from render_check.hook import guard as guard_module
 from render_check.hook.core import Guard
-from render_check.hook.options import GuardOptions
 from render_check.hook.pickling import where_installed
+from render_check.observations.options import GuardOptions
 from render_check.renderers.sapien import inspect_picture
-
-
-class _Inside:
-    """What the guard may look into. Not the proxy itself: a cycle would delay the renderer's end."""
-
-    def __init__(self, env: Any) -> None:
-        self.env, self.data = env, None
 
 
 class _Proxy:
@@ -28,7 +22,8 @@ class _Proxy:
     render_guard: Guard
 
     def __init__(self, wrapped: Any, **options: Any) -> None:
-        inside = _Inside(wrapped)
+        # Not the proxy itself: a cycle would delay the renderer's end.
+        inside = Holder(wrapped)
         vars(self).update(
             env=wrapped, _inside=inside, render_guard=Guard(GuardOptions(**options), inside, is_env=False)
         )

@@ -12,8 +12,8 @@ from render_check.envs.families.gym_envs import renders_arrays
 from render_check.hook.adapters.common import flagged_for_each
 from render_check.hook.core import Guard
 from render_check.hook.methods import call_method
-from render_check.hook.options import GuardOptions
 from render_check.hook.pickling import where_installed
+from render_check.observations.options import GuardOptions
 
 
 class GuardedVecEnv(VecEnvWrapper):  # type: ignore[misc]

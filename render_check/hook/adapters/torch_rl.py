@@ -12,8 +12,8 @@ from torchrl.envs import Transform, TransformedEnv
 from render_check.contexts.references import entry_point
 from render_check.hook.adapters.common import FLAG, is_bad
 from render_check.hook.core import Guard
-from render_check.hook.options import GuardOptions
 from render_check.hook.pickling import where_installed
+from render_check.observations.options import GuardOptions
 
 
 class GuardTransform(Transform):  # type: ignore[misc]

@@ -10,7 +10,7 @@ from render_check.matrix.events import FrameDrawn, GeometrySeen, RaysCast, State
 from render_check.matrix.plan import POSES_PER_RENDERER, UserEnv
 from render_check.matrix.worker.context import CaseContext, OpenRenderer
 from render_check.matrix.worker.sources import EnvSource, SceneSource
-from render_check.matrix.worker.tracing import ControlObserver
+from render_check.matrix.worker.tracing import ControlWatch
 from render_check.sim.cameras import Camera
 from render_check.sim.rays import cast_rays
 from render_check.sim.recorder import StateRecorder
@@ -22,8 +22,9 @@ def control(context: CaseContext) -> None:
     poses = context.case.control_poses
     if isinstance(context.case.drawn, UserEnv):
         renderer = context.open(poses[0] // POSES_PER_RENDERER)
-        observer = ControlObserver(context) if context.case.monitor != "off" else None
-        if observer and isinstance(renderer.source, EnvSource):
+        assert isinstance(renderer.source, EnvSource)
+        observer = ControlWatch(context, renderer.source.env) if context.case.monitor != "off" else None
+        if observer:
             renderer.source.around_calls = observer.call_into
         context.render_frames(renderer, "rendering", frames=len(poses))
         if observer:

@@ -6,7 +6,9 @@ from typing import Any
 
 from render_check.findings import Finding
 from render_check.frames.kinds import Kind
-from render_check.frames.stream import StreamChecker, verdicts
+from render_check.streams.policy import verdicts
+from render_check.streams.spec import Given, StreamSpec
+from render_check.streams.stream import Stream
 
 
 class FrameChecker:
@@ -18,7 +20,12 @@ class FrameChecker:
     """
 
     def __init__(self, *, layout: str | None = None, kind: Kind | None = None, max_blank: float | None = None) -> None:
-        self._stream = StreamChecker(layout=layout, kind=kind, max_blank=max_blank)
+        self._stream = Stream(Given(layout, kind, max_blank))
+
+    @property
+    def description(self) -> StreamSpec | None:
+        """What the stream was taken for, which prints as one line. None before the first frame."""
+        return self._stream.spec if self._stream.frames else None
 
     def check(self, frame: Any, state: Any = None, *, new_episode: Any = False) -> list[Finding]:
         """What is wrong with this frame, or batch of frames; empty if nothing is.

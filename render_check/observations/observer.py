@@ -12,17 +12,12 @@ from render_check.contexts.monitor import Hold, the_monitor
 from render_check.contexts.records import Claimant, Draw, MjrContextRecord
 from render_check.findings import Finding, check_failed
 from render_check.frames.pixels import Rgb
-from render_check.frames.rules import find_symptom
-from render_check.frames.stats import measure_stats
-from render_check.frames.stream import Suspect
-from render_check.hook.canary import Canary
+from render_check.observations.canary import Canary
 from render_check.observations.reads import Reads
-from render_check.policy import Evidence
 from render_check.renderers.watching import watch_renderers
+from render_check.sim.classic_render import Canvas
 from render_check.sim.watch import watch_state
-
-# A frame with no level above this is all black once a wrapper has made it grey or smaller.
-_NEARLY_BLACK = 8
+from render_check.streams.policy import Suspect, of_witness
 
 
 class _Render(NamedTuple):
@@ -41,6 +36,8 @@ class RenderObserver:
         self._thread: int | None = None
         # The thread of the latest call, and what takes over the renderers that are seen when they draw outside a call.
         self._last_thread = 0
+        # Called after each render that went well, with the monitor's own arguments.
+        self.after_render: Callable[[MjrContextRecord, Any, Any], None] | None = None
         self.claimant: weakref.ref[Claimant] | None = None
         self.canaries = self.repairs = self.context_checks = self.state_checks = 0
         self.clear()
@@ -55,7 +52,7 @@ class RenderObserver:
         self.suspects: list[Suspect] = []
         # Our own checks that failed.
         self.failures: list[Finding] = []
-        self.saw_rendering = self.was_state_checked = False
+        self.saw_rendering = self.was_state_checked = self.has_run_canaries = False
         self._readers: list[Callable[[], Any]] = []
         # The renderers that drew wrongly, and the latest frame of each that drew without fault.
         self.culprits: list[MjrContextRecord] = []
@@ -132,6 +129,8 @@ class RenderObserver:
         # The renderer can outlive the guard, and do harm when it is freed at last.
         if not owner.freed:
             owner.holds[self._repair] = self._hold
+        if self.after_render and not failed:
+            self.after_render(owner, viewport, scene)
         if failed or (self.evidence and not self.culprits):
             self.culprits.append(owner)
         elif self._canary_every is not None:
@@ -142,6 +141,7 @@ class RenderObserver:
 
     def run_canaries_now(self) -> None:
         """On suspicion. One whose context is out of reach runs at its next frame."""
+        self.has_run_canaries = True
         for owner, render in self._sound.items():
             gl = owner.gl
             in_reach = render.thread == threading.get_ident() and gl and gl.driver.current() == gl.handle
@@ -150,38 +150,22 @@ class RenderObserver:
             else:
                 owner.canary.check_next_frame()
 
-    def drawn(self) -> set[str]:
-        """What the read-backs look like by themselves: the pixel rules' codes, and "" for a picture."""
-        codes = set()
-        for image in (read.pixels for read in self._reads.now if not read.projection):
-            if min(image.shape[:2]) > 1:
-                symptom = find_symptom(measure_stats(image, "colour", (0, 1))[0], "colour", None, channels=3)
-                codes.add("black" if image.max() <= _NEARLY_BLACK else symptom.code if symptom else "")
-        return codes
-
     def _run_canary(self, owner: MjrContextRecord, render: _Render) -> None:
-        canary, viewport, scene, draw = owner.canary, render.viewport, render.scene(), render.draw
         try:
-            if canary.applies(owner, viewport):
-                found = canary.check(owner, viewport, draw)
-            else:
-                found = canary.save_reference(owner, viewport, scene, self._state.model_for(owner), draw)
+            canvas = Canvas(owner, render.viewport, render.scene(), render.draw)
+            wrong = owner.canary.run(canvas, lambda: self._state.model_for(owner))
         except Exception as error:
-            canary.give_up()
+            owner.canary.give_up()
             self.failures.append(check_failed("the canary", error))
             return
-        finally:
-            if scene is not None:
-                draw(owner, viewport, scene, None)  # puts the env's own picture back, for it to read
         self.canaries += 1
-        if found:
-            self._add(found)
+        if wrong:
+            self._add(wrong[0])
             self.culprits.append(owner)
-            self.evidence = canary.evidence
+            self.evidence = wrong[1]
 
     def _add(self, found: Finding, *, repaired: bool = False) -> None:
         if found.code == "check-failed":
             self.failures.append(found)
         elif all(each.finding != found for each in self.suspects):
-            evidence = Evidence(found.code, from_renderer=True, proven=found.severity == "error", repaired=repaired)
-            self.suspects.append(Suspect(found, evidence))
+            self.suspects.append(of_witness(found, is_silenced=repaired))

@@ -10,15 +10,15 @@ import numpy as np
 
 from render_check.envs.results import as_batch
 from render_check.findings import Finding, InputError, check_failed
-from render_check.frames.arrays import copy_of, on_host
+from render_check.frames.arrays import copy_of
 from render_check.frames.finder import BARE, leaves, looks_like_image
-from render_check.frames.roles import role_of
-from render_check.frames.stream import StreamChecker, Suspect
-from render_check.hook.final_observations import put_in_place
-from render_check.hook.options import GuardOptions
-from render_check.hook.steady import SteadyImage, SteadyObservation
+from render_check.observations.final_observations import put_in_place
+from render_check.observations.options import GuardOptions
 from render_check.observations.tracer import Tracer
-from render_check.policy import Evidence, Role
+from render_check.streams.policy import Suspect, of_witness
+from render_check.streams.roles import role_of
+from render_check.streams.spec import Given
+from render_check.streams.stream import Stream
 
 # Keeping the last good frame may copy this many values a step, on average; larger ones are kept less often.
 _COPY_BUDGET = 100_000
@@ -30,26 +30,24 @@ _Signature = Tuple[str, Any, Any]  # key, shape and type
 
 
 @dataclass
-class Stream:
+class Watched:
     key: str
-    checker: StreamChecker
-    role: Role
+    stream: Stream
     # Whether the user named it or its layout, so that a misfit is their error and not ours.
     asked_for: bool
-    frames: int = 0
     _last_good: Any = None
     _until_copy: int = 0
 
     def pictures(self, place: tuple[Any, ...]) -> tuple[Any, Any]:
         """The last good image at this place of the array, or None if that was not kept, and the present one."""
-        view, good = self.checker.view, self._last_good
+        view, good = self.stream.view, self._last_good
         kept = good is not None and good.shape[1:] == view.shape[1:] and (view.ndim == 3 or place[0] < len(good))
         return good[place] if kept else None, view[place]
 
     def keep_as_good(self) -> None:
         self._until_copy -= 1
         if self._until_copy <= 0:
-            view = self.checker.view
+            view = self.stream.view
             # A copy, because the next observation may be written into the same buffer.
             self._last_good = copy_of(view[:_MOST_KEPT_OF_A_BATCH] if view.ndim > 3 else view)
             self._until_copy = math.prod(self._last_good.shape) // _COPY_BUDGET
@@ -59,7 +57,7 @@ class Stream:
 class Checked:
     """The result of checking what one call returned."""
 
-    streams: list[Stream] = field(default_factory=list)
+    streams: list[Watched] = field(default_factory=list)
     # From the pixel rules, and from the tracing.
     suspects: list[Suspect] = field(default_factory=list)
     traced: list[Suspect] = field(default_factory=list)
@@ -69,57 +67,30 @@ class Checked:
 
 
 class Streams:
-    def __init__(self, options: GuardOptions, tracer: Tracer) -> None:
-        self._options, self._tracer = options, tracer
+    def __init__(self, options: GuardOptions, tracer: Tracer, delay: int) -> None:
+        self._options, self._tracer, self._delay = options, tracer, delay
         self._keys = [options.keys] if isinstance(options.keys, str) else options.keys
         # A string says why an array of an image's shape is not checked.
-        self._table: dict[_Signature, Stream | str] = {}
+        self._table: dict[_Signature, Watched | str] = {}
         self._new_episode = self._observed = False
-        self._steady: SteadyObservation | None = None
-        self._steady_streams: list[Stream] = []
-        # The envs of a batch that have an image in the present call, if not all have.
-        self.only: Any = None
-        self._holding: list[StreamChecker] = []
+        self._holding: list[Stream] = []
 
-    def begin_episode(self, envs: Any) -> None:
-        self._new_episode, self._steady = True, None
-        if on_host(envs).flat[0]:
-            self._tracer.begin_episode()
-        for stream in self._table.values():
-            if isinstance(stream, Stream):
-                stream.checker.begin_episode(envs)
+    def begin_episode(self, envs: np.ndarray) -> None:
+        self._new_episode = True
+        self._tracer.begin_episode(envs)
+        for each in self._table.values():
+            if isinstance(each, Watched):
+                each.stream.begin_episode(envs)
 
     def release(self) -> None:
         """Let go of the arrays that were checked in this call."""
-        self.only = None
         while self._holding:
             self._holding.pop().release()
-
-    def pass_quickly(self, observation: Any) -> int:
-        """How many images have passed the short way. If none, the observation must be given to `check`."""
-        if self._steady is None or not self._steady.passes(observation):
-            return 0
-        for stream in self._steady_streams:
-            stream.frames += 1
-        self._tracer.traced += len(self._steady_streams)
-        return len(self._steady_streams)
-
-    def note_passed(self, observation: Any, streams: list[Stream]) -> None:
-        """Open the short way for the next observations, if every image of this one allows it."""
-        images = []
-        for stream in streams if isinstance(observation, (dict, np.ndarray)) else ():
-            pixels = stream.checker.quick_test()
-            traced = pixels and self._tracer.quick_test(stream.checker, pixels[0])
-            if not (pixels and traced and (isinstance(observation, np.ndarray) or stream.key in observation)):
-                return
-            images.append(SteadyImage(stream.key, stream.checker.view.shape, pixels[0], traced, pixels[1]))
-        if images:
-            self._steady, self._steady_streams = SteadyObservation(observation, images), streams
 
     def is_observation(self, value: Any, batch_axes: int, *, named: bool) -> bool:
         """Whether a method's result has an observation's images. `named` if the method's name says that it is one."""
         for key, array in leaves(as_batch(value) if batch_axes else value):
-            is_known = isinstance(self._table.get((key or BARE, array.shape, array.dtype)), Stream)
+            is_known = isinstance(self._table.get((key or BARE, array.shape, array.dtype)), Watched)
             if (is_known and key) or (named and looks_like_image(key, array, batch_axes)):
                 return True
         return False
@@ -140,58 +111,51 @@ class Streams:
                     stream = next(stream for stream in checked.streams if stream.key == found.key)
                     result.pictures = result.pictures or stream.pictures(each.place)
                     found = replace(found, message=f"in the final observation, {found.message}")
-                    result.suspects.append(Suspect(found, replace(each.evidence, ends_episode=True), each.place))
+                    result.suspects.append(replace(each, finding=found).knowing(may_be_meant=each.blank_run))
         return result
 
     def check(
-        self, value: Any, source: str, batch_axes: int, state: Callable[[], Any], *, trace: bool = True
+        self,
+        value: Any,
+        source: str,
+        batch_axes: int,
+        state: Callable[[], Any],
+        only: Any = None,
+        *,
+        trace: bool = True,
     ) -> Checked:
         """`source` is "" for an observation, and otherwise names the method that returned `value`."""
         checked = Checked()
-        if not source:
-            self._steady = None
         for key, array in leaves(value, source):
-            stream, signature = None, (key or BARE, array.shape, array.dtype)
+            watched, signature, check = None, (key or BARE, array.shape, array.dtype), "the pixel rules for"
             try:
-                stream = self._table.get(signature)
-                if stream is None:
-                    stream = self._open(signature, key, array, batch_axes, observed=not source)
-                if isinstance(stream, str):
+                watched = self._table.get(signature)
+                if watched is None:
+                    watched = self._open(signature, key, array, batch_axes, observed=not source)
+                if isinstance(watched, str):
                     continue
-                self._holding.append(stream.checker)
-                suspects = stream.checker.check(array, state, self.only)
+                self._holding.append(stream := watched.stream)
+                for each in stream.check(array, state, only):
+                    checked.suspects.append(replace(each, finding=replace(each.finding, key=watched.key)))
+                checked.streams.append(watched)
+                if trace and stream.spec.role == "camera":
+                    check = "the tracing of"
+                    for found in self._tracer.check(watched.key, stream, array, value, only, observed=not source):
+                        checked.traced.append(of_witness(replace(found, key=watched.key)))
             except Exception as error:
-                if isinstance(error, InputError) and isinstance(stream, Stream) and stream.asked_for:
+                if isinstance(error, InputError) and isinstance(watched, Watched) and watched.asked_for:
                     raise
-                checked.failures.append(check_failed(f"the pixel rules for {key or BARE!r}", error))
-                continue
-            stream.frames += 1
-            checked.streams.append(stream)
-            for each in suspects:
-                found, evidence = replace(each.finding, key=stream.key), replace(each.evidence, role=stream.role)
-                checked.suspects.append(Suspect(found, evidence, each.place))
-            if trace and stream.role == "camera" and (self.only is None or self.only.flat[0]):
-                self._trace(stream, array, value, checked, observed=not source)
+                checked.failures.append(check_failed(f"{check} {key or BARE!r}", error))
         self._new_episode = False
         return checked
-
-    def _trace(self, stream: Stream, array: Any, value: Any, checked: Checked, *, observed: bool) -> None:
-        try:
-            findings = self._tracer.check(stream.key, stream.checker, array, value, observed=observed)
-        except Exception as error:
-            checked.failures.append(check_failed(f"the tracing of {stream.key!r}", error))
-            return
-        for found in findings:
-            evidence = Evidence(found.code, from_renderer=True, proven=found.severity == "error")
-            checked.traced.append(Suspect(replace(found, key=stream.key), evidence))
 
     def describe(self) -> dict[str, dict[str, Any]]:
         described: dict[str, dict[str, Any]] = {}
         for (key, shape, dtype), stream in self._table.items():
             facts = {"shape": tuple(shape), "dtype": str(dtype), "checked": False, "frames": 0}
-            if isinstance(stream, Stream) and stream.frames:
-                facts.update(checked=True, frames=stream.frames, role=stream.role, **stream.checker.describe())
-                facts["traced"] = self._tracer.describe(stream.checker)
+            if isinstance(stream, Watched) and stream.stream.frames:
+                facts.update(checked=True, frames=stream.stream.frames, **stream.stream.spec.plain())
+                facts["traced"] = self._tracer.describe(stream.stream)
             elif stream:
                 facts["reason"] = stream if isinstance(stream, str) else "the check failed"
             else:
@@ -199,15 +163,15 @@ class Streams:
             described[f"{key} {facts['shape']} {dtype}" if key in described else key] = facts
         return described
 
-    def _open(self, signature: _Signature, key: str, array: Any, batch_axes: int, *, observed: bool) -> Stream | str:
+    def _open(self, signature: _Signature, key: str, array: Any, batch_axes: int, *, observed: bool) -> Watched | str:
         if len(self._table) >= _MOST_STREAMS:
             self._table.clear()
         stream = self._table[signature] = self._choose(key, array, batch_axes, observed=observed)
-        if isinstance(stream, Stream) and self._new_episode:
-            stream.checker.begin_episode()
+        if isinstance(stream, Watched) and self._new_episode:
+            stream.stream.begin_episode()
         return stream
 
-    def _choose(self, key: str, array: Any, batch_axes: int, *, observed: bool) -> Stream | str:
+    def _choose(self, key: str, array: Any, batch_axes: int, *, observed: bool) -> Watched | str:
         options, name = self._options, key or BARE
         named = observed and (name in (self._keys or ()) or options.describes(name))
         if not named and not looks_like_image(key, array, batch_axes):
@@ -222,14 +186,9 @@ class Streams:
             return "its key says that it is not rendered; name it in keys= if it is"
         # One kind= for all speaks of an env's observations, whose render() is another picture.
         other_images = name.partition("/")[0] == "render()" and self._observed and isinstance(options.kind, str)
-        checker = StreamChecker(
-            layout=layout,
-            kind=options.kind_of(name) if observed or not other_images else None,
-            max_blank=options.max_blank,
-            batch_axes=batch_axes,
-            name=key if observed else "",
-        )
-        return Stream(name, checker, role, asked_for=named or bool(layout))
+        kind = options.kind_of(name) if observed or not other_images else None
+        given = Given(layout, kind, options.max_blank, batch_axes, key if observed else "", role, self._delay)
+        return Watched(name, Stream(given), asked_for=named or bool(layout))
 
 
 def check_keys(options: GuardOptions, observation: Any) -> dict[str, tuple[int, ...]]:

@@ -9,7 +9,7 @@ from typing import Callable, Union
 
 from render_check.findings import InputError, RenderFault, check_codes
 from render_check.frames.kinds import Kind
-from render_check.frames.stream import check_options
+from render_check.streams.spec import Given
 
 ACTIONS = ("raise", "warn", "flag", "repair")
 OnFault = Union[str, Callable[[RenderFault], object]]
@@ -31,9 +31,9 @@ class GuardOptions:
         if not callable(self.on_fault) and self.on_fault not in ACTIONS:
             raise InputError(f"on_fault is {self.on_fault!r}; choose from {', '.join(ACTIONS)}, or give a function")
         for layout in self.layout.values() if isinstance(self.layout, Mapping) else [self.layout]:
-            check_options(layout, None, self.max_blank)
+            Given(layout, max_blank=self.max_blank)
         for kind in self.kind.values() if isinstance(self.kind, Mapping) else [self.kind]:
-            check_options(None, kind, self.max_blank)
+            Given(kind=kind)
         check_codes(self.ignored_codes())
         if self.canary_every is not None and self.canary_every < 1:
             raise InputError(f"canary_every is {self.canary_every!r}; give a number of frames, or None for no canary")

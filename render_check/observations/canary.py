@@ -6,15 +6,20 @@ nor a random generator is touched. An upload, or a change to the MjrContext's se
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Callable
 
 import numpy as np
 
-from render_check.contexts.records import Draw, MjrContextRecord
+from render_check.contexts.records import MjrContextRecord
 from render_check.findings import Finding, finding
+from render_check.frames.classify import name_fault
+from render_check.frames.measure import nearly_equal
 from render_check.frames.pixels import Rgb
+from render_check.sim.classic_render import Canvas
+from render_check.sim.renders import Pictures, Render, check_render
 from render_check.sim.scene_copy import copy_scene
+from render_check.time_share import TimeShare
 
 # Saving costs two renders, so a model that is randomised at every step is left alone for this many frames.
 _RENEWAL_WAIT = 50
@@ -50,8 +55,6 @@ class Canary:
         self._every = every
         self._frames_left = 0
         self._reference: _Reference | None = None
-        # The saved picture and the last wrong one, top row first.
-        self.evidence: tuple[Rgb, Rgb] | None = None
 
     def due(self, owner: MjrContextRecord, viewport: Any) -> bool:
         """Call once for each of the env's own frames."""
@@ -76,35 +79,44 @@ class Canary:
         """Until the next interval."""
         self._reference, self._frames_left = None, self._every
 
-    def save_reference(
-        self, owner: MjrContextRecord, viewport: Any, scene: Any, model: Any, draw: Draw
-    ) -> Finding | None:
+    def run(self, canvas: Canvas, model: Callable[[], Any]) -> tuple[Finding, Pictures] | None:
         """Only call this when the monitor has found the context sound: the first frames are verified, not trusted."""
-        scene = copy_scene(scene, model)
-        picture = _picture(owner, viewport, scene, draw)
-        self._reference = _Reference(scene, picture, _area(viewport), owner.revision, _settings(owner))
-        if found := self.check(owner, viewport, draw):
-            self.give_up()
-            return replace(
-                found, code="unstable", severity="warning", message="a scene rendered twice gave two pictures"
+        owner, viewport, wrong = canvas.record, canvas.viewport, []
+        if is_new := not self.applies(owner, viewport):
+            scene = copy_scene(canvas.scene, model())
+            self._reference = _Reference(
+                scene, canvas.pictures(scene)[0], _area(viewport), owner.revision, _settings(owner)
             )
-        return None
-
-    def check(self, owner: MjrContextRecord, viewport: Any, draw: Draw) -> Finding | None:
         assert self._reference
-        self._frames_left = self._every
-        expected, picture = self._reference.picture, _picture(owner, viewport, self._reference.scene, draw)
-        if np.array_equal(picture, expected):
-            return None
-        from render_check.frames.classify import name_fault
-        from render_check.frames.measure import nearly_equal
+        render = _SavedRender(canvas, self._reference, is_new)
+        check_render(render, TimeShare(1), lambda *told: wrong.append(told), refuses_frames=True)
+        # After a fault it stays due, so that each frame is refused until the renderer has recovered.
+        self._frames_left = 0 if wrong else self._every
+        if wrong and is_new:
+            self.give_up()
+        return next(iter(wrong), None)
 
-        if nearly_equal(expected, picture):
-            return None
-        # It stays due, so that each frame is refused until the renderer has recovered.
-        self._frames_left, self.evidence = 0, (expected[::-1], picture[::-1])
-        message = f"a saved scene no longer renders as it did: {name_fault(*self.evidence)[1]}"
-        return finding("canary", message, cause="the GL context's contents or the driver have changed")
+
+@dataclass
+class _SavedRender(Render):
+    canvas: Canvas
+    saved: _Reference
+    is_new: bool
+
+    def is_current(self) -> bool:
+        return False  # nothing but drawing it shows what the context has become
+
+    def draw_again(self) -> Pictures:
+        return Pictures(self.saved.picture, *self.canvas.pictures(self.saved.scene))
+
+    def differ(self, pictures: Pictures) -> bool:
+        return not nearly_equal(*pictures)
+
+    def explain(self, pictures: Pictures) -> Finding:
+        cause = "the GL context's contents or the driver have changed"
+        if self.is_new:
+            return finding("unstable", "a scene rendered twice gave two pictures", severity="warning", cause=cause)
+        return finding("canary", f"a saved scene no longer renders as it did: {name_fault(*pictures)[1]}", cause=cause)
 
 
 def _area(viewport: Any) -> tuple[int, ...]:
@@ -114,9 +126,3 @@ def _area(viewport: Any) -> tuple[int, ...]:
 def _settings(owner: MjrContextRecord) -> list[Any]:
     context = owner.reference()
     return [np.asarray(getattr(context, name, 0)).tolist() for name in _SETTINGS]
-
-
-def _picture(owner: MjrContextRecord, viewport: Any, scene: Any, draw: Draw) -> Rgb:
-    picture = np.zeros((viewport.height, viewport.width, 3), np.uint8)
-    draw(owner, viewport, scene, picture)
-    return picture

@@ -1,20 +1,25 @@
 """Recognising a frame stack, by its zeros at the start or by the way that its frames move along.
 
 A stack's older frames are still checked. Knowing that it is one only explains two things about them: that they were
-judged when they were new, and that they are zeros after a reset. All arrays here are sampled rows of an arranged array.
+judged when they were new, and that they are zeros after a reset. All arrays here are arranged.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Iterator
 
-from render_check.frames.arrays import on_host
+import numpy as np
+
+from render_check.frames.arrays import copy_of, on_host
 from render_check.frames.pixels import Array
 
 CHANNELS = -1
 # Zeros are taken for padding this long, which covers stacks of frames that are several steps apart.
 _LONGEST_PADDING = 16
+# A stack has moved along by the time that its frames have changed this often within an episode.
+_CHANGES_TO_FIND_IT = 8
+_ENVS_LOOKED_AT = 8
 
 
 @dataclass(frozen=True)
@@ -70,14 +75,45 @@ def opens_padded(stack: Stack, view: Any) -> bool:
     return not bool(stack.cut(view, stack.older).any()) and bool(stack.cut(view, stack.newest).any())
 
 
-def has_moved(stack: Stack, rows: Any, before: Any) -> bool:
+class StackSearch:
+    """Looks at a stream's first few changes, in its first few envs."""
+
+    def __init__(self, view: Any, leading: str, *, is_known: bool) -> None:
+        self._possible, self._is_known = list(possible_stacks(tuple(view.shape), leading)), is_known
+        self.opens_padded = any(opens_padded(each, view) for each in self._possible)
+        self._changes_left = _CHANGES_TO_FIND_IT if self._possible else 0
+        self._envs = slice(_ENVS_LOOKED_AT if leading[:1] == "N" else None)
+        self._before: Any = None
+
+    @property
+    def is_on(self) -> bool:
+        return self._changes_left > 0
+
+    def look(self, view: Any, opens_episode: bool) -> Stack | None:
+        """A stack, if this frame shows one that was not known."""
+        rows = on_host(copy_of(view[self._envs][..., :: max(1, view.shape[-3] // 10), :, :]))
+        before, self._before = self._before, rows
+        if before is None or np.array_equal(rows, before):
+            return None
+        if moved := next((each for each in self._possible if _has_moved(each, rows, before)), None):
+            self._changes_left, self._before = 0, None
+            return replace(moved, confirmed=True)
+        likely = (each for each in self._possible if not self._is_known and _only_newest_changed(each, rows, before))
+        if stack := next(likely, None):
+            self._is_known = True
+        elif not opens_episode:
+            self._changes_left -= 1
+        return stack
+
+
+def _has_moved(stack: Stack, rows: Any, before: Any) -> bool:
     """Whether, in any env of a batch, the older frames have changed into what the newer ones were, and not to zeros."""
     older = stack.cut(rows, stack.older)
     moved = _equal(stack, older, stack.cut(before, stack.one_newer(stack.older)))
     return bool((moved & ~_equal(stack, older, stack.cut(before, stack.older)) & ~_equal(stack, older, 0)).any())
 
 
-def only_newest_changed(stack: Stack, rows: Any, before: Any) -> bool:
+def _only_newest_changed(stack: Stack, rows: Any, before: Any) -> bool:
     """Whether one of several equal grey channels has changed, as when a stack's still scene first moves."""
     older = stack.cut(rows, stack.older)
     if stack.axis != CHANNELS or stack.width != 1 or not bool(older.any()):

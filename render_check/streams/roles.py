@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from render_check.frames.arrays import as_array, is_float
 from render_check.frames.kinds import kind_from_name, made_from_bytes, words_of
 from render_check.frames.layout import find_axes, some_of
-from render_check.policy import Role
+
+# What an array is for. A goal is a picture that may be absent, and an unknown array may not be a picture at all.
+Role = Literal["camera", "goal", "unknown"]
 
 _CAMERA = r".*(pixel|image|rgb|camera|render).*|imgs?|cams?|frames?|.*view|vis(ion|ual)|eyes?|wrist|video|screen"
 _GOAL = r".*goals?|targets?|desired|prompt|demo|initial|reference"

@@ -1,0 +1,130 @@
+"""Answering the policy's questions about each suspect picture, from what is known of the rendering behind it."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import Any, Callable
+
+from render_check.envs import inside
+from render_check.observations.observer import RenderObserver
+from render_check.observations.tracer import Tracer
+from render_check.streams.frozen import EQUAL_FRAMES
+from render_check.streams.policy import Suspect, verdicts
+from render_check.streams.spec import Part
+from render_check.streams.stream import first_symptom
+from render_check.time_share import TimeShare
+
+# Findings of the tracing after which the pixel rules have nothing to add about the same image.
+_EXPLAINS_PIXELS = ("badly-scaled", "reshaped", "lagging", "depth-converted-twice", "convention-changed", "wrong-env")
+# For a pixel finding, where the rendering was watched.
+_FIX_AT_FAULT = "Mend the renderer's fault, which is reported with this."
+_FIX_SOUND = "The renderer was sound. Look at the scene's lights and camera, and at what the wrappers do to the frame."
+_CANARY_SHARE = 0.02
+
+
+class Judge:
+    def __init__(
+        self, env: Callable[[], Any], observer: RenderObserver, tracer: Tracer, ignored: frozenset[str]
+    ) -> None:
+        self._env, self._observer, self._tracer, self._ignored = env, observer, tracer, ignored
+        # By stream and code. A new suspicion gets a canary at once, and an old one within a share of the time.
+        self._canaries: dict[tuple[str, str], TimeShare] = {}
+        # At the last suspicion of a frozen frame: the count of state checks, and what other renderers had drawn.
+        self._still: tuple[float, set[bytes]] = -math.inf, set()
+        self._has_wrong_depth = False
+
+    def judge(self, pixels: list[Suspect], traced: list[Suspect], ended: Any, *, has_passed: bool) -> list[Suspect]:
+        """`ended` says for which envs this step is an episode's last, and `has_passed` whether any frame has passed."""
+        observer = self._observer
+        self._has_wrong_depth |= any(each.finding.code == "depth-mismatch" for each in observer.suspects)
+        is_still = self._is_still(pixels)
+        pixels = [
+            each.knowing(
+                is_expected=each.finding.code == "stale"
+                and observer.was_state_checked
+                and (is_still or self._repeats(each)),
+                may_be_meant=each.blank_run and _has_ended(ended, each.finding.index),
+            )
+            for each in pixels
+        ]
+        for each in self._verdicts(pixels) if not self._is_at_fault() else ():
+            share = self._canaries.setdefault((each.finding.key, each.finding.code), TimeShare(_CANARY_SHARE))
+            if share.is_due() and not observer.has_run_canaries:
+                with share.spent():
+                    observer.run_canaries_now()
+        if self._is_at_fault():
+            pixels = [_with_fix(each, _FIX_AT_FAULT).knowing(renderer_is_at_fault=True) for each in pixels]
+        elif self._tracer.reads.now or observer.suspects or observer.was_state_checked:
+            pixels = [self._beside_its_render(_with_fix(each, _FIX_SOUND), traced, has_passed) for each in pixels]
+        causes, pixels = observer.suspects, self._verdicts(pixels)
+        if observer.culprits:
+            index = inside.index_of(self._env(), observer.culprits[0].reference())
+            causes = [replace(each, finding=replace(each.finding, index=index)) for each in causes]
+        # That an image is not its render adds nothing to saying what it looks like, or what the renderer did.
+        told = {(each.finding.key, each.finding.index or 0) for each in pixels}
+        traced = [
+            each
+            for each in traced
+            if each.finding.code != "not-the-render"
+            or not ((each.finding.key, each.finding.index or 0) in told or self._is_at_fault())
+        ]
+        return self._verdicts(causes + traced) + pixels
+
+    def _verdicts(self, suspects: list[Suspect]) -> list[Suspect]:
+        return verdicts(each.knowing(is_silenced=each.finding.code in self._ignored) for each in suspects)
+
+    def _is_at_fault(self) -> bool:
+        return any(each.finding.severity == "error" for each in self._verdicts(self._observer.suspects))
+
+    def _beside_its_render(self, suspect: Suspect, traced: list[Suspect], has_passed: bool) -> Suspect:
+        found, symptom, observer = suspect.finding, suspect.symptom, self._observer
+        if symptom is None or symptom.is_over_limit:
+            return suspect
+        is_own = self._tracer.is_this_calls(found)
+        drawn = {found.code} if is_own else self._drawn(suspect)
+        is_explained = any(
+            each.finding.code in _EXPLAINS_PIXELS
+            and (each.finding.key, each.finding.index or 0) == (found.key, found.index or 0)
+            for each in traced
+        ) or (found.code == "flat" and self._has_wrong_depth)
+        # An empty or finely patterned view, or a cut to another, from a renderer that has drawn well before.
+        may_be_view = symptom.is_event or (found.code in ("flat", "noise") and not suspect.evidence.breaks_with_past)
+        is_vouched_for = observer.canaries and observer.was_state_checked and has_passed and may_be_view
+        return suspect.knowing(
+            is_expected=(is_explained and not suspect.evidence.breaks_with_past)
+            or (symptom.is_event and is_own)
+            or (is_vouched_for and (is_own or (found.code == "flat" and "flat" in drawn))),
+            may_be_meant=found.code in drawn or (suspect.opens_as_usual and "" in drawn),
+        )
+
+    def _drawn(self, suspect: Suspect) -> set[str]:
+        """What the read-backs that it may show look like by themselves: the rules' codes, and "" for a picture."""
+        delay = inside.declared_delay(self._env()) if suspect.blank_run else 0
+        reads = [read for age in {0, delay} for read in self._tracer.own_reads(suspect.finding, age)]
+        pictures = (read.pixels for read in reads if not read.projection and min(read.shape[:2]) > 1)
+        return {symptom.code if (symptom := first_symptom(each, Part(0, 3))) else "" for each in pictures}
+
+    def _repeats(self, suspect: Suspect) -> bool:
+        """Whether its camera has drawn exactly what it drew in the call before, so that what moves is out of view."""
+        now, before = (
+            {read.content for read in self._tracer.own_reads(suspect.finding, age) if not read.projection}
+            for age in (0, 1)
+        )
+        return bool(now & before)
+
+    def _is_still(self, pixels: list[Suspect]) -> bool:
+        """The same for another renderer. The first suspicion has nothing before it, so it waits for the second."""
+        if not any(each.finding.code == "stale" for each in pixels):
+            return False
+        (when, before), drawn = self._still, self._observer.other_renderers_pictures()
+        self._still = self._observer.state_checks, drawn
+        return bool(drawn & before if self._observer.state_checks - when <= EQUAL_FRAMES * len(drawn) else drawn)
+
+
+def _with_fix(suspect: Suspect, fix: str) -> Suspect:
+    return replace(suspect, finding=replace(suspect.finding, fix=fix))
+
+
+def _has_ended(ended: Any, index: int | None) -> bool:
+    return ended is not None and bool((ended[index] if ended.ndim and index is not None else ended).any())
