@@ -130,6 +130,7 @@ def test_an_object_that_is_no_env_is_told_what_is_missing(thing, words):
         guard(thing)
 
 
+@pytest.mark.thorough
 def test_frames_that_leave_by_other_methods_or_round_the_wrapper_are_checked():
     check("""
         from ducks import Duck, Task
@@ -148,6 +149,7 @@ def test_frames_that_leave_by_other_methods_or_round_the_wrapper_are_checked():
     """)
 
 
+@pytest.mark.thorough
 def test_a_renderer_that_has_never_drawn_in_a_guarded_call_is_known_as_the_envs():
     check("""
         import hazards
@@ -159,6 +161,7 @@ def test_a_renderer_that_has_never_drawn_in_a_guarded_call_is_known_as_the_envs(
     """)
 
 
+@pytest.mark.thorough
 def test_a_fault_that_the_env_swallows_is_logged_once():
     check("""
         import contextlib, io
@@ -173,6 +176,7 @@ def test_a_fault_that_the_env_swallows_is_logged_once():
     """)
 
 
+@pytest.mark.thorough
 def test_an_evaluation_loop_is_quiet_and_two_live_tasks_are_cured_by_protect():
     check("""
         import render_check
@@ -246,6 +250,7 @@ def test_a_final_observation_is_checked(shape_info, tmp_path):
 
 
 @pytest.mark.parametrize("stack", ["2022", pytest.param("2023", marks=pytest.mark.thorough)])
+@pytest.mark.thorough
 def test_the_old_gym_is_guarded_and_the_printed_fix_works(stack):
     check(
         """

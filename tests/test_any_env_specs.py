@@ -15,6 +15,7 @@ DUCKS = PROGRAMS / "ducks.py"
     [(("Strict", "--env-arg", "spoil=0"), 1, "black"), (("guarded_and_late",), 0, "lagging")],
     ids=["black after every step", "guarded by its factory"],
 )
+@pytest.mark.thorough
 def test_the_control_finds_what_is_wrong_with_an_env_that_repeats_faithfully(cli, env, exit_code, code):
     run = cli("--env", f"{DUCKS}:{env[0]}", *env[1:], "--pattern", "single", "--backend", "egl")
     assert (run.code, run.codes("env", "single")[0]) == (exit_code, code), run.out + run.err
@@ -61,6 +62,7 @@ def test_the_matrix_drives_other_forms(cli, env):
         (("--env", "libero:libero_object"), "libero:libero_object/0"),
     ],
 )
+@pytest.mark.thorough
 def test_a_spec_that_gives_no_env_is_refused(cli, arguments, words):
     run = cli(*arguments, "--pattern", "single", "--backend", "egl")
     assert run.code == 2 and words in run.err, run.err

@@ -51,6 +51,7 @@ def test_an_alarm_stays_on_through_runs_that_leave_out_its_case_or_its_scene(cli
     assert update(*CONTROL, *both)[0] == 0 and read_baseline(tmp_path / "b.json", "matrix").since == {}
 
 
+@pytest.mark.thorough
 def test_a_run_that_checks_nothing_loses_no_expectation(update, tmp_path):
     expected = read_baseline(shutil.copy(RELEASED, tmp_path / "b.json"), "matrix").statuses
     for arguments in (("--backend", "egl", "--require-gpu"), ("--device", "77")):
@@ -58,6 +59,7 @@ def test_a_run_that_checks_nothing_loses_no_expectation(update, tmp_path):
         assert code != 0 and kept == expected
 
 
+@pytest.mark.thorough
 def test_a_merge_that_cannot_read_or_check_a_node_still_expects_it(cli, update, tmp_path):
     (tmp_path / "nodes").mkdir()
 

@@ -33,6 +33,7 @@ def test_the_driver_is_blamed_and_no_pattern(cli, variables):
 @pytest.mark.parametrize(
     "variables", [{"GALLIUM_DRIVER": "softpipe"}, {"MESA_EXTENSION_OVERRIDE": "-GL_ARB_clip_control"}], ids=str
 )
+@pytest.mark.thorough
 def test_other_sound_drivers_pass(cli, variables):
     assert cli(*ONE_CASE, **variables).code == 0
 
@@ -48,10 +49,12 @@ def old_goldens(tmp_path):
     return folder
 
 
+@pytest.mark.thorough
 def test_a_newer_mujoco_that_draws_the_same_passes(cli, old_goldens):
     assert cli(*ONE_CASE, "--golden", old_goldens).code == 0
 
 
+@pytest.mark.thorough
 def test_a_new_look_is_never_a_silent_pass_and_mesa_cannot_vouch_for_mesa(cli, old_goldens):
     run = cli(*ONE_CASE, "--golden", old_goldens, LP_PERF="no_mipmap")
     assert (run.code, run.codes("mujoco", "single")) == (3, ["unknown-look"])
@@ -59,6 +62,7 @@ def test_a_new_look_is_never_a_silent_pass_and_mesa_cannot_vouch_for_mesa(cli, o
     assert "broken driver" in run.out and "golden record" in run.out
 
 
+@pytest.mark.thorough
 def test_wrong_geometry_is_a_fault_on_any_mujoco(cli, old_goldens):
     run = cli(*ONE_CASE, "--golden", old_goldens, LP_PERF="no_depth")
     assert run.code == 1 and "depth-mismatch" in run.codes("mujoco", "single")

@@ -18,6 +18,7 @@ def test_sinfo_lines_give_each_node_once_with_its_gpus():
     assert [(node.name, node.partition, node.gpus) for node in nodes] == [("a1", "main", 8), ("c1", "long", 0)]
 
 
+@pytest.mark.thorough
 def test_no_node_is_woken_or_waited_for_unasked(cli, tmp_path):
     """Slurm's own commands stand in, for the states that are hard to bring about."""
     states = {"asleep": "idle~", "kept": "reserved", "booting": "reboot^", "closed": "idle", "sliced": "idle"}
@@ -70,6 +71,7 @@ def test_a_ray_node_that_came_back_or_was_scaled_away_is_not_missing():
         (["--slurm"], 3),
     ],
 )
+@pytest.mark.thorough
 def test_a_slip_is_refused_before_anything_is_queued(cli, arguments, code):
     run = cli("cluster", *arguments, report=False, PATH="/nowhere")
     assert run.code == code and len(run.err.splitlines()) == 1

@@ -20,6 +20,7 @@ def segmentation(label, with_type=None, shift=0):
 
 @quick
 @given(ids, st.one_of(st.integers(1, 400).map(lambda times: 211 * times), st.integers(1, 70000)), st.booleans())
+@pytest.mark.thorough
 def test_different_ids_never_compare_equal(label, apart, exact):
     other = (label + apart) % 2**31
     assert compare(segmentation(label), segmentation(label), exact=exact).ok
@@ -58,6 +59,7 @@ def test_the_depth_of_rgb_d_is_compared():
     assert compare(reference, observed).findings[0].message.startswith("channel 3")
 
 
+@pytest.mark.thorough
 def test_the_command_takes_a_kind(cli, tmp_path):
     for name, label in (("a.npy", 100), ("b.npy", 101)):
         np.save(tmp_path / name, np.uint8(segmentation(label) + 1))

@@ -190,6 +190,7 @@ def test_a_device_file_that_the_user_may_not_open(tmp_path):
     assert doctor(tmp_path, through=with_device(*device, "--groups video"))["exit_code"] == 0
 
 
+@pytest.mark.thorough
 def test_a_gpu_that_a_device_cgroup_withholds(tmp_path):
     """As in a Slurm job that asked for no GPU. The cgroup is the test's own, below the one that it runs in."""
     own = re.search(r":devices:(.*)", Path("/proc/self/cgroup").read_text())
@@ -228,6 +229,7 @@ def test_robosuite_keeps_the_jobs_cuda_devices(tmp_path):
     assert doctor(tmp_path, "", "train.py", **options)["exit_code"] == 0
 
 
+@pytest.mark.thorough
 def test_a_context_that_does_not_start(tmp_path):
     sick = mend(tmp_path, "backend-unavailable", MESA_GL_VERSION_OVERRIDE="1.1", MUJOCO_GL="osmesa")
     assert sick["findings"][0]["fix"].startswith("unset MESA_GL_VERSION_OVERRIDE")
@@ -280,6 +282,7 @@ def need_downloads():
 
 
 @pytest.mark.parametrize(("prefixes", "name"), [(("mujoco",), "mujoco"), (("opengl", "pyopengl"), "PyOpenGL")])
+@pytest.mark.thorough
 def test_a_package_that_is_missing(tmp_path, prefixes, name):
     root = doctor(tmp_path, **environment_without(tmp_path, *prefixes))["findings"][0]
     assert root["code"] == "package-broken" and root["fix"].endswith(f"-m pip install -c /dev/stdin {name}")
@@ -300,6 +303,7 @@ def test_a_package_is_put_back_and_no_other_changes(tmp_path, record_is_left):
     assert before <= after and len(after - before) == (not record_is_left)
 
 
+@pytest.mark.thorough
 def test_a_downgrade_in_place_that_leaves_mujoco_core(tmp_path):
     need_downloads()
     options = environment_without(tmp_path, "mujoco", "dm_control", "gymnasium") | {"HOME": os.environ["HOME"]}
@@ -319,6 +323,7 @@ def test_a_probe_that_hangs_is_a_result(tmp_path):
     assert "no progress for 5 s" in root["message"] and "import stuck" in root["message"]
 
 
+@pytest.mark.thorough
 def test_the_2022_stack_is_told_of_its_known_fault(tmp_path, python_2022):
     report = doctor(tmp_path, python=python_2022)
     assert report["exit_code"] == 0 and "--api dm_control --pattern gc-other" in report["out"]

@@ -54,6 +54,7 @@ def python_with_the_family(tmp_path_factory):
     return run
 
 
+@pytest.mark.thorough
 def test_guard_takes_it(python_with_the_family):
     program = """
 import pytest, render_check, toysim
@@ -68,6 +69,7 @@ assert pytest.raises(render_check.RenderFault, env.step, 1).value.step == 2
     python_with_the_family("-c", program)
 
 
+@pytest.mark.thorough
 def test_the_matrix_takes_it(python_with_the_family):
     folder = python_with_the_family(
         "-m", "render_check", "--env", "toysim:Reach", "--pattern", "threads", "--json", "m.json"

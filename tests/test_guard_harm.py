@@ -28,6 +28,7 @@ DIRTY_HEAP = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.pertur
 
 
 @pytest.mark.parametrize("stack", [None, "2023", "robosuite"])
+@pytest.mark.thorough
 def test_the_canary_does_not_depend_on_what_was_in_the_heap(stack):
     check(
         SCENE
@@ -49,6 +50,7 @@ def test_the_canary_does_not_depend_on_what_was_in_the_heap(stack):
     "change",
     ["mujoco.mjr_changeFont(250, context)", "context.shadowScale *= 0.3", "context.shadowClip *= 0.1"],
 )
+@pytest.mark.thorough
 def test_a_change_of_the_renderers_settings_is_no_fault(change):
     check(
         SCENE
@@ -132,6 +134,7 @@ def test_a_renderer_that_does_not_repeat_is_suspected():
         "streams.stream:measure",
     ],
 )
+@pytest.mark.thorough
 def test_a_failure_in_any_check_is_told_once_and_changes_no_frame(victim):
     module, _, name = victim.partition(":")
     check(
@@ -182,6 +185,7 @@ def test_run_is_not_sound_if_its_own_watch_failed(tmp_path):
 
 
 @pytest.mark.parametrize("on_fault", ["raise", "repair"])
+@pytest.mark.thorough
 def test_the_monitor_stops_with_the_last_guard_and_its_renderer(on_fault):
     check(
         SCENE

@@ -60,6 +60,7 @@ def test_gymnasium_hazards_raise_at_the_first_wrong_frame_of_an_env_that_rendere
     )
 
 
+@pytest.mark.thorough
 def test_a_context_displaced_before_the_guard_came_is_caught_at_once():
     check("""
         from guarded import ACTION, pixel_env
@@ -69,6 +70,7 @@ def test_a_context_displaced_before_the_guard_came_is_caught_at_once():
     """)
 
 
+@pytest.mark.thorough
 def test_a_guarded_env_is_a_proper_wrapper_with_the_same_frames_state_and_rng():
     check("""
         import gymnasium
@@ -88,6 +90,7 @@ def test_a_guarded_env_is_a_proper_wrapper_with_the_same_frames_state_and_rng():
     """)
 
 
+@pytest.mark.thorough
 def test_a_guard_does_not_delay_its_envs_end():
     check("""
         import weakref
@@ -115,6 +118,7 @@ def test_repair_gives_the_right_frames():
     """)
 
 
+@pytest.mark.thorough
 def test_the_canary_catches_what_the_context_does_not_show_and_is_renewed_after_an_upload():
     check("""
         from guarded import ACTION, pixel_env
@@ -174,6 +178,7 @@ def test_vector_envs_with_stacks_pass_with_one_model_and_name_the_env_with_two(s
     )
 
 
+@pytest.mark.thorough
 def test_the_fault_comes_out_of_a_spawned_worker_whole():
     check("""
         import gymnasium
@@ -185,6 +190,7 @@ def test_the_fault_comes_out_of_a_spawned_worker_whole():
     """)
 
 
+@pytest.mark.thorough
 def test_a_guarded_env_is_pickled_to_a_ray_worker_and_its_fault_comes_back():
     require("ray")
     check(
@@ -225,6 +231,7 @@ def test_stable_baselines():
     """)
 
 
+@pytest.mark.thorough
 def test_torchrl():
     require("torchrl")
     check("""
@@ -314,6 +321,7 @@ def test_dm_control_and_the_2022_fault(stack):
 
 
 @pytest.mark.parametrize("backend", ["egl", "osmesa"])
+@pytest.mark.thorough
 def test_physics_and_renderer(backend):
     check(
         """

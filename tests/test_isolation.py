@@ -82,6 +82,7 @@ def test_work_and_declared_waits_are_no_deadlock_but_do_time_out(launcher):
 
 
 @pytest.mark.parametrize(("seconds", "hang"), [(2, "None"), (60, "no progress for 2 s")])
+@pytest.mark.thorough
 def test_time_in_which_the_whole_run_is_suspended_is_no_hang(seconds, hang):
     program = f"""if True:
         from render_check.isolation.launcher import Launcher
@@ -148,6 +149,7 @@ def test_a_stopped_run_leaves_no_process_and_a_partial_report(tmp_path, number):
     assert [result["status"] for result in saved["results"]] == ["ok", "skipped"]
 
 
+@pytest.mark.thorough
 def test_a_killed_run_that_named_no_report_leaves_its_finished_cases_in_its_folder(tmp_path):
     def statuses():
         reports = tmp_path.glob("render-check-out/*/report.json")

@@ -25,6 +25,7 @@ thorough = pytest.mark.thorough
         pytest.param("robosuite", "robosuite", marks=thorough),
     ],
 )
+@pytest.mark.thorough
 def test_a_guarded_env_ends_with_its_last_reference_whatever_is_kept_of_a_fault(stack, families):
     if "sb3" in families:
         require("torchrl")
@@ -87,6 +88,7 @@ def test_a_checker_keeps_no_frame():
 
 @pytest.mark.parametrize("backend", ["egl", pytest.param("osmesa", marks=thorough)])
 @pytest.mark.parametrize("through", ["env.physics", pytest.param("guard(env.physics)", marks=thorough)])
+@pytest.mark.thorough
 def test_an_uncaught_fault_is_the_last_thing_that_a_dm_control_program_says(tmp_path, backend, through):
     program = f"""
 import hazards
@@ -144,6 +146,7 @@ def test_each_function_that_is_watched_pickles_and_copies_as_its_name(stack):
     )
 
 
+@pytest.mark.thorough
 def test_a_guarded_env_loads_guarded_where_it_can_and_bare_where_it_cannot():
     check(
         ELSEWHERE

@@ -47,6 +47,7 @@ def default(tmp_path_factory):
 
 
 @pytest.mark.xdist_group("default")
+@pytest.mark.thorough
 class TestDefaultRun:
     def test_every_pattern_runs_on_three_apis_and_the_required_ones_pass(self, default):
         assert default.code == 0, default.out
@@ -149,6 +150,7 @@ def test_verbose_shows_every_failure_with_the_silent_ones_first(cli):
     assert run.out.count("  repeat ") == sum(result["status"] != "ok" for result in run.report["results"])
 
 
+@pytest.mark.thorough
 def test_a_failure_that_decides_the_run_is_shown_in_full_and_says_at_which_frame(cli):
     upstream_fault("gymnasium", "close-other")
     run = cli("--api", "gymnasium", "--pattern", "close-other")
@@ -164,6 +166,7 @@ def test_full_adds_scenes_sizes_and_repeats(cli):
     assert (run.result("raw", "interleave")["failed_runs"], run.code) == (4, 1)
 
 
+@pytest.mark.thorough
 def test_a_size_without_goldens_is_checked_beside_one_with(cli, tmp_path):
     run = cli("--api", "mujoco", "--pattern", "single", "--scene", "terrain", "--size", "33x21", "--device", "all")
     checks = run.result("mujoco", "single")["checks"]
@@ -176,6 +179,7 @@ def test_require_gpu_does_not_pass_in_software(cli):
     assert (run.code, run.codes()) == (3, ["no-gpu"])
 
 
+@pytest.mark.thorough
 def test_a_backend_that_does_not_start_is_not_checked_and_the_next_is_tried(cli):
     hidden = {"__EGL_VENDOR_LIBRARY_FILENAMES": "/no/such/file.json"}
     run = cli("--backend", "egl", **hidden)
@@ -184,6 +188,7 @@ def test_a_backend_that_does_not_start_is_not_checked_and_the_next_is_tried(cli)
     assert (run.code, run.result("mujoco", "single")["backend"]) == (0, "osmesa")
 
 
+@pytest.mark.thorough
 def test_a_device_that_does_not_exist_is_a_bad_argument(cli):
     run = cli("--device", "77")
     assert run.code == 2 and "choose from 0" in run.err
@@ -199,16 +204,19 @@ def test_the_2022_stack_passes_and_shows_its_collector_fault(cli, python_2022):
     assert (run.code, run.result("dm_control", "gc-other")["status"]) == (1, "corrupt")
 
 
+@pytest.mark.thorough
 def test_a_run_in_which_everything_is_skipped_is_not_a_pass(cli, python_2022):
     run = cli("--api", "gymnasium", python=python_2022)
     assert run.code == 3 and "gymnasium is not installed" in run.out
 
 
+@pytest.mark.thorough
 def test_multisampled_depth_raises_no_alarm_at_a_small_size_and_is_still_checked_at_the_default(cli):
     run = cli("--api", "raw", "--pattern", "single", "--scene", "gallery", "--size", "200x8")
     assert (run.code, run.result("raw", "single")["checks"]["depth_frames"]) == (0, 2)
 
 
+@pytest.mark.thorough
 def test_a_driver_that_draws_nothing_fails_both_checks_against_the_rays(cli):
     run = cli("--backend", "egl", "--api", "raw", "--pattern", "single", LP_NO_RAST="1")
     assert {"depth-mismatch", "segmentation-mismatch"} <= set(run.codes("raw", "single"))

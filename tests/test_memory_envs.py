@@ -18,6 +18,7 @@ def leak_rate(run, quantity, per):
     return series["trend"]["rate"]
 
 
+@pytest.mark.thorough
 def test_the_clean_twin_passes_in_every_phase(cli):
     run = cli(*LEAKY, *LOOPS)
     assert run.code == 0, run.out
@@ -26,6 +27,7 @@ def test_the_clean_twin_passes_in_every_phase(cli):
     assert all(series["trend"]["smallest_visible"] > 0 for series in run.report["series"])
 
 
+@pytest.mark.thorough
 def test_kept_renderers_leak_for_each_cycle_and_their_line_is_named(cli):
     run = cli(*LEAKY, *LOOPS, "--env-arg", "leak=renderer")
     assert run.code == 1
@@ -57,12 +59,14 @@ def test_kept_frames_are_blamed_on_rendering_only_if_it_can_be_turned_off(cli, o
     assert ("--off-arg" in run.out) != bool(off)
 
 
+@pytest.mark.thorough
 def test_garbage_that_waits_for_the_collector_is_no_leak_and_needs_no_gl(cli):
     hidden = {"__EGL_VENDOR_LIBRARY_FILENAMES": "/nowhere.json", "MUJOCO_GL": "disable"}
     run = cli("memory", "--env", f"{LEAKS}:Garbage", "--only", "cycle", "--seconds", 0.5, **hidden)
     assert run.code == 0 and "held-until-gc" in run.codes(), run.out
 
 
+@pytest.mark.thorough
 def test_what_a_long_episode_holds_until_its_reset_is_no_leak(cli):
     run = cli("memory", "--env", f"{LEAKS}:Leaky", "--seconds", 0.3, "--only", "step", "--env-arg", "leak=episode")
     assert run.code == 0 and "held-until-reset" in run.codes(), run.out
@@ -102,6 +106,7 @@ def test_capacity_advice_holds_when_it_is_written_into_the_model(cli, tmp_path):
     assert run.code == 1 and [found["code"] for found in errors(run)] == ["too-big"]
 
 
+@pytest.mark.thorough
 def test_an_env_that_cannot_be_allocated_is_too_big_and_a_broken_one_is_bad_input(cli):
     run = cli("memory", "--env", f"{LEAKS}:Garbage", "--env-arg", f"size={2**50}", "--only", "capacity,step")
     assert run.code == 1 and run.codes() == ["too-big"]

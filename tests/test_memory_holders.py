@@ -54,6 +54,7 @@ def test_frames_that_a_wrapper_keeps_are_named_and_a_limit_ends_that(tmp_path):
     assert memory(tmp_path, *arguments, "--env-arg", "limit=5").code == 0
 
 
+@pytest.mark.thorough
 def test_they_are_named_in_a_command_that_is_too_short_for_a_verdict(tmp_path):
     (tmp_path / "video.py").write_text(RECORDER + "env = Recorder()\n[env.step(0) for _ in range(40)]\ntime.sleep(1)\n")
     run = memory(tmp_path, "--", sys.executable, "video.py")

@@ -190,6 +190,7 @@ def test_real_ps_output_is_read_in_its_unit(tmp_path):
     assert report.exit_code == Exit.SOUND and report.series[0].y[0] == 1024 * int(text.splitlines()[1].split()[5])
 
 
+@pytest.mark.thorough
 def test_the_command_says_which_columns_it_took(cli, tmp_path):
     (tmp_path / "log.csv").write_text(READ["a second pid late"][0](True))
     run = cli("memory", "--log", "log.csv")

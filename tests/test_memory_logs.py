@@ -211,6 +211,7 @@ def test_damaged_logs_get_a_verdict_or_a_message_and_never_a_crash(tmp_path):
     assert {Exit.FAULT, Exit.BAD_INPUT, Exit.UNCHECKED} <= outcomes
 
 
+@pytest.mark.thorough
 def test_the_command_draws_the_fit_and_spares_its_input(cli, tmp_path):
     log = tmp_path / "log.csv"
     log.write_text(content := plain(LEAKING).replace("GPU Memory", "<b>& Memory"))

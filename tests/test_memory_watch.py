@@ -129,6 +129,7 @@ def faults(report):
 
 
 @pytest.mark.parametrize("leaking", [1, 3])
+@pytest.mark.thorough
 def test_workers_whose_leak_a_busy_machine_slowed_are_named_with_the_total(replay, leaking):
     caught = 0
     for seed in range(60):
@@ -168,6 +169,7 @@ def test_a_mapped_file_that_grows_is_only_warned_of(replay):
     assert (found.code, found.severity, report.exit_code) == ("not-measured", "warning", Exit.SOUND)
 
 
+@pytest.mark.thorough
 def test_a_short_program_is_not_a_pass_and_keeps_its_own_exit_code(tmp_path):
     assert watch(tmp_path, "true").code == 3
     run = watch(tmp_path, "sh", "-c", "sleep 0.3; exit 7")
@@ -227,6 +229,7 @@ def test_gpu_growth_is_the_programs_only_if_listed_or_given_back(monkeypatch, li
     "arguments",
     [["--pid", "4000000"], ["--"], ["--", "no-such-command"], ["--log", "a", "--seconds", "3"], ["--plot", "a.pdf"]],
 )
+@pytest.mark.thorough
 def test_bad_arguments_get_one_line(cli, arguments):
     run = cli("memory", *arguments, report=False)
     assert run.code == 2 and len(run.err.splitlines()) == 1

@@ -109,6 +109,7 @@ BAD_REPORTS = {
 
 
 @pytest.mark.parametrize("cause", BAD_REPORTS)
+@pytest.mark.thorough
 def test_a_bad_report_gets_a_clear_message_and_costs_no_other(cli, tmp_path, cause):
     (tmp_path / "bad.json").write_text(BAD_REPORTS[cause]((FIXTURES / "matrix.json").read_text()))
     run = cli("--baseline", "bad.json")
@@ -118,6 +119,7 @@ def test_a_bad_report_gets_a_clear_message_and_costs_no_other(cli, tmp_path, cau
     assert run.code == 2 and cause in run.out and "1 device(s) render correctly" in run.out
 
 
+@pytest.mark.thorough
 def test_merge_points_at_the_odd_ones_out(cli, tmp_path):
     def controls(document):
         return [result["checks"] for result in document["results"] if result["pattern"] == "single"]
@@ -163,6 +165,7 @@ def test_a_report_for_each_gpu_of_a_host_makes_one_node(cli, tmp_path):
     assert run.code == 0 and places == {"node1": ["egl:0", "egl:1"], "node1#2": ["egl:1"]}
 
 
+@pytest.mark.thorough
 def test_a_killed_run_leaves_reports_that_say_so(cli, tmp_path):
     files = ["--json", "r.json", "--html", "r.html", "--junit", "r.xml"]
     command = [sys.executable, "-m", "render_check", *files]
@@ -177,6 +180,7 @@ def test_a_killed_run_leaves_reports_that_say_so(cli, tmp_path):
     ).err
 
 
+@pytest.mark.thorough
 def test_merge_follows_linked_folders_once_and_names_the_gpu_that_really_misrenders(cli, tmp_path):
     assert cli(*SOME, "--json", "elsewhere/broken.json", report=False, LP_PERF="no_tex").code == 1
     (folder := tmp_path / "reports").mkdir()

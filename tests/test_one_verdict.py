@@ -105,4 +105,4 @@ def test_a_new_rule_is_one_function_in_one_file_and_every_way_in_has_it(recorded
         print(json.dumps({{way: sorted(found) for way, found in codes.items()}}))
     """
     codes = json.loads(run_python(program, sys.executable).stdout)
-    assert codes == dict.fromkeys(codes, ["white"])
+    assert codes == {way: ["white"] for way in codes}

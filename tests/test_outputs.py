@@ -195,6 +195,7 @@ def verdicts():
         ("golden record --golden new --backend egl {}", 3),
     ],
 )
+@pytest.mark.thorough
 def test_no_older_sound_report_outlives_a_run_without_a_verdict(monkeypatch, line, code):
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", "page.md")
     monkeypatch.setenv("PATH", "/nowhere")

@@ -137,11 +137,13 @@ def test_own_goldens_forgive_new_physics_but_not_new_shapes_and_are_never_overwr
     assert cli("golden", "record", *subject, "--force").code == 0
 
 
+@pytest.mark.thorough
 def test_an_env_that_does_not_repeat_is_not_recorded(cli, tmp_path):
     run = cli("golden", "record", "--env", f"{FACTORIES}:Painter", "--env-arg", "grain=9", "--golden", tmp_path / "g")
     assert (run.code, run.codes()) == (1, ["unstable"]) and not (tmp_path / "g").exists()
 
 
+@pytest.mark.thorough
 def test_a_case_whose_process_dies_is_a_crash(cli):
     run = cli("--env", f"{FACTORIES}:DiesInThreads", "--pattern", "threads", PYTHONPATH=FACTORIES.parent)
     assert (run.code, run.codes("env", "threads")) == (1, ["crash"])

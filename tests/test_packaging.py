@@ -4,6 +4,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
 from conftest import ROOT, clean_environment
 
 from render_check.codes import CODES
@@ -22,6 +23,7 @@ def test_importing_the_package_loads_nothing_heavy():
     assert not loaded_after("import render_check") & {"mujoco", "OpenGL", "skimage", "numpy", "rich"}
 
 
+@pytest.mark.thorough
 def test_the_parent_never_loads_gl(tmp_path):
     run = "assert main(['--pattern', 'single', '--scene', 'terrain']) == 0 and not gl_is_loaded()"
     imports = "from render_check.cli.main import main; from render_check.isolation.server import gl_is_loaded"
@@ -34,6 +36,7 @@ def test_imports_keep_to_the_layers():
     assert done.returncode == 0 and "2 kept" in done.stdout, done.stdout
 
 
+@pytest.mark.thorough
 def test_the_wheel_carries_its_goldens_and_runs_outside_the_checkout(tmp_path):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
     site = tmp_path / "site é"
@@ -52,5 +55,5 @@ def test_the_docs_name_every_pattern_and_their_generated_tables_are_current():
 
 
 def test_some_test_expects_each_code():
-    tests = "".join(path.read_text() for path in (ROOT / "tests").glob("test_*.py") if path.name != "test_policy.py")
+    tests = "".join(path.read_text() for path in (ROOT / "tests").glob("test_*.py"))
     assert [code for code in CODES if not re.search(rf'["\[]{code}["\\\]]', tests)] == []

@@ -42,6 +42,7 @@ def test_it_cures_counts_can_be_called_twice_and_can_be_undone(backend):
 
 
 @BACKENDS
+@pytest.mark.thorough
 def test_renderers_that_exist_already_are_taken_on_and_the_gap_is_named(backend):
     run_python(
         """
@@ -61,6 +62,7 @@ def test_renderers_that_exist_already_are_taken_on_and_the_gap_is_named(backend)
 
 
 @BACKENDS
+@pytest.mark.thorough
 def test_no_object_is_kept_alive_and_no_record_outlives_its_context(backend):
     run_python(
         """
@@ -125,6 +127,7 @@ def test_a_display_that_other_code_terminated_is_named_and_not_put_down_to_threa
     )
 
 
+@pytest.mark.thorough
 def test_an_osmesa_context_gets_back_the_buffer_that_it_was_last_given():
     run_python(
         """

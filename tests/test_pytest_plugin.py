@@ -132,6 +132,7 @@ def test_no_blank_frame_is_recorded_and_every_dark_one_is(tmp_path):
         assert (stored.dtype, stored.shape, stored.tobytes()) == (given.dtype, given.shape, given.tobytes())
 
 
+@pytest.mark.thorough
 def test_a_batch_is_not_recorded_with_a_blank_frame_in_it(tmp_path):
     batch = np.zeros((5, 24, 32, 3), "uint8")
     batch[:-1, 6:15] = 200
@@ -139,6 +140,7 @@ def test_a_batch_is_not_recorded_with_a_blank_frame_in_it(tmp_path):
     assert record(tmp_path, batches, "--render-update") == ("5 failed", {})
 
 
+@pytest.mark.thorough
 def test_real_depth_ids_and_a_dark_scene_are_recorded_and_an_empty_view_is_not(tmp_path):
     scene = """<mujoco><visual><headlight ambient=".04 .04 .04" diffuse=".02 .02 .02" specular="0 0 0"/></visual>
         <worldbody><camera pos="0 0 3"/><camera pos="0 0 -3"/><geom size=".5"/></worldbody></mujoco>"""
@@ -193,6 +195,7 @@ def test_freed_context():
 """
 
 
+@pytest.mark.thorough
 def test_the_fixture_and_both_options_work_on_pytest_6(tmp_path, python_2022):
     (tmp_path / "test_it.py").write_text(OLD)
     assert "pytest 6." in run_pytest(tmp_path, "--version", python=python_2022)

@@ -20,6 +20,7 @@ def test_installing_moved_no_pin(python):
     assert len(pins) > 4 and {pin.lower() for pin in pins} <= set(frozen.lower().replace("_", "-").split())
 
 
+@pytest.mark.thorough
 def test_every_module_imports(python):
     done = run_python(
         """
@@ -46,6 +47,7 @@ def test_the_matrix_passes_finds_the_hazards_and_serves_as_its_own_baseline(cli,
     assert again.code == 0 and again.report["baseline"]["worse"] == []
 
 
+@pytest.mark.thorough
 def test_run_names_a_fault_and_when_it_came_and_cures_it(python, tmp_path):
     (tmp_path / "train.py").write_text(
         "import guarded\nenv = guarded.gym_env('Hopper-v4')\nenv.render()\nguarded.evaluate('Ant-v4')\nenv.render()\n"

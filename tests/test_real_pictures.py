@@ -39,6 +39,7 @@ FEATURE = {"workshop": "SHADOW", "terrain": "SKYBOX", "gallery": "REFLECTION", "
 
 
 @pytest.mark.parametrize("scene", SCENES)
+@pytest.mark.thorough
 def test_a_missing_object_or_effect_fails_against_every_look(scene, tmp_path):
     path = tmp_path / "frames.npz"
     subprocess.run([sys.executable, "-c", LEAVE_OUT, scene, path], env=clean_environment(MUJOCO_GL="egl"), check=True)

@@ -43,11 +43,13 @@ def stack(name):
 @pytest.mark.parametrize(
     ("name", "package"), [("sapien", "sapien"), ("filament", "mujoco>=4.2"), ("warp", "mujoco-warp")]
 )
+@pytest.mark.thorough
 def test_one_that_is_not_installed_gets_its_command(cli, python_2022, command, name, package):
     run = cli(*command, "--renderer", name, python=python_2022)
     assert (run.code, run.codes()[0]) == (3, "not-installed") and package in run.report["findings"][0]["fix"]
 
 
+@pytest.mark.thorough
 def test_all_means_those_that_are_installed(cli, python_2022):
     run = cli("--renderer", "all", "--api", "raw", *CONTROL, python=python_2022)
     assert run.code == 0 and [each["api"] for each in run.report["results"]] == ["raw"]

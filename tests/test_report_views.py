@@ -102,6 +102,7 @@ def test_dark_mode_is_dark(browser, tmp_path):
     assert shades[0] > 200 and shades[1] < 50
 
 
+@pytest.mark.thorough
 def test_junit_is_valid_against_the_schema_of_jenkins(tmp_path):
     """pytest's source distribution carries it."""
     if not os.environ.get("RENDER_CHECK_TEST_ALL"):

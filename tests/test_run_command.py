@@ -46,6 +46,7 @@ def test_argv_main_stdin_path_and_the_users_sitecustomize_are_kept(tmp_path, pro
     assert watched.returncode == 3 and b"nothing was rendered" in watched.stderr
 
 
+@pytest.mark.thorough
 def test_the_backend_is_the_programs_own_choice(tmp_path):
     text = "import os; os.environ['MUJOCO_GL'] = 'osmesa'\n" + FAULT + "print(os.environ['PYOPENGL_PLATFORM'])"
     run = run_program(tmp_path, script(tmp_path, text), MUJOCO_GL="egl")
@@ -165,6 +166,7 @@ def test_the_program_inherits_the_mask_and_the_ignored_signals_that_it_would_hav
     assert watched.stdout == plain.stdout and b"SigBlk" in plain.stdout and watched.returncode == 3
 
 
+@pytest.mark.thorough
 def test_a_program_that_fails_before_its_first_frame_is_told_of_the_backend_alone(tmp_path):
     name = script(tmp_path, "import mujocco")
     run = run_program(tmp_path, name, MUJOCO_GL="egl")
@@ -174,6 +176,7 @@ def test_a_program_that_fails_before_its_first_frame_is_told_of_the_backend_alon
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.thorough
 def test_a_signal_ends_the_search_for_a_cause_and_keeps_the_report(tmp_path, number):
     # A MuJoCo that never finishes loading, so that only the signal can end the search.
     (tmp_path / "site").mkdir()
@@ -188,6 +191,7 @@ def test_a_signal_ends_the_search_for_a_cause_and_keeps_the_report(tmp_path, num
     assert started and read_report(tmp_path / "r.json")["returncode"] == 7
 
 
+@pytest.mark.thorough
 def test_jobs_end_when_they_end_whatever_signals_were_blocked_in_the_caller(tmp_path):
     def block():
         signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())

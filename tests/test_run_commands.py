@@ -15,6 +15,7 @@ SOUND = "import ducks\nenv = ducks.Task()\nenv.reset()\n"
 FAULTY = SOUND + "other = ducks.Task('1 0 0')\nenv.step(1)\n"
 
 
+@pytest.mark.thorough
 def test_a_python_under_a_shell_script_is_watched_and_fixed(tmp_path):
     (tmp_path / "train.py").write_text(FAULTY)
     (tmp_path / "eval.sh").write_text(f"export PYTHONPATH=$PYTHONPATH:.\n{PYTHON} train.py\n")
@@ -27,6 +28,7 @@ def test_a_python_under_a_shell_script_is_watched_and_fixed(tmp_path):
 
 
 @pytest.mark.parametrize("escape", ["PYTHONPATH={programs} {python}", "{python} -E", "env -i MUJOCO_GL=egl {python}"])
+@pytest.mark.thorough
 def test_a_child_that_cannot_be_watched_is_named_and_the_verdict_is_not_sound(tmp_path, escape):
     (tmp_path / "seen.py").write_text(SOUND)
     (tmp_path / "hidden.py").write_text(f"import sys\nsys.path.append({str(PROGRAMS)!r})\n{SOUND}")
@@ -76,6 +78,7 @@ def test_the_workers_of_a_console_script_are_watched(tmp_path, launcher):
 
 
 @pytest.mark.parametrize(("folder", "file"), [("third_party/bench", "train.py"), ("src", "simulation.py")])
+@pytest.mark.thorough
 def test_the_place_is_the_users_own_line_even_under_a_deep_editable_install(tmp_path, folder, file):
     (package := tmp_path / folder / "bench").mkdir(parents=True)
     calls = "".join(f"def call{depth}(*rigs): call{depth + 1}(*rigs)\n" for depth in range(4))
@@ -89,6 +92,7 @@ def test_the_place_is_the_users_own_line_even_under_a_deep_editable_install(tmp_
     assert site["file"].endswith(file) and ("bench/simulation.py:5" in site["library"]) == (file == "train.py")
 
 
+@pytest.mark.thorough
 def test_in_a_notebook_the_place_is_the_cell_and_its_source():
     require("IPython")
     done = run_python(
@@ -137,6 +141,7 @@ def test_the_fix_for_a_fork_fits_the_class_that_forked_and_works(tmp_path, funct
 
 
 @pytest.mark.parametrize(("first", "words"), [("osmesa", "is on osmesa"), ("disable", "has no headless GL context")])
+@pytest.mark.thorough
 def test_a_backend_that_is_set_after_the_import_is_named_with_its_line(tmp_path, first, words):
     lines = ["import os", "import mujoco", "os.environ['MUJOCO_GL'] = 'egl'"]
     lines += ["import hazards", "renderer = hazards.ball()", "hazards.film(renderer, 0)", "renderer.close()"]
@@ -160,6 +165,7 @@ def test_the_traceback_of_a_renderer_left_open_is_explained_and_only_if_it_comes
         assert ("Traceback" in run.err) == (not closing)
 
 
+@pytest.mark.thorough
 def test_a_recorder_that_closes_the_env_is_told_not_to(tmp_path):
     (tmp_path / "train.py").write_text(
         "from guarded import gym_env\nenv = gym_env()\nfor clip in range(2):\n    env.render()\n    env.close()\n"

@@ -110,6 +110,7 @@ def test_a_fork_is_named_though_the_child_hangs_and_under_fix_it_raises(tmp_path
     assert frames(fixed.out) == frames(watched.out), "the parent goes on"
 
 
+@pytest.mark.thorough
 def test_fix_cures_dm_controls_deadlock_in_the_collector_on_osmesa(tmp_path):
     fixed = run_program(tmp_path, "--fix", HAZARDS, "collected_physics", MUJOCO_GL="osmesa")
     control = plain_frames(tmp_path, HAZARDS, "collected_physics", "--plain", MUJOCO_GL="osmesa")

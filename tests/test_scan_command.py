@@ -10,7 +10,7 @@ import sys
 import datasets
 import numpy as np
 import pytest
-from conftest import clean_environment, read_report, require, run_python, stack_python, wait_until
+from conftest import ROOT, clean_environment, read_report, require, run_python, stack_python, wait_until
 
 from render_check import InputError, scan
 from render_check.cli.main import main
@@ -36,6 +36,7 @@ def cut_short(path):
         (datasets.rlds, "arm-train.tfrecord-00000-of-00002", lambda path: os.truncate(path, 99), "cut short"),
     ],
 )
+@pytest.mark.thorough
 def test_a_damaged_file_is_named_and_the_rest_is_scanned(episodes_of, tmp_path, writer, file, damage, words):
     path = writer(tmp_path, episodes_of())[0]
     damage(path / file)
@@ -57,6 +58,7 @@ def test_a_list_of_sound_episodes_replaces_an_earlier_one(episodes_of, tmp_path)
         (datasets.aloha, "h5py", "ValueError"),
     ],
 )
+@pytest.mark.thorough
 def test_a_library_that_does_not_import_is_not_blamed_on_the_data(episodes_of, tmp_path, cli, writer, module, error):
     (tmp_path / "set").mkdir()
     (tmp_path / f"{module}.py").write_text(f"raise {error}('built for another NumPy')")
@@ -93,6 +95,7 @@ def test_nothing_is_unpickled(episodes_of, tmp_path):
     assert not (tmp_path / "sprung").exists()
 
 
+@pytest.mark.thorough
 def test_what_is_no_dataset_or_is_past_a_limit_or_lacks_its_library_is_refused(cli, tmp_path, episodes_of):
     import h5py
 
@@ -104,7 +107,7 @@ def test_what_is_no_dataset_or_is_past_a_limit_or_lacks_its_library_is_refused(c
     run = cli("scan", "huge.hdf5")
     assert run.code == 2 and "past the limit of 1,000,000" in run.out
     hidden = "import sys, render_check\nsys.modules['h5py'] = None\n"
-    assert '".[scan]"' in run_python(f"{hidden}print(render_check.scan({str(tmp_path)!r}).findings[0])").stdout
+    assert '".[scan]"' in run_python(f"{hidden}print(render_check.scan({str(tmp_path)!r}).findings[0].fix)").stdout
 
 
 @pytest.fixture
@@ -117,6 +120,7 @@ def spoiled(episodes_of, tmp_path):
     return datasets.aloha(tmp_path / "<b>demos", episodes)[0].name
 
 
+@pytest.mark.thorough
 def test_the_reports_show_the_findings_and_keep_lists_the_rest(cli, spoiled, tmp_path):
     before = {path: path.read_bytes() for path in (tmp_path / spoiled).iterdir()}
     run = cli("scan", spoiled, "--html", "page.html", "--keep", "keep.json", "--junit", "cases.xml")
@@ -203,3 +207,15 @@ def test_damaged_metadata_is_named(episodes_of, tmp_path):
     (tmp_path / "meta/episodes.jsonl").write_text('{"episode_index": 0}\n{"episode_ind')
     (found,) = (result := scan(tmp_path)).findings
     assert "meta is not as LeRobot writes it" in found.message and result.sound_episodes == [0] and not result.ok
+
+
+def test_the_shards_of_a_released_scan_merge_to_the_findings_that_they_gave(cli):
+    stored = ROOT / "tests/fixtures/scan-schema-1"
+    run, released = cli("merge", stored / "shards", "--html", "page.html"), read_report(stored / "merged.json")
+
+    def places(report):
+        keys = "code", "severity", "episode", "key", "first", "last"
+        return [[found[key] for key in keys] for found in report["findings"]]
+
+    assert run.code == 1 and len(places(released)) == 5 and places(run.report) == places(released)
+    assert run.report["datasets"] == released["datasets"]

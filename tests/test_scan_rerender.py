@@ -18,6 +18,7 @@ def said(run):
 
 
 @pytest.mark.parametrize("libero", [False, True])
+@pytest.mark.thorough
 def test_lag_is_found_under_either_convention_and_the_other_episodes_pass(cli, recorded, episodes_of, tmp_path, libero):
     episodes = episodes_of()
     episodes[1]["wrist"] = late(episodes[1]["wrist"], 2)
@@ -73,6 +74,7 @@ def test_assets_are_found_by_the_ends_of_their_paths_and_a_miss_is_said(cli, rec
     assert run.code == 0 and "rendered again" in run.report["headline"]
 
 
+@pytest.mark.thorough
 def test_where_no_backend_starts_the_rest_is_still_checked(cli, recorded, episodes_of, tmp_path):
     path = datasets.robomimic(tmp_path, episodes_of(), str(recorded["xml"]))[0]
     run = cli("scan", path, MUJOCO_GL="egl", __EGL_VENDOR_LIBRARY_FILENAMES="/missing.json")

@@ -72,6 +72,7 @@ def test_a_sound_soak_says_what_its_pass_means_and_leaves_nothing(sound):
         ("stuck 504", None, True),
     ],
 )
+@pytest.mark.thorough
 def test_a_fault_is_found_at_its_frame(cli, plant, code, lasts):
     run, frame = planted(cli, plant, "--frames", 900), int(plant.split()[1])
     status, found, first = first_fault(run)
@@ -109,6 +110,7 @@ def test_a_leak_fails_it(cli):
     assert run.code == 1 and run.codes("mujoco", "soak") == ["leak"]
 
 
+@pytest.mark.thorough
 def test_a_leak_stops_it_before_the_machine_is_full(cli):
     run = planted(cli, "leak 1", "--frames", 8000, FREE_RAM="60000000")
     assert run.code in (1, 3) and "half of the RAM that was free has gone" in run.out
@@ -160,6 +162,7 @@ def test_the_shortest_soak_draws_new_states_of_every_scene(cli):
     assert (run.code, checks["renderers"], checks["states"]) == (0, 3, 3 * 16)
 
 
+@pytest.mark.thorough
 def test_baselines_and_merge_read_it(sound, cli, tmp_path):
     good = sound[0] / "report.json"
     run = planted(cli, "pixel 40", "--frames", 100, "--baseline", good)
@@ -177,6 +180,7 @@ def test_baselines_and_merge_read_it(sound, cli, tmp_path):
     assert cli("merge", "night/matrix.json", good).code == 0
 
 
+@pytest.mark.thorough
 def test_a_merged_pass_claims_no_more_than_its_shortest_soak(sound, cli, tmp_path):
     short = cli(*QUICK, "--frames", 1).report
     short["environment"]["host"] = "short"
@@ -192,6 +196,7 @@ def test_a_merged_pass_claims_no_more_than_its_shortest_soak(sound, cli, tmp_pat
     ("arguments", "code"),
     [(["--load", "cuda"], 3), (["--size", "50"], 2), (["--renderer", "warp"], 2), (["--expect-gpus", "2"], 2)],
 )
+@pytest.mark.thorough
 def test_a_soak_that_cannot_be_as_asked_is_refused(cli, arguments, code):
     run = cli("soak", *arguments)
     assert run.code == code and "SOUND" not in run.out

@@ -91,6 +91,7 @@ def test_each_mistake_gets_its_code_its_cause_and_the_line_that_made_it(rig, sta
 
 
 @pytest.mark.parametrize(("rig", "stack"), STACKS)
+@pytest.mark.thorough
 def test_the_printed_fix_mends_each_mistake(rig, stack):
     run = watched(rig, stack, "mended")
     assert (run.code, run.codes()) == (0, []), run.err
@@ -98,6 +99,7 @@ def test_the_printed_fix_mends_each_mistake(rig, stack):
 
 
 @pytest.mark.parametrize(("rig", "stack"), STACKS)
+@pytest.mark.thorough
 def test_deliberate_things_stay_quiet(rig, stack):
     run = watched(rig, stack, "deliberate")
     assert (run.code, run.codes()) == (0, []), run.err
@@ -106,6 +108,7 @@ def test_deliberate_things_stay_quiet(rig, stack):
 
 @pytest.mark.parametrize("group", ["mistakes", "deliberate"])
 @pytest.mark.parametrize(("rig", "stack"), [STACKS[0], STACKS[3]])
+@pytest.mark.thorough
 def test_watching_changes_no_frame_and_no_state(rig, stack, group, tmp_path):
     command, environment = [python_of(stack), PROGRAM, rig, group], clean_environment(MUJOCO_GL="egl")
     plain = subprocess.run(command, env=environment, cwd=tmp_path, capture_output=True, text=True, check=True)
@@ -144,6 +147,7 @@ def test_the_frames_that_robosuite_draws_to_try_its_sensors_are_no_fault(tmp_pat
     assert (run.code, run.codes()) == (0, []) and run.report["frames"], run.err
 
 
+@pytest.mark.thorough
 def test_ignore_silences_one_code_and_no_other(tmp_path):
     program = PROGRAM, "mujoco", "mistakes", "joint_set", "not_finite"
     run = run_program(tmp_path, "--ignore", "poses-not-updated", *program, MUJOCO_GL="egl")
@@ -155,6 +159,7 @@ def test_ignore_silences_one_code_and_no_other(tmp_path):
 
 
 @pytest.mark.parametrize("stack", ["newest", pytest.param("robosuite", marks=thorough)])
+@pytest.mark.thorough
 def test_tendons_cloth_sleep_lenses_and_scenes_that_are_posed_in_turn(stack):
     cases = ["tendon", "cloth", "moved_before_the_first_frame", "posed_in_turn", "copied_poses_that_stay_behind"]
     cases += ["lenses", *["asleep"] * (stack == "newest")]

@@ -68,6 +68,7 @@ def test_the_arm_that_carries_a_camera_may_be_cut_away():
     )
 
 
+@pytest.mark.thorough
 def test_a_camera_name_that_gymnasium_cannot_find_is_named_with_those_it_could():
     check(
         """

@@ -85,7 +85,9 @@ def made_from_bytes(images: Array) -> bool:
         return False
     for black, levels_in_one in _BYTE_SCALES:
         levels = (values - black) * levels_in_one
-        if levels[0] > -1 and levels[-1] < 256 and np.abs(levels - np.rint(levels)).max() < _OFF_GRID:
+        # Distances that all lie within one level are near the grid by chance.
+        spans_levels = levels[0] > -1 and levels[0] + 1 < levels[-1] < 256
+        if spans_levels and np.abs(levels - np.rint(levels)).max() < _OFF_GRID:
             return True
     return False
 

@@ -27,7 +27,7 @@ from render_check.sim.cameras import Size
 from render_check.sim.mujoco_render import MujocoRender
 from render_check.sim.pose_check import PoseCheck
 from render_check.sim.poses import correct_poses, update_positions
-from render_check.sim.renders import Pictures, Render
+from render_check.sim.renders import Pictures, Render, Settled
 from render_check.sim.updates import Snapshot, Turns
 
 # What ModelScene.update reads of the poses.
@@ -159,6 +159,7 @@ class _FilamentWatch:
         elif update.snapshot is None:
             found = finding("scene-not-updated", "the frame shows no state", cause="the ModelScene was never updated")
             self._watch.report(explanations.at_this_render(found, fix=_FIX.replace(" {after},", "")))
+            return Settled()
         elif (data := update.snapshot.data()) is not None:
             return _FilamentRender(data, update, functools.partial(self._draw_apart, renderer, view, data.model))
         return None

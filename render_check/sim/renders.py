@@ -61,6 +61,19 @@ class Render(abc.ABC):
         return pictures.visibly_differ
 
 
+class Settled(Render):
+    """One that needs no second picture, because its watch has already told what is wrong with it."""
+
+    def is_current(self) -> bool:
+        return True
+
+    def draw_again(self) -> None:
+        return None
+
+    def explain(self, pictures: Pictures) -> None:
+        return None
+
+
 Report = Callable[[Finding, Pictures], None]
 
 
