@@ -213,3 +213,12 @@ def test_the_description_prints_what_the_stream_was_taken_for():
     checker.check(SPELLINGS["channel stack"](PICTURE))
     assert "9x120x160 uint8 as CHW" in str(checker.description)
     assert "a stack of 3 with the newest last" in str(checker.description)
+
+
+def test_a_very_dim_scene_is_a_picture_and_faint_grain_is_not():
+    assert verdicts(started(lambda frame: frame // 36, max_blank=0.9).check(NOISE % 4)) == [("error", "black")]
+
+
+def test_three_grey_frames_that_open_with_zeros_are_a_stack_from_their_first_move():
+    checker, frames = FrameChecker(), [0 * PICTURE[..., 1]] * 2 + [moving(step)[..., 1] for step in range(6)]
+    assert not any(checker.check(np.stack(frames[at : at + 3]), new_episode=at == 0) for at in range(6))

@@ -34,7 +34,7 @@ TRACED += ["mirrored_at_random", "one_buffer_dropped"]
 OTHERS = ["shifted", "out_of_view", "flips_later", "bgr_later", "no_forward", "cast_to_zero"]
 OTHERS += ["previous_by_name", "looks_at_the_sky", "black_later", "slow_stack", "slow_brighter_of_two"]
 OTHERS += ["other_scene_later", "far_behind_later", "resized_other_scene_later", "jittered_now_and_then"]
-OTHERS += ["late_once_then_white", "late_once_then_frozen"]
+OTHERS += ["grey_stack", "late_once_then_white", "late_once_then_frozen"]
 RESIZED = {"cropped": "cropped, to 56x56", "resized": "to 40x48", "padded": "padded, to 80x64"}
 in_one_process = pytest.mark.xdist_group("tracing")
 
@@ -255,3 +255,17 @@ def test_robosuite_is_upside_down_by_convention_and_a_wrapper_may_undo_that():
         """,
         stack_python("robosuite"),
     )
+
+
+@in_one_process
+def test_three_equal_grey_frames_are_traced_anew_once_they_show_a_stack(guarded):
+    result = guarded["grey_stack"]
+    assert result["warnings"] == result["faults"] == [] and result["traced_frames"] > 25
+
+
+def test_the_zeros_of_a_declared_delay_are_no_loss_of_the_render():
+    run_python("""
+        import warnings, pixel_envs, render_check
+        warnings.simplefilter("error", render_check.RenderWarning)
+        pixel_envs.play(render_check.guard(pixel_envs.delayed()), steps=20)
+    """)

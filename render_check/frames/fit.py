@@ -58,7 +58,7 @@ class Fit:
         """The cheap test, as a root mean square in the source's levels. Its rows move on with `frame`, or are all."""
         phase = None if frame is None else frame % _PHASES
         turned, rows = self.turn.of(source), slice(None) if phase is None else slice(phase, None, _PHASES)
-        if source.shape[:2] != self.source_size or picture.shape[:2] != self.size:
+        if source.shape[:2] != self.source_size or picture.shape != (*self.size, self.colours.shape[1]):
             return math.inf
         if self.rectangle:
             expected, seen = _thumbnails(turned, picture, self.rectangle, phase)

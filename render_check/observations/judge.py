@@ -21,6 +21,7 @@ _EXPLAINS_PIXELS = ("badly-scaled", "reshaped", "lagging", "depth-converted-twic
 _FIX_AT_FAULT = "Mend the renderer's fault, which is reported with this."
 _FIX_SOUND = "The renderer was sound. Look at the scene's lights and camera, and at what the wrappers do to the frame."
 _CANARY_SHARE = 0.02
+_MAY_BE_VIEWS = ("flat", "partly-written", "noise")
 
 
 class Judge:
@@ -88,8 +89,8 @@ class Judge:
             and (each.finding.key, each.finding.index or 0) == (found.key, found.index or 0)
             for each in traced
         ) or (found.code == "flat" and self._has_wrong_depth)
-        # An empty or finely patterned view, or a cut to another, from a renderer that has drawn well before.
-        may_be_view = symptom.is_event or (found.code in ("flat", "noise") and not suspect.evidence.breaks_with_past)
+        # An empty, half empty or finely patterned view, or a cut, from a renderer that has drawn well before.
+        may_be_view = symptom.is_event or (found.code in _MAY_BE_VIEWS and not suspect.evidence.breaks_with_past)
         is_vouched_for = observer.canaries and observer.was_state_checked and has_passed and may_be_view
         return suspect.knowing(
             is_expected=(is_explained and not suspect.evidence.breaks_with_past)

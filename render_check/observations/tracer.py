@@ -35,6 +35,7 @@ class _Traced:
     def __init__(self, key: str) -> None:
         self.key, self.buffers = key, BufferWatch()
         self.traces: dict[int, Trace] = defaultdict(Trace)
+        self.channels: dict[int, int] = {}
         # By env and picture: the read that the last image was, and the simulator's time and state as that was returned.
         self.latest: dict[tuple[int, int], Read] = {}
         self.returned: dict[tuple[int, int], tuple[float, bytes]] = {}
@@ -114,7 +115,11 @@ class Tracer:
         self, known: _Traced, stream: Stream, env: int, candidates: Candidates, sources: set[int], *, observed: bool
     ) -> Iterator[Finding | None]:
         for number, place in enumerate(stream.spec.newest_places(env)):
-            trace, image = known.traces[number], on_host(stream.view[place])
+            image = on_host(stream.view[place])
+            if known.channels.setdefault(number, image.shape[2]) != image.shape[2]:
+                # Equal grey frames pass for one colour picture until they move.
+                known.traces[number], known.channels[number] = Trace(), image.shape[2]
+            trace = known.traces[number]
             self._has_depth |= image.shape[2] == 1
             source = trace.source_of(image, candidates)
             if source is None or source.other_way:
@@ -145,7 +150,8 @@ class Tracer:
         if source and source.other_way and trace.way:
             return faults.convention_changed(str(trace.way), str(source.other_way))
         if trace.has_held:
-            return faults.lost(str(trace.way))
+            # Zeros are for the pixel rules, which know of delays and padding.
+            return faults.lost(str(trace.way)) if image.any() else None
         # Zeros are also what a delay or a padding gives, for a few frames.
         reads = [read for read in candidates.by_age[0] if read.shape == image.shape and read.pixels.any()]
         if (

@@ -178,6 +178,8 @@ def whole_measures(image: Any, part: Part) -> dict[str, float]:
     levels = to_levels(image, part)
     brightest = int(levels.max())
     is_one_colour = bool((image[0] == image[0, 0]).all() and (image == image[0]).all())
+    if brightest < FAINT and not is_one_colour and _has_shapes(levels):
+        return {**found, "sharpest": FAINT}
     # Where black is not 0, zeros are still an unwritten buffer or padding, and never a picture.
     if brightest < FAINT or (
         is_one_colour and part.range[0] < 0 and (brightest < _NORMALISED_BLACK or not image.any())
@@ -191,6 +193,15 @@ def whole_measures(image: Any, part: Part) -> dict[str, float]:
             sharpest = max(sharpest, int(distance(a, b).max()))
     # In a dim picture the edges are smaller in proportion. A step of one level is rounding.
     return {**found, "sharpest": sharpest * max(1, 128 / brightest) if sharpest > 1 else 0}
+
+
+def _has_shapes(levels: Any) -> bool:
+    """A very dim scene has. Grain and specks cancel out within an eighth of the picture's side."""
+    down, across = levels.shape[0] // 8, levels.shape[1] // 8
+    if not down * across:
+        return False
+    blocks = _as(levels[: 8 * down, : 8 * across], "float32").reshape(8, down, 8, across, -1).mean((1, 3, 4))
+    return bool(blocks.max() - blocks.min() > FAINT / 4)
 
 
 def _largest(values: Any) -> Any:
@@ -233,15 +244,17 @@ def _totals(levels: Any, earlier: Any) -> Array:
     probes = _as(levels[..., PIXELS:], "int16").reshape(count, 3, 3, _PROBES)
     steps = probes[:, :, 1:] - probes[:, :, :1]
     sizes, greens = abs(steps), probes[:, 1, 0]
-    rough, (across, down) = sizes[:, 1] > _HARSH // 2, _sum(sizes[:, 1]).T
+    library, clash, (across, down) = library_of(levels), abs(steps[:, 0, 0] - steps[:, 1, 0]), _sum(sizes[:, 1]).T
+    # Both ways, since an edge that runs along a row, or stripes across it, are no noise. Half will do if colours clash.
+    both = library.minimum(sizes[:, 1, 0], sizes[:, 1, 1])
+    rough = (both > _HARSH) | (library.minimum(both, clash) > _HARSH // 2)
     totals = Measures(
         black=_count(grids < FAINT),
         white=_count(grids > 255 - FAINT),
         harsh=_count(sizes[:, :, 0] > _HARSH),
-        clashing=_count(abs(steps[:, 0, 0] - steps[:, 1, 0]) > 3 * _HARSH // 2),
-        # Both ways, since an edge that runs along a row, or stripes across it, are no noise.
-        harsh_row=_largest(_sum((rough[:, 0] & rough[:, 1]).reshape(count, _PROBE_ROWS, -1))),
-        unrelated=library_of(levels).minimum(across, down),
+        clashing=_count(clash > 3 * _HARSH // 2),
+        harsh_row=_largest(_sum(rough.reshape(count, _PROBE_ROWS, -1))),
+        unrelated=library.minimum(across, down),
         not_finite=_sum(abs(greens[:, : _PROBES // 2 - 1] - greens[:, _PROBES // 2 + 1 :])),
         level=_sum(grids),
         sharpest=_largest(sizes.reshape(count, -1)),
@@ -249,4 +262,4 @@ def _totals(levels: Any, earlier: Any) -> Array:
     )
     if is_numpy(levels):
         return np.array(totals).T
-    return on_host(library_of(levels).stack([each.long() for each in totals], 1))
+    return on_host(library.stack([each.long() for each in totals], 1))

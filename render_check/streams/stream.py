@@ -71,6 +71,9 @@ class Stream:
         self.view, self._state = self.spec.axes.arrange(array), state
         if self._search.is_on and only is None and (stack := self._search.look(self.view, self._new_episode)):
             self._change_to(describe(array, self.given, stack))
+            assert self._history
+            # The zeros of its first frame may not yet have moved out.
+            self._history.is_padding |= self.frames < stack.frames and not self._opened_full
         grids, measures, broken = self._measure()
         if (broken is not None or not self._is_bounded) and (wider := self._outgrown(array)):
             self._change_to(wider)

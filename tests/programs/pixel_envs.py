@@ -90,6 +90,7 @@ class Swing(gymnasium.Env):
         if self.mode in ("lags", "previous_by_name"):
             frame, self.kept = frame if self.kept is None else self.kept, frame
         if "stack" in self.mode:
+            frame = frame[..., 1] if "grey" in self.mode else frame
             self.stack.extend([frame] * (1 if self.stack else 3))
             frame = np.concatenate(self.stack, -1) if self.mode == "channel_stack" else np.stack(self.stack)
         return {self.key: CHANGES[self.mode](frame, self).copy() if self.mode in CHANGES else frame}
@@ -119,6 +120,10 @@ class Swing(gymnasium.Env):
 
     def close(self):
         self.renderer.close()
+
+
+def delayed():
+    return gymnasium.wrappers.DelayObservation(Swing(), 2)
 
 
 def play(env, steps=14, *, keep=True):
