@@ -16,10 +16,10 @@ from conftest import ROOT, clean_environment, read_report, require, run_cli
 
 from render_check.devices.nvidia import Nvml
 from render_check.findings import Exit
-from render_check.memory.history import History
+from render_check.memory.history import ThinnedReadings
 from render_check.memory.results import MemoryReport
 from render_check.memory.sampling import Tree
-from render_check.memory.watch import Watch
+from render_check.memory.watch import ProgramWatch
 
 PROGRAM = """
 import os, sys, time
@@ -44,7 +44,7 @@ def watch_in_step(job, how):
     command = [sys.executable, ROOT / "tests/programs/in_step.py", job, how]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, env=clean_environment(), text=True, **pipes) as program:
-        watched, report = Watch([psutil.Process(program.pid)], Nvml()), MemoryReport({}, "watch")
+        watched, report = ProgramWatch([psutil.Process(program.pid)], Nvml()), MemoryReport({}, "watch")
         for _ in range(48):
             print(file=program.stdin, flush=True)
             worker = next(line for line in program.stdout if line.startswith("worker ")).split()[1]
@@ -115,7 +115,7 @@ def replay(monkeypatch, steady_clock):
         monkeypatch.setattr(Tree, "discover", lambda tree: tree.processes.update(dict.fromkeys(lives)))
         monkeypatch.setattr(Tree, "descriptor_limit", lambda _tree, _pid: None)
         monkeypatch.setattr("render_check.memory.watch._describe", lambda _process: "")
-        watched, report = Watch([], Nvml()), MemoryReport({}, "watch")
+        watched, report = ProgramWatch([], Nvml()), MemoryReport({}, "watch")
         while watched.sample():
             pass
         watched.conclude(report)
@@ -192,7 +192,7 @@ def test_a_pid_is_watched_until_ctrl_c_and_left_running(tmp_path):
 
 
 def test_a_weeks_history_stays_small_and_keeps_its_troughs():
-    history = History()
+    history = ThinnedReadings()
     for second in range(7 * 86_400):
         history.add(second, second % 100)
     assert len(history.y) <= 1024 and set(history.y[:-1]) == {0}
@@ -214,7 +214,7 @@ def test_gpu_growth_is_the_programs_only_if_listed_or_given_back(monkeypatch, li
     monkeypatch.setattr(pynvml, "nvmlDeviceGetMemoryInfo", lambda _handle: gpu)
     nvml, report = Nvml(), MemoryReport({}, "watch")
     nvml.handles = {0: None}
-    watched = Watch([psutil.Process(os.getppid())], nvml)
+    watched = ProgramWatch([psutil.Process(os.getppid())], nvml)
     for _ in range(40):
         gpu.used += 90e6
         watched.sample()

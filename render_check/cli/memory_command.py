@@ -32,7 +32,7 @@ from render_check.memory import env_run
 from render_check.memory.log_cells import UNITS
 from render_check.memory.logs import LogOptions, judge_log
 from render_check.memory.results import MemoryReport
-from render_check.memory.watch import Watch
+from render_check.memory.watch import ProgramWatch
 from render_check.renderers.table import APIS, CLASSIC, RENDERERS
 from render_check.report import plots
 from render_check.report.memory_text import LiveLine, memory_headline, print_memory
@@ -177,7 +177,7 @@ def _measure_envs(report: MemoryReport, parsed: argparse.Namespace) -> int:
 
 def _watch_pids(report: MemoryReport, parsed: argparse.Namespace) -> None:
     try:
-        watch = Watch([psutil.Process(pid) for pid in parsed.pid], Nvml())
+        watch = ProgramWatch([psutil.Process(pid) for pid in parsed.pid], Nvml())
     except psutil.Error as error:
         raise InputError(f"cannot watch that process: {error}") from error
     live, stopped = LiveLine(own_terminal=True), threading.Event()
@@ -191,7 +191,7 @@ def _watch_pids(report: MemoryReport, parsed: argparse.Namespace) -> None:
 
 
 def _watch_command(report: MemoryReport, command: list[str], interval: float, folder: Path) -> int:
-    watch, live = Watch([], Nvml(), folder), LiveLine(own_terminal=False)
+    watch, live = ProgramWatch([], Nvml(), folder), LiveLine(own_terminal=False)
 
     def tick(pid: int) -> None:
         watch.include(pid)

@@ -18,7 +18,7 @@ class LateBackend:
 
     def __init__(self, state: State) -> None:
         self._state = state
-        self._set: tuple[str, sites.Trace] | None = None
+        self._set: tuple[str, sites.CallStack] | None = None
 
     def patch(self, patches: Patches, mujoco: ModuleType) -> None:
         patches.replace_method(type(os.environ), "__setitem__", self._set_variable)

@@ -39,8 +39,8 @@ class Census:
 
     def restart(self) -> None:
         """In a forked child too, whose parent goes on counting its own."""
-        self.alive: dict[int, sites.Trace] = {}
-        self._at_most: list[sites.Trace] = []
+        self.alive: dict[int, sites.CallStack] = {}
+        self._at_most: list[sites.CallStack] = []
         self._frames = 0
         self._seen: dict[str, KeptFrames] = {}
         self._growing: dict[str, KeptFrames] = {}

@@ -15,10 +15,10 @@ from typing import Any, Callable, Optional, Tuple
 
 from render_check.codes import CODES
 from render_check.contexts.advice import with_advice
-from render_check.contexts.sites import Trace, to_site
+from render_check.contexts.sites import CallStack, to_site
 from render_check.findings import Finding, Severity, finding
 
-Sites = Tuple[Tuple[str, Optional[Trace]], ...]
+Sites = Tuple[Tuple[str, Optional[CallStack]], ...]
 
 # What is counted beside the findings: frames rendered, frames whose state was checked, the frames that guards gave
 # to the pixel rules and traced to a render, and the frames of renderers that have no GL context.
@@ -31,7 +31,7 @@ _COUNTER_BYTES = 8
 
 
 @dataclass(frozen=True)
-class Entry:
+class JournalEntry:
     finding: Finding
     repaired: bool
     counter: int
@@ -39,7 +39,7 @@ class Entry:
     in_advance: bool = False
 
 
-Listener = Callable[[Entry, bool], None]  # the entry, and whether this is its first time
+Listener = Callable[[JournalEntry, bool], None]  # the entry, and whether this is its first time
 
 
 class Journal:
@@ -53,8 +53,8 @@ class Journal:
 
     def restart(self) -> None:
         """In a forked child, which must not add to its parent's counts."""
-        self._entries: dict[Hashable, Entry] = {}
-        self._first_of_kind: dict[Hashable, Entry] = {}
+        self._entries: dict[Hashable, JournalEntry] = {}
+        self._first_of_kind: dict[Hashable, JournalEntry] = {}
         self._counts: memoryview | None = None
         self._file: Path | None = None
         self._opening = threading.RLock()
@@ -81,7 +81,9 @@ class Journal:
     def record_in_advance(self, code: str, message: str, sites: Sites) -> tuple[memoryview, int]:
         """A warning that may yet come true. It does when the returned counter, of the returned counts, is raised."""
         counts, counter = self._open(), len(self._entries) + 1
-        entry = Entry(_with_sites(finding(code, message, severity="warning"), sites), False, counter, in_advance=True)
+        entry = JournalEntry(
+            _with_sites(finding(code, message, severity="warning"), sites), False, counter, in_advance=True
+        )
         self._entries[code] = entry
         self._save(entry)
         return counts, counter
@@ -95,20 +97,20 @@ class Journal:
     def _enter(self, key: Hashable, found: Finding, repaired: bool) -> Finding:
         kind = found.code, found.severity, repaired
         if len(self._entries) >= _MOST_DISTINCT and kind in self._first_of_kind:
-            return self._count(Entry(found, repaired, self._first_of_kind[kind].counter), first=False)
+            return self._count(JournalEntry(found, repaired, self._first_of_kind[kind].counter), first=False)
         found = replace(found, step=self._open()[0], time=round(time.monotonic() - self._started, 3))
-        entry = self._entries[key] = Entry(found, repaired, len(self._entries) + 1)
+        entry = self._entries[key] = JournalEntry(found, repaired, len(self._entries) + 1)
         self._first_of_kind.setdefault(kind, entry)
         self._save(entry)
         return self._count(entry, first=True)
 
-    def _count(self, entry: Entry, *, first: bool) -> Finding:
+    def _count(self, entry: JournalEntry, *, first: bool) -> Finding:
         (self._counts or self._open())[entry.counter] += 1
         for listener in self.listeners:
             listener(entry, first)
         return entry.finding
 
-    def counted(self) -> list[Entry]:
+    def counted(self) -> list[JournalEntry]:
         counts = self._counts or self._open()
         return [_with_count(entry, counts) for entry in list(self._entries.values())]
 
@@ -129,7 +131,7 @@ class Journal:
         self._counts = memoryview(memory).cast("Q")
         return self._counts
 
-    def _save(self, entry: Entry) -> None:
+    def _save(self, entry: JournalEntry) -> None:
         with contextlib.suppress(OSError):
             if self._file:
                 with self._file.open("a") as file:
@@ -141,7 +143,7 @@ def _with_sites(found: Finding, sites: Sites) -> Finding:
     return with_advice(replace(found, sites=places))
 
 
-def _with_count(entry: Entry, counts: memoryview) -> Entry:
+def _with_count(entry: JournalEntry, counts: memoryview) -> JournalEntry:
     return replace(entry, finding=replace(entry.finding, count=max(1, counts[entry.counter])))
 
 
@@ -178,11 +180,11 @@ def read_journals(folder: Path) -> Tally:
     return Tally(sum(frames), sum(map(bool, frames)), found, repairs, checks)
 
 
-def read_entries(file: Path) -> list[Entry]:
+def read_entries(file: Path) -> list[JournalEntry]:
     entries = []
     with contextlib.suppress(FileNotFoundError):
         for line in file.read_text().splitlines():
             with contextlib.suppress(ValueError):  # a line that is still being written, or was cut short
                 fields = json.loads(line)
-                entries.append(Entry(**{**fields, "finding": Finding.from_json(fields["finding"])}))
+                entries.append(JournalEntry(**{**fields, "finding": Finding.from_json(fields["finding"])}))
     return entries

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import warnings
 
-from render_check.contexts.journal import Entry
+from render_check.contexts.journal import JournalEntry
 from render_check.contexts.monitor import the_monitor
 from render_check.findings import Finding, RenderWarning, finding
 
@@ -69,7 +69,7 @@ def protect() -> Protection:
     return Protection(uncovered, was_active=was_active)
 
 
-def _log_entry(entry: Entry, first: bool) -> None:
+def _log_entry(entry: JournalEntry, first: bool) -> None:
     if first and entry.finding.code == "check-failed":
         _log.warning("render_check: %s", entry.finding.explain())
     elif first and entry.repaired:

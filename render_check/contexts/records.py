@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from typing import Any, Callable, Protocol
 
 from render_check.contexts.assets import Assets
-from render_check.contexts.journal import Entry
+from render_check.contexts.journal import JournalEntry
 from render_check.contexts.native import Binding, Driver
-from render_check.contexts.sites import Trace
+from render_check.contexts.sites import CallStack
 
 
 @dataclass(eq=False)
@@ -22,8 +22,8 @@ class GlContext:
     binding: Binding = ()
     # The thread that it is current on, as far as PyOpenGL's calls show.
     thread: int | None = None
-    displaced: Trace | None = None
-    destroyed: Trace | None = None
+    displaced: CallStack | None = None
+    destroyed: CallStack | None = None
     inherited: bool = False
     owners: weakref.WeakSet[MjrContextRecord] = field(default_factory=weakref.WeakSet)
     # On OSMesa, held during each call into it and never waited for: failing to get it is the finding.
@@ -38,7 +38,7 @@ class MjrContextRecord:
     # None under a windowing system, where only the read-back is watched.
     gl: GlContext | None
     # None if it was made before the monitor started.
-    created: Trace | None
+    created: CallStack | None
     thread: int
     names: tuple[int, ...]
     buffer_size: tuple[int, int]
@@ -49,11 +49,11 @@ class MjrContextRecord:
     # The id of the MjrContextRecord whose picture its buffer holds; 0 if its own latest went into another's buffer.
     buffer_drawn_by: int | None = None
     inherited: bool = False
-    freed: Trace | None = None
+    freed: CallStack | None = None
     # Where another renderer was freed under this one's context, and where that other was created.
-    damaged: tuple[Trace, Trace | None] | None = None
+    damaged: tuple[CallStack, CallStack | None] | None = None
     # Where another renderer's upload landed in this one's textures or meshes.
-    overwritten: Trace | None = None
+    overwritten: CallStack | None = None
     # The thread whose picture is in the buffer, and whether another thread got in its way.
     drawn_by: int | None = None
     contested: bool = False
@@ -96,7 +96,7 @@ Draw = Callable[[MjrContextRecord, Any, Any, Any], None]
 class Observer(Protocol):
     """Told of the rendering that is done by, or on behalf of, one thread."""
 
-    def found(self, entry: Entry) -> None: ...
+    def found(self, entry: JournalEntry) -> None: ...
 
     def rendered(self, owner: MjrContextRecord, viewport: Any, scene: Any, failed: bool, draw: Draw) -> None: ...
 
@@ -142,7 +142,7 @@ NOTHING_UNREAD = None, None, False
 
 class ThreadState(threading.local):
     current: GlContext | None = None
-    last_switch: Trace | None = None
+    last_switch: CallStack | None = None
     # What this thread has rendered and not yet read, in which context, and whether that was an error.
     unread: tuple[MjrContextRecord | None, GlContext | None, bool] = NOTHING_UNREAD
 

@@ -16,7 +16,7 @@ from render_check.findings import Site
 Place = Tuple[str, int, str]  # file, line, function
 
 
-class Trace(NamedTuple):
+class CallStack(NamedTuple):
     # The user's frames, from the innermost out.
     users: tuple[Place, ...]
     # What they led to: the innermost frames of any other package, and of a simulation library.
@@ -53,7 +53,7 @@ def acting_thread() -> int:
     return working_for.get(thread, thread)
 
 
-def capture(skip: int = 0) -> Trace:
+def capture(skip: int = 0) -> CallStack:
     """`skip` is how many of the callers are known to be ours: each frame that is looked at costs a microsecond."""
     thread = threading.get_ident()
     frame: FrameType | None
@@ -79,7 +79,7 @@ def capture(skip: int = 0) -> Trace:
         elif kind == _LIBRARY and library is None:
             library = (file, frame.f_lineno, code.co_name)
         frame = frame.f_back
-    return Trace(tuple(users), installed, library, thread == _collecting_thread)
+    return CallStack(tuple(users), installed, library, thread == _collecting_thread)
 
 
 def _classify(file: str, module: str) -> int:
@@ -106,7 +106,7 @@ def _holds_program(folder: PurePath) -> bool:
     return True
 
 
-def to_site(role: str, trace: Trace) -> Site | None:
+def to_site(role: str, trace: CallStack) -> Site | None:
     place = next(filter(None, (*trace.users, trace.installed, trace.library)), None)
     if place is None:
         return None

@@ -14,10 +14,10 @@ from render_check.contexts import sites
 from render_check.contexts.assets import fog_checksum, gl_names, model_assets, offset_bytes
 from render_check.contexts.census import Census
 from render_check.contexts.fault_log import log_fault
-from render_check.contexts.journal import Entry, Journal, Sites
+from render_check.contexts.journal import Journal, JournalEntry, Sites
 from render_check.contexts.native import Driver
 from render_check.contexts.records import Claimant, GlContext, MjrContextRecord, Observer, SceneWatcher, ThreadState
-from render_check.contexts.sites import Trace
+from render_check.contexts.sites import CallStack
 from render_check.findings import Finding, RenderFault, Severity, check_failed
 
 
@@ -45,12 +45,12 @@ class State:
         self.before_renderer: list[Callable[[], None]] = []
         # Whether GL has been used here, where first, and whether always in software.
         self.used_gl = False
-        self.first_use: Trace | None = None
+        self.first_use: CallStack | None = None
         self.only_software = True
         # In a child forked after that: where, and whether the driver cannot survive it.
-        self.forked: Trace | None = None
+        self.forked: CallStack | None = None
         self.fork_is_fatal = False
-        self._coming_fork: tuple[Trace, bool] | None = None
+        self._coming_fork: tuple[CallStack, bool] | None = None
         self._never_freed: list[object] = []
         self.last_model: weakref.ref[Any] | None = None
 
@@ -59,7 +59,7 @@ class State:
         """Whether calls into GL must be kept from the driver, which still belongs to the parent."""
         return self.fork_is_fatal and self.protecting
 
-    def _tell_observer(self, entry: Entry, _first: bool) -> None:
+    def _tell_observer(self, entry: JournalEntry, _first: bool) -> None:
         if self.observers and (observer := self.observers.get(sites.acting_thread())):
             observer.found(entry)
 
@@ -144,7 +144,7 @@ class State:
             if self.thread.current is context and not context.inherited and not context.driver.current():
                 self.switched(None)
 
-    def switched(self, context: GlContext | None, where: Trace | None = None) -> None:
+    def switched(self, context: GlContext | None, where: CallStack | None = None) -> None:
         """This thread's current context is now `context`."""
         thread = self.thread
         previous = thread.current
@@ -155,7 +155,7 @@ class State:
         if context:
             context.thread, context.displaced = thread.identity, None
 
-    def register(self, mjr: Any, gl: GlContext | None, created: Trace | None, model: Any) -> MjrContextRecord:
+    def register(self, mjr: Any, gl: GlContext | None, created: CallStack | None, model: Any) -> MjrContextRecord:
         key = id(mjr)
 
         def on_death(_reference: object) -> None:

@@ -10,7 +10,7 @@ from typing import Any, Iterator, Mapping
 import numpy as np
 
 from render_check.datasets.decoding import check_size, decode_pictures, is_encoded, is_jpeg
-from render_check.datasets.format import MOST_FRAMES, Camera, Chunk, Episode, Unreadable
+from render_check.datasets.format import MOST_FRAMES, Chunk, Episode, StoredCamera, Unreadable
 from render_check.frames.finder import looks_like_image
 from render_check.frames.kinds import guess_kind, kind_from_name
 from render_check.frames.layout import Axes, guess_axes, is_alpha
@@ -86,7 +86,7 @@ def find_table(arrays: Mapping[str, Any], patterns: tuple[str, ...]) -> Array | 
     return None
 
 
-def _cameras(key: str, array: Any, blue_first: bool) -> dict[str, Camera]:
+def _cameras(key: str, array: Any, blue_first: bool) -> dict[str, StoredCamera]:
     is_bytes = (len(array.shape) == 2 and array.dtype == np.uint8) or (
         len(array.shape) == 1 and array.dtype.kind in "OS"
     )
@@ -94,7 +94,7 @@ def _cameras(key: str, array: Any, blue_first: bool) -> dict[str, Camera]:
         first = array[:1][0]
         if isinstance(first, (bytes, np.ndarray)) and is_encoded(first):
             rows = partial(_each_row, array)
-            return {key: Camera(lambda: decode_pictures(rows(), blue_first=blue_first), lossy=is_jpeg(first))}
+            return {key: StoredCamera(lambda: decode_pictures(rows(), blue_first=blue_first), lossy=is_jpeg(first))}
     axes = guess_axes(tuple(array.shape), 1)
     if is_bytes or not axes or not looks_like_image(key, array, 1) or array.dtype.kind not in "uif":
         return {}
@@ -106,7 +106,7 @@ def _cameras(key: str, array: Any, blue_first: bool) -> dict[str, Camera]:
     # In a frame stack each frame is the newest once, so the others need no check.
     numbers = [len(pictures) - 1] if len(pictures) > 1 and _is_stack(array, Axes(axes)) else range(len(pictures))
     return {
-        key + f"[{number}]" * (len(numbers) > 1): Camera(partial(_chunks, array, Axes(axes), number))
+        key + f"[{number}]" * (len(numbers) > 1): StoredCamera(partial(_chunks, array, Axes(axes), number))
         for number in numbers
     }
 

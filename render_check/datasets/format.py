@@ -38,7 +38,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Camera:
+class StoredCamera:
     # Each call reads the frames from their start.
     chunks: Callable[[], Iterator[Chunk]]
     lossy: bool = False
@@ -49,7 +49,7 @@ class Camera:
 
 
 @dataclass(frozen=True)
-class Scene:
+class StoredScene:
     """What it takes to render an episode again."""
 
     # For each frame: qpos, perhaps with the time before it and qvel after it.
@@ -63,11 +63,11 @@ class Scene:
 
 @dataclass
 class Episode:
-    cameras: dict[str, Camera]
+    cameras: dict[str, StoredCamera]
     # A row for each frame.
     state: Array | None = None
     actions: Array | None = None
-    scene: Scene | None = None
+    scene: StoredScene | None = None
     # The keys of images that are not colour, such as depth.
     not_scanned: list[str] = field(default_factory=list)
 

@@ -41,7 +41,7 @@ _SSIM_WINDOW = 7
 
 
 @dataclass(frozen=True)
-class Measures:
+class Likeness:
     ssim: float
     worst_region_ssim: float
     differing_pixels: int
@@ -67,9 +67,9 @@ def dead_mask(observed: Rgb, beyond: Rgb) -> Mask:
     return (beyond > DEAD_LEVELS) & stuck_mask(observed)
 
 
-def measure(reference: Rgb, observed: Rgb) -> Measures:
+def measure(reference: Rgb, observed: Rgb) -> Likeness:
     if np.array_equal(reference, observed):
-        return Measures(1.0, 1.0, 0, ())
+        return Likeness(1.0, 1.0, 0, ())
     beyond = excess(reference, observed)
     ssim, worst_region = _ssim(reference, observed)
     differing = int((beyond > DIFFERING_LEVELS).sum())
@@ -92,7 +92,7 @@ def measure(reference: Rgb, observed: Rgb) -> Measures:
     floors = [("SSIM", ssim, MIN_SSIM), ("SSIM of the worst region", worst_region, MIN_REGION_SSIM)]
     exceeded = [f"{name} {round(value, 2):g} (at most {limit:g})" for name, value, limit in ceilings if value > limit]
     exceeded += [f"{name} {value:.3f} (at least {limit:g})" for name, value, limit in floors if value < limit]
-    return Measures(ssim, worst_region, differing, tuple(exceeded))
+    return Likeness(ssim, worst_region, differing, tuple(exceeded))
 
 
 def _largest_patch(mask: Mask) -> int:

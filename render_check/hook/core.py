@@ -17,7 +17,7 @@ from render_check.hook.reporter import Reporter, callers_level
 from render_check.observations.final_observations import final_observations
 from render_check.observations.options import GuardOptions
 from render_check.observations.streams import check_keys
-from render_check.observations.watcher import Verdict, Watcher
+from render_check.observations.watcher import Inspection, Watcher
 from render_check.sim.watch import look_up_camera
 
 Result = TypeVar("Result")
@@ -200,7 +200,7 @@ class Guard:
         finally:
             watcher.end_call(observed=not source)
 
-    def _look_for_images(self, observation: Any, verdict: Verdict) -> None:
+    def _look_for_images(self, observation: Any, verdict: Inspection) -> None:
         if not self._keys_checked:
             present = check_keys(self.options, as_batch(observation) if self._batch_axes else observation)
             self._keys_checked, self._had_images = True, bool(verdict.streams)

@@ -5,7 +5,7 @@ from array import array
 _MOST_POINTS = 1024
 
 
-class History:
+class ThinnedReadings:
     """When it is full, each two points become their lower one, and later readings are thinned to match."""
 
     def __init__(self) -> None:

@@ -15,7 +15,7 @@ import psutil
 from render_check.contexts.census import Counted, read_census
 from render_check.devices.nvidia import GpuUse, Nvml, used_by
 from render_check.findings import Finding, finding
-from render_check.memory.history import History
+from render_check.memory.history import ThinnedReadings
 from render_check.memory.holders import describe_kept, places_of, with_holder
 from render_check.memory.results import COUNT_RESOLUTION, MemoryReport, Renderers, Series
 from render_check.memory.sampling import Tree, address_room, free_ram
@@ -42,7 +42,7 @@ _NAME_LENGTH = 60
 @dataclass
 class _Watched:
     name: str
-    histories: dict[str, History] = field(default_factory=lambda: defaultdict(History))
+    histories: dict[str, ThinnedReadings] = field(default_factory=lambda: defaultdict(ThinnedReadings))
     descriptor_limit: int | None = None
     counted: Counted | None = None
 
@@ -51,7 +51,7 @@ class _Watched:
         return self.histories["ram"].readings
 
 
-class Watch:
+class ProgramWatch:
     """`census` is the folder in which the program's Python processes count their GL contexts, if they do."""
 
     def __init__(self, roots: Iterable[psutil.Process], nvml: Nvml, census: Path | None = None) -> None:
@@ -60,7 +60,7 @@ class Watch:
         self._all = _Watched(ALL)
         self._alive: dict[int, _Watched] = {}
         self._ended: list[_Watched] = []
-        self._devices: dict[int, History] = defaultdict(History)
+        self._devices: dict[int, ThinnedReadings] = defaultdict(ThinnedReadings)
         self._usage: list[GpuUse] = []
         self._free_ram = free_ram()
         # By quantity, the least that was ever left.

@@ -7,7 +7,7 @@ import weakref
 from typing import Any, Callable, NamedTuple
 
 from render_check.contexts import sites
-from render_check.contexts.journal import Entry
+from render_check.contexts.journal import JournalEntry
 from render_check.contexts.monitor import Hold, the_monitor
 from render_check.contexts.records import Claimant, Draw, MjrContextRecord
 from render_check.findings import Finding, check_failed
@@ -96,7 +96,7 @@ class RenderObserver:
         """Let the monitor stop, once the renderers that were seen have been freed too."""
         self._hold = None
 
-    def found(self, entry: Entry) -> None:
+    def found(self, entry: JournalEntry) -> None:
         self.repairs += entry.repaired
         self._add(entry.finding, repaired=entry.repaired)
 

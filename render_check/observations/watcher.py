@@ -21,7 +21,7 @@ from render_check.observations.tracer import Tracer
 from render_check.streams.policy import Suspect, verdicts
 
 
-class Verdict(NamedTuple):
+class Inspection(NamedTuple):
     # The streams that the call had, what was found in them or in the rendering, and our own checks that failed.
     streams: list[Watched]
     found: list[Suspect]
@@ -57,7 +57,7 @@ class Watcher:
         only: Any = None,
         ended: Any = None,
         finals: Checked | None = None,
-    ) -> Verdict:
+    ) -> Inspection:
         """Of an observation, or of the result of the method named by `source`.
 
         `only` has a flag for each env of a batch, if the others' places hold nothing. `ended` has one if this is an
@@ -87,7 +87,7 @@ class Watcher:
             observer.failures.append(check_failed("the guard's inspection", error))
             # What was found before the failure still stands.
             found = verdicts(observer.suspects)
-        return Verdict(checked.streams, found, observer.failures + checked.failures)
+        return Inspection(checked.streams, found, observer.failures + checked.failures)
 
     def end_call(self, *, observed: bool) -> None:
         self.observer.clear()

@@ -10,7 +10,7 @@ from render_check.devices.backends import place_of
 from render_check.findings import Exit
 from render_check.memory import after_close, formatting
 from render_check.memory.results import COUNTED, QUANTITIES, Capacity, Cost, LogColumns, MemoryReport, Series
-from render_check.memory.watch import Watch
+from render_check.memory.watch import ProgramWatch
 from render_check.report.terminal import Printer
 
 _STYLES = {"leak": "bold red", "too-short": "yellow", "held-until-gc": "yellow", "held-until-reset": "yellow"}
@@ -122,7 +122,7 @@ class LiveLine:
         self._in_place, self._out = own_terminal and sys.stderr.isatty(), Printer(sys.stderr)
         self._due = 0.0
 
-    def show(self, watch: Watch) -> None:
+    def show(self, watch: ProgramWatch) -> None:
         if time.monotonic() < self._due:
             return
         self._due = time.monotonic() + (1 if self._in_place else min(_PIPED_LIVE_SECONDS, max(5, watch.seconds)))

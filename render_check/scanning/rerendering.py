@@ -8,7 +8,7 @@ from typing import Any, Callable, Iterator
 
 import numpy as np
 
-from render_check.datasets.format import Camera, Episode, Scene, Unreadable
+from render_check.datasets.format import Episode, StoredCamera, StoredScene, Unreadable
 from render_check.frames.pixels import Array, Rgb
 from render_check.renderers.classic import RawAdapter
 from render_check.scanning import matching
@@ -26,7 +26,7 @@ _ARM_JOINT = re.compile(r"robot0_joint\d")
 class _Stage:
     """An episode's states in the raw API's adapter, since every MuJoCo has that."""
 
-    def __init__(self, model: Any, scene: Scene, size: Size) -> None:
+    def __init__(self, model: Any, scene: StoredScene, size: Size) -> None:
         import mujoco
 
         self._stored, self._qpos = scene, _positions(scene.states, model)
@@ -57,7 +57,7 @@ def _positions(states: Array, model: Any) -> Array:
     return states[:, starts[states.shape[1]] :][:, : model.nq]
 
 
-def _model(scene: Scene, settings: Settings) -> Any:
+def _model(scene: StoredScene, settings: Settings) -> Any:
     import mujoco
 
     if not settings.model:
@@ -73,7 +73,7 @@ def _camera_of(key: str, names: list[str]) -> int | None:
     return names.index(fitting[0]) if fitting else None
 
 
-def _stored(camera: Camera, wanted: set[int]) -> tuple[dict[int, Array], tuple[int, int]]:
+def _stored(camera: StoredCamera, wanted: set[int]) -> tuple[dict[int, Array], tuple[int, int]]:
     """Those frames, made small, and the full height and width."""
     found, count, size = {}, 0, (0, 0)
     for chunk in camera.chunks():
@@ -93,7 +93,7 @@ def _sampled(count: int, most: int | None) -> list[int]:
 
 
 def rerender(episode: Episode, summary: EpisodeSummary, settings: Settings, on_progress: Callable[[], None]) -> None:
-    scene = episode.scene or (Scene(episode.state) if episode.state is not None else None)
+    scene = episode.scene or (StoredScene(episode.state) if episode.state is not None else None)
     if scene is None:
         raise Unreadable("it holds no states")
     model, summary.is_replayed = _model(scene, settings), scene.is_replayed

@@ -21,7 +21,7 @@ from render_check.isolation.watchdog import Timeouts
 from render_check.matrix.results import Result
 from render_check.matrix.verdicts import judge_ending
 from render_check.memory.results import Series
-from render_check.soak.events import FROM_THE_START, Counting, Counts, FirstLook, Found, Refused, Task, WrongFrame
+from render_check.soak.events import FROM_THE_START, Counting, Counts, FirstLook, Found, Refused, SoakTask, WrongFrame
 from render_check.soak.prover import MOST_EVIDENCE
 from render_check.soak.timeline import Point, Timeline
 from render_check.soak.verdicts import judge_first_look, judge_wrong_frame
@@ -35,7 +35,7 @@ class DeviceSoak:
     """It has a launcher of its own, so that a stall can end its workers and leave other devices' alone."""
 
     def __init__(
-        self, target: Target, tasks: list[Task], goldens: Goldens, launcher: Launcher, evidence: Path, command: str
+        self, target: Target, tasks: list[SoakTask], goldens: Goldens, launcher: Launcher, evidence: Path, command: str
     ) -> None:
         self.target, self._tasks, self._goldens, self._launcher = target, tasks, goldens, launcher
         self._evidence = evidence / f"{target.label.replace(':', '')}-soak"
@@ -68,7 +68,7 @@ class DeviceSoak:
         """Whether it ran to its end, or to a failure."""
         return self._finished == len(self._tasks) or self._status in ("error", "crash", "hang")
 
-    def _work(self, task: Task, timeout: float) -> None:
+    def _work(self, task: SoakTask, timeout: float) -> None:
         try:
             on_event, entry = partial(self._on_event, task), "render_check.soak.worker:run"
             outcome = self._launcher.run(entry, task, Timeouts(timeout), self.target.variables, on_event=on_event)
@@ -82,7 +82,7 @@ class DeviceSoak:
         self.problems += [problem] * (problem not in self.problems)
         self.stop()
 
-    def _on_event(self, task: Task, sent: Sent) -> None:
+    def _on_event(self, task: SoakTask, sent: Sent) -> None:
         event = sent.event
         with self._lock:
             if isinstance(event, Counting):
@@ -100,7 +100,7 @@ class DeviceSoak:
             elif isinstance(event, Found):
                 self._add(task, event.finding, None)
 
-    def _add(self, task: Task, found: Finding | None, pictures: tuple[Rgb, Rgb] | None) -> None:
+    def _add(self, task: SoakTask, found: Finding | None, pictures: tuple[Rgb, Rgb] | None) -> None:
         result = self._result
         if found is None or found in result.findings:
             return
@@ -118,7 +118,7 @@ class DeviceSoak:
                 unsaved = finding("not-saved", f"cannot save images: {error.strerror}", severity="warning")
                 self.problems += [unsaved] * (unsaved not in self.problems)
 
-    def _on_end(self, task: Task, outcome: Outcome) -> None:
+    def _on_end(self, task: SoakTask, outcome: Outcome) -> None:
         ending = judge_ending(outcome)
         self.sample()
         with self._lock:

@@ -18,7 +18,7 @@ FROM_THE_START = "it has been so from the start"
 
 
 @dataclass(frozen=True)
-class Task:
+class SoakTask:
     worker: int
     workers: int
     seconds: float

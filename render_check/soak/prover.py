@@ -11,17 +11,17 @@ from render_check.findings import CannotCheck, Finding
 from render_check.goldens.scenes import GOLDEN_POSES
 from render_check.isolation import channel
 from render_check.soak import proof
-from render_check.soak.events import FROM_THE_START, Counts, FirstLook, Found, Task, WrongFrame
+from render_check.soak.events import FROM_THE_START, Counts, FirstLook, Found, SoakTask, WrongFrame
 from render_check.soak.proof import REFERENCE, Drawn
-from render_check.soak.subjects import Env, Scenes, Subject
+from render_check.soak.subjects import Env, SceneSubject, Subject
 
 MOST_EVIDENCE = 8
 
 
 class Prover:
-    def __init__(self, folder: Path, task: Task, counts: Counts) -> None:
+    def __init__(self, folder: Path, task: SoakTask, counts: Counts) -> None:
         self._folder, self._task, self._counts = folder, task, counts
-        self._subject: Subject = (Env if task.env else Scenes)(task, self._found)
+        self._subject: Subject = (Env if task.env else SceneSubject)(task, self._found)
         # The time from which the frames' times are counted.
         self.started = time.monotonic()
         self._references: dict[str, Drawn] = {}

@@ -21,7 +21,7 @@ from render_check.memory.results import Series
 from render_check.renderers.starting import choose_for
 from render_check.renderers.table import APIS
 from render_check.soak.device_soak import DeviceSoak
-from render_check.soak.events import Task
+from render_check.soak.events import SoakTask
 
 DEFAULT_SECONDS = 60.0
 DEFAULT_SCENES = ("workshop",)
@@ -97,7 +97,7 @@ def _soak_of(target: Target, options: SoakOptions, goldens: Goldens, launcher: L
     api = (*drawing.apis, "mujoco" if target.has_renderer else "raw")[0]
     shared = options.seconds, options.frames, drawing.plans(target.hardware)[0][0].size, api, drawing.scenes
     tasks = [
-        Task(worker, options.workers, *shared, drawing.env, options.load, target.uuid)
+        SoakTask(worker, options.workers, *shared, drawing.env, options.load, target.uuid)
         for worker in range(options.workers)
     ]
     return DeviceSoak(target, tasks, goldens, launcher, evidence, options.command)

@@ -14,7 +14,7 @@ from unittest import mock
 
 import numpy as np
 
-from render_check.contexts.journal import Entry
+from render_check.contexts.journal import JournalEntry
 from render_check.contexts.monitor import the_monitor
 from render_check.contexts.records import MjrContextRecord
 from render_check.envs import inside
@@ -32,7 +32,7 @@ from render_check.sim.geometry import judge_depth
 from render_check.sim.occasional import depth_against_rays
 from render_check.sim.rays import cast_rays
 from render_check.sim.watch import watch_state
-from render_check.soak.events import Task
+from render_check.soak.events import SoakTask
 from render_check.soak.proof import REFERENCE, Images
 from render_check.streams.history import LONG_BLANK_RUN
 from render_check.streams.policy import verdicts
@@ -48,7 +48,7 @@ _LOOKS = ("black", "white", "not-finite", "stale")
 _FIX = "Wrap the env in render_check.guard, which traces each image back to what the renderer drew."
 
 
-class Frame(NamedTuple):
+class SoakFrame(NamedTuple):
     """The last fields of `proof.Drawn`."""
 
     images: Images
@@ -60,7 +60,7 @@ class Subject(abc.ABC):
     # The same name means the same reference frame.
     name: str
 
-    def __init__(self, task: Task, on_finding: Callable[[Finding], None]) -> None:
+    def __init__(self, task: SoakTask, on_finding: Callable[[Finding], None]) -> None:
         self._task, self._on_finding = task, on_finding
 
     @abc.abstractmethod
@@ -75,15 +75,15 @@ class Subject(abc.ABC):
         """States that it has never drawn, each twice, in the order in which to draw them."""
 
     @abc.abstractmethod
-    def draw(self, state: int) -> Frame: ...
+    def draw(self, state: int) -> SoakFrame: ...
 
     @abc.abstractmethod
     def check_rays(self, count_frame: Callable[[], None]) -> bool:
         """Hold the depth of a new frame against the rays. Says whether it could."""
 
 
-class Scenes(Subject):
-    def __init__(self, task: Task, on_finding: Callable[[Finding], None]) -> None:
+class SceneSubject(Subject):
+    def __init__(self, task: SoakTask, on_finding: Callable[[Finding], None]) -> None:
         super().__init__(task, on_finding)
         self._opened, self._next = task.worker, task.worker * _STATES_OF_A_WORKER + len(GOLDEN_POSES)
 
@@ -103,9 +103,9 @@ class Scenes(Subject):
         self._next = states.stop
         return [states[0], *(each for state in states[1:] for each in (state, state - 1)), states[-1]]
 
-    def draw(self, state: int) -> Frame:
+    def draw(self, state: int) -> SoakFrame:
         self._source.set_pose(GOLDEN_POSES[0] if state == REFERENCE else state)
-        return Frame({name: np.array(image) for name, image in self._source.pictures().items()})
+        return SoakFrame({name: np.array(image) for name, image in self._source.pictures().items()})
 
     def check_rays(self, count_frame: Callable[[], None]) -> bool:
         adapter, size = self._source.adapter, self._task.size
@@ -128,7 +128,7 @@ class Env(Subject):
 
     name = "the env"
 
-    def __init__(self, task: Task, on_finding: Callable[[Finding], None]) -> None:
+    def __init__(self, task: SoakTask, on_finding: Callable[[Finding], None]) -> None:
         super().__init__(task, on_finding)
         self._episode = task.worker * _STATES_OF_A_WORKER // 1000
         self._wants_rays, self._did_rays = True, False
@@ -162,7 +162,7 @@ class Env(Subject):
         steps = min(_STEPS_OF_AN_EPISODE, max(_LEAST_STEPS, int(_EPISODE_SECONDS / frame_seconds)))
         return 2 * [self._episode * _STEPS_OF_AN_EPISODE + step for step in range(steps)]
 
-    def draw(self, state: int) -> Frame:
+    def draw(self, state: int) -> SoakFrame:
         episode, step = (0, 0) if state == REFERENCE else divmod(state, _STEPS_OF_AN_EPISODE)
         source, ended = self._source, self._source.env.episodes_ended
         if not step:
@@ -173,9 +173,9 @@ class Env(Subject):
         is_new = not step or source.env.episodes_ended != ended
         looks = self._looks(rendered, opens_episode=is_new)
         if positions is not None:
-            return Frame(images, positions, looks)
+            return SoakFrame(images, positions, looks)
         others = (array for key, array in leaves(source.env.observation) if not looks_like_image(key, array, 0))
-        return Frame(images, b"".join(on_host(array).tobytes() for array in others), looks)
+        return SoakFrame(images, b"".join(on_host(array).tobytes() for array in others), looks)
 
     def check_rays(self, count_frame: Callable[[], None]) -> bool:
         """An env's depth can be had only as it draws, so this asks for its next frame's, and tells of the last."""
@@ -210,6 +210,6 @@ class Env(Subject):
         if found := depth_against_rays(update, update.model(), update.data(), scene, metres):
             self._on_finding(found)
 
-    def _found(self, entry: Entry, _first: bool) -> None:
+    def _found(self, entry: JournalEntry, _first: bool) -> None:
         if entry.finding.severity == "error" or entry.finding.code == "check-failed":
             self._on_finding(entry.finding)

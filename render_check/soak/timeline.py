@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from render_check.findings import Finding, finding
 from render_check.memory.blame import DRIVER_WARM_UP_BYTES, DRIVER_WARM_UP_CYCLES
-from render_check.memory.history import History
+from render_check.memory.history import ThinnedReadings
 from render_check.memory.results import Series
 from render_check.memory.series import growth_finding, judged
 from render_check.memory.trend import MIN_SAMPLES
@@ -28,7 +28,7 @@ class Point(NamedTuple):
 class Timeline:
     def __init__(self) -> None:
         self._points, self._gap = [Point(0, 0, 0, 0)], 0.0
-        self._memory = {"ram": History(), "gpu": History()}
+        self._memory = {"ram": ThinnedReadings(), "gpu": ThinnedReadings()}
         self._latest = self._points[0]
 
     def add(self, point: Point, ram: int | None, gpu: int | None) -> None:

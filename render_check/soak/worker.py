@@ -18,7 +18,7 @@ from render_check.memory.worker.room import half_gone
 from render_check.memory.worker.sampler import Sampler
 from render_check.renderers.starting import note_slow_renderers
 from render_check.renderers.table import APIS
-from render_check.soak.events import Counting, Counts, Refused, Task
+from render_check.soak.events import Counting, Counts, Refused, SoakTask
 from render_check.soak.load import Training
 from render_check.soak.prover import Prover
 from render_check.time_share import TimeShare
@@ -30,7 +30,7 @@ UNPROVED = "the env did not repeat their states, or its picture stood still"
 _FIX_FOR_UNPROVED = "Draw all its randomness from the seed of reset(), and check its images with render_check.guard."
 
 
-def run(folder: Path, task: Task) -> None:
+def run(folder: Path, task: SoakTask) -> None:
     with channel.reporting_errors(folder, (Exception, SystemExit)):
         try:
             _start_and_soak(folder, task)
@@ -39,7 +39,7 @@ def run(folder: Path, task: Task) -> None:
     channel.emit(folder, Done())
 
 
-def _start_and_soak(folder: Path, task: Task) -> None:
+def _start_and_soak(folder: Path, task: SoakTask) -> None:
     channel.emit(folder, Phase(STARTING, may_wait=True))
     counts = Counts.create(folder)
     channel.emit(folder, Counting(folder))
@@ -59,7 +59,7 @@ def _start_and_soak(folder: Path, task: Task) -> None:
 
 
 class _MemoryReader:
-    def __init__(self, task: Task, counts: Counts) -> None:
+    def __init__(self, task: SoakTask, counts: Counts) -> None:
         self._workers, self._counts, self._sampler = task.workers, counts, Sampler()
         self._gpus = self._sampler.gpus_that_may_be(task.gpu_uuid)
         self._first: Reading | None = None
@@ -73,7 +73,7 @@ class _MemoryReader:
             raise CannotCheck(f"the soak was stopped, because half of the {name} that was free has gone", fix)
 
 
-def _soak(folder: Path, task: Task, counts: Counts, load_problem: Callable[[], str]) -> None:
+def _soak(folder: Path, task: SoakTask, counts: Counts, load_problem: Callable[[], str]) -> None:
     prover, memory = Prover(folder, task, counts), _MemoryReader(task, counts)
     prover.open()
     tell_device(folder)

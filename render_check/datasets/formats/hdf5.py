@@ -10,7 +10,7 @@ from typing import Any, Iterator
 import numpy as np
 
 from render_check.datasets.arrays import episode_of
-from render_check.datasets.format import Entry, Episode, Format, Scene, check_file, in_number_order
+from render_check.datasets.format import Entry, Episode, Format, StoredScene, check_file, in_number_order
 
 _SUFFIXES = (".hdf5", ".h5", ".hdf")
 _OBSERVATIONS = re.compile(r"(obs|observations?)/(images/)?")
@@ -63,11 +63,13 @@ def open_group(entry: Entry) -> Iterator[Episode]:
         yield episode
 
 
-def _scene(group: Any, arrays: dict[str, Any]) -> Scene:
+def _scene(group: Any, arrays: dict[str, Any]) -> StoredScene:
     model = group.attrs["model_file"]
     is_libero = not {"problem_info", "bddl_file_name"}.isdisjoint(group.parent.attrs)
     arm = np.asarray(arrays["joint_states"]) if is_libero and "joint_states" in arrays else None
-    return Scene(np.asarray(group["states"]), model.decode() if isinstance(model, bytes) else model, is_libero, arm)
+    return StoredScene(
+        np.asarray(group["states"]), model.decode() if isinstance(model, bytes) else model, is_libero, arm
+    )
 
 
 ROWS = (

@@ -13,7 +13,7 @@ import numpy as np
 
 from render_check.datasets.arrays import find_state, is_colour
 from render_check.datasets.decoding import decode_pictures, decode_video, is_jpeg
-from render_check.datasets.format import Camera, Entry, Episode, Format, Unreadable, check_file
+from render_check.datasets.format import Entry, Episode, Format, StoredCamera, Unreadable, check_file
 
 
 def _inside(root: Path, template: str, **fields: Any) -> str:
@@ -113,12 +113,12 @@ def _open(entry: Entry) -> Iterator[Episode]:
         tables = {name: np.array([row for batch in batches for row in batch[name].to_pylist()]) for name in wanted}
         episode = Episode({}, *find_state(tables))
         for key, (video, *times) in entry.where["videos"].items():
-            episode.cameras[key] = Camera(
+            episode.cameras[key] = StoredCamera(
                 partial(decode_video, video, *times or (0, math.inf)), True, rows, _is_slot(key)
             )
         for key in entry.where["images"]:
             read = partial(_pictures, file, entry, key)
-            episode.cameras[key] = Camera(partial(_decoded, read), is_jpeg(next(read())), rows, _is_slot(key))
+            episode.cameras[key] = StoredCamera(partial(_decoded, read), is_jpeg(next(read())), rows, _is_slot(key))
         episode.not_scanned = [key for key in episode.cameras if not is_colour(key)]
         episode.cameras = {key: camera for key, camera in episode.cameras.items() if is_colour(key)}
         yield episode

@@ -10,7 +10,7 @@ from typing import Iterator
 
 from render_check.datasets.arrays import is_colour
 from render_check.datasets.decoding import decode_pictures
-from render_check.datasets.format import Camera, Chunk, Entry, Episode, Format, check_file
+from render_check.datasets.format import Chunk, Entry, Episode, Format, StoredCamera, check_file
 
 _LOSSY = (".jpg", ".jpeg", ".webp")
 _SUFFIXES = (".png", ".bmp", ".tif", ".tiff", *_LOSSY)
@@ -43,7 +43,7 @@ def _frames(paths: list[str]) -> Iterator[Chunk]:
 
 def _open(entry: Entry) -> contextlib.nullcontext[Episode]:
     cameras = {
-        key: Camera(partial(_frames, paths), paths[0].lower().endswith(_LOSSY))
+        key: StoredCamera(partial(_frames, paths), paths[0].lower().endswith(_LOSSY))
         for key, paths in entry.where.items()
         if is_colour(key)
     }

@@ -13,7 +13,7 @@ import numpy as np
 
 from render_check.datasets.arrays import find_state, is_colour
 from render_check.datasets.decoding import decode_pictures, is_encoded, is_jpeg
-from render_check.datasets.format import Camera, Entry, Episode, Format, Unreadable, check_file
+from render_check.datasets.format import Entry, Episode, Format, StoredCamera, Unreadable, check_file
 
 _NAME = re.compile(r"(?:.*-)?(\w+)\.tfrecord-(\d+)-of-(\d+)")
 # A record is its length, a checksum, its content and another checksum.
@@ -96,7 +96,7 @@ def _open(entry: Entry) -> Iterator[Episode]:
     floats = {key: np.array(each.floats.value) for key, each in steps.items()}
     tables = {key: each.reshape(rows, -1) for key, each in floats.items() if each.size and each.size % rows == 0}
     cameras = {
-        key: Camera(functools.partial(decode_pictures, contents), is_jpeg(contents[0]), is_slot=True)
+        key: StoredCamera(functools.partial(decode_pictures, contents), is_jpeg(contents[0]), is_slot=True)
         for key, contents in pictures.items()
         if is_colour(key)
     }

@@ -6,13 +6,13 @@ import contextlib
 from functools import partial
 
 from render_check.datasets.decoding import decode_video
-from render_check.datasets.format import Camera, Entry, Episode, Format
+from render_check.datasets.format import Entry, Episode, Format, StoredCamera
 
 _SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".gif")
 
 
 def _open(entry: Entry) -> contextlib.nullcontext[Episode]:
-    camera = Camera(partial(decode_video, entry.files[0], must_be_whole=True), lossy=True)
+    camera = StoredCamera(partial(decode_video, entry.files[0], must_be_whole=True), lossy=True)
     return contextlib.nullcontext(Episode({"": camera}))
 
 

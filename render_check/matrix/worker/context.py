@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Callable
 
-from render_check.contexts.journal import Entry
+from render_check.contexts.journal import JournalEntry
 from render_check.contexts.monitor import the_monitor
 from render_check.contexts.pinning import pin_device
 from render_check.devices.probe import tell_device
@@ -78,7 +78,7 @@ class CaseContext:
             the_monitor().state.journal.listeners.append(self._report_cause)
             the_monitor().hold("matrix", protect=case.monitor == "protect", adopt=isinstance(drawn, UserEnv))
 
-    def _report_cause(self, entry: Entry, first: bool) -> None:
+    def _report_cause(self, entry: JournalEntry, first: bool) -> None:
         if first:
             self.emit(MonitorFound(entry.finding))
 
