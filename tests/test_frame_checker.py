@@ -140,6 +140,7 @@ def test_an_arm_that_leaves_a_black_sky_is_no_partly_written_frame():
     assert verdicts(started(under_sky).check(under_sky(HALF_WRITTEN))) == [("warning", "partly-written")]
 
 
+@pytest.mark.thorough
 def test_a_batch_names_the_bad_image_in_numpy_and_in_torch():
     require("torch")
     import torch
@@ -151,6 +152,7 @@ def test_a_batch_names_the_bad_image_in_numpy_and_in_torch():
 
 @pytest.mark.parametrize("envs", [1, 3, 24])
 @pytest.mark.parametrize("spelling", ["HWC", "CHW", "grey with an axis", "unit floats"])
+@pytest.mark.thorough
 def test_a_batch_on_a_gpu_gets_numpys_verdicts_and_is_not_copied(envs, spelling):
     require("torch")
     import torch

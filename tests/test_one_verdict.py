@@ -88,6 +88,7 @@ def glare(now: Measures, usual: Measures) -> Any:
 """
 
 
+@pytest.mark.thorough
 def test_a_new_rule_is_one_function_in_one_file_and_every_way_in_has_it(recorded, tmp_path):
     shutil.copytree(ROOT / "render_check", tmp_path / "render_check")
     with open(tmp_path / "render_check/streams/rules.py", "a") as rules:

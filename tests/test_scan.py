@@ -85,7 +85,7 @@ def scanned(recorded, episodes_of, tmp_path_factory):
     return scan_format
 
 
-QUICK = ("robomimic", "lerobot v3")
+QUICK = ("robomimic",)
 FORMATS = [pytest.param(name, marks=() if name in QUICK else pytest.mark.thorough) for name in WRITERS]
 
 

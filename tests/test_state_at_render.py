@@ -70,6 +70,7 @@ def by_case(run):
 
 
 @pytest.mark.parametrize(("rig", "stack"), STACKS)
+@pytest.mark.thorough
 def test_each_mistake_gets_its_code_its_cause_and_the_line_that_made_it(rig, stack):
     run = watched(rig, stack, "mistakes")
     expected = {**ANYWHERE, **(WITH_OWN_SCENE if rig in ("raw", "mujoco") else {})}

@@ -263,6 +263,7 @@ def test_three_equal_grey_frames_are_traced_anew_once_they_show_a_stack(guarded)
     assert result["warnings"] == result["faults"] == [] and result["traced_frames"] > 25
 
 
+@pytest.mark.thorough
 def test_the_zeros_of_a_declared_delay_are_no_loss_of_the_render():
     run_python("""
         import warnings, pixel_envs, render_check
