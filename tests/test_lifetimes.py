@@ -201,3 +201,17 @@ def test_a_spawned_vector_env_takes_mujocos_functions_along_under_run(tmp_path):
         "    print(gymnasium.vector.AsyncVectorEnv([make], context='spawn').reset()[0].shape)\n"
     )
     assert "(1, 4)" in run_program(tmp_path, "train.py", MUJOCO_GL="egl").out
+
+
+def test_a_renderer_that_an_uncaught_fault_leaves_open_is_closed_without_a_word(tmp_path):
+    program = """
+import mujoco, render_check
+model = mujoco.MjModel.from_xml_string("<mujoco><worldbody><body><joint/><geom size='1'/></body></worldbody></mujoco>")
+data, renderer = mujoco.MjData(model), render_check.guard(mujoco.Renderer(model, 32, 32), evidence_dir=None)
+data.qpos[0] = float("nan")
+renderer.update_scene(data)
+renderer.render()
+"""
+    command, environment = [sys.executable, "-c", program], clean_environment(MUJOCO_GL="egl")
+    said = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True).stderr
+    assert "RenderFault: bad frame" in said and "Exception ignored" not in said, said

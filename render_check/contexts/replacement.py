@@ -6,7 +6,7 @@ import contextlib
 import copy
 import functools
 import importlib
-from types import MethodType, ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any, Callable
 
 from render_check.contexts.references import entry_point
@@ -36,6 +36,8 @@ class Replacement(functools.partial):  # type: ignore[type-arg]
 
     __wrapped__: Any
     _place: tuple[Any, str]
+    # Kept here, since a renderer may be closed after Python has emptied this module on its way out.
+    _method_type, _function_type = MethodType, FunctionType
 
     @classmethod
     def of(cls, original: Any, call: Callable[..., Any], holder: Any, name: str) -> Replacement:
@@ -50,8 +52,8 @@ class Replacement(functools.partial):  # type: ignore[type-arg]
 
     def __get__(self, instance: Any, _owner: Any = None) -> Any:
         """A compiled function that is kept in a class is no method of it."""
-        binds = isinstance(self._place[0], type) or isinstance(self.__wrapped__, type(_by_name))
-        return MethodType(self, instance) if binds and instance is not None else self
+        binds = isinstance(self._place[0], type) or isinstance(self.__wrapped__, self._function_type)
+        return self._method_type(self, instance) if binds and instance is not None else self
 
     def __reduce__(self) -> tuple[Any, ...]:
         holder, name = self._place
