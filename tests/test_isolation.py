@@ -128,7 +128,7 @@ def alive(processes):
 @pytest.mark.thorough
 def test_a_stopped_run_leaves_no_process_and_a_partial_report(tmp_path, number):
     report = tmp_path / "report.json"
-    report.write_text('{"verdict": "sound"}')
+    report.write_text((ROOT / "tests/fixtures/reports-schema-1/matrix.json").read_text())
     command = [sys.executable, "-m", "render_check", "--api", "mujoco", "--pattern", "spawn", "--frames", "9000"]
     with subprocess.Popen([*command, "--json", report], cwd=tmp_path, env=clean_environment()) as run:
         family, deadline = [], time.monotonic() + 120
