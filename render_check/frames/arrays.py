@@ -21,6 +21,11 @@ def is_bytes(array: Any) -> bool:
     return bool(array.dtype.char == "B" if isinstance(array, np.ndarray) else str(array.dtype) == "torch.uint8")
 
 
+def is_one_colour(image: Any) -> bool:
+    """Its first row settles that for most pictures."""
+    return bool((image[0] == image[0, 0]).all() and (image == image[0]).all())
+
+
 def copy_of(array: Any) -> Any:
     return array.copy() if is_numpy(array) else array.clone()
 

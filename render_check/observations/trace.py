@@ -10,6 +10,7 @@ import math
 from typing import NamedTuple
 
 from render_check.contexts.collector import collector_paused
+from render_check.frames.arrays import is_one_colour
 from render_check.frames.fit import ROUNDING
 from render_check.frames.pixels import Array
 from render_check.frames.turns import EXPLAINS
@@ -70,7 +71,7 @@ class Trace:
         source = self._by(self.way, image, candidates, self.frames) if self.way else None
         if source and self._latest and (source.age != 0 or source.read.camera_id != self._latest.camera_id):
             source = self._by_all_pixels(image, candidates)
-        if source is None and not _is_one_colour(image):
+        if source is None and not is_one_colour(image):
             source = self._by_another_way(image, candidates)
             if source is None and not self.has_held:
                 self._slips, self.held = self._slips + bool(self.held and self.is_settled), 0
@@ -82,7 +83,7 @@ class Trace:
     def _by_all_pixels(self, image: Array, candidates: Candidates) -> Source | None:
         """Before another call or camera is named. One colour is like any empty view, so it can name neither."""
         assert self.way and self._latest
-        if _is_one_colour(image):
+        if is_one_colour(image):
             own = [read for read in candidates.by_age[0] if read.camera_id == self._latest.camera_id]
             candidates = Candidates([own or candidates.by_age[0]], [])
         return self._by(self.way, image, candidates)
@@ -166,7 +167,3 @@ class Trace:
             with self._resized.spent(), collector_paused():  # it imports SciPy
                 return resized_way(image, next(filter(None, candidates.by_age), []))
         return None
-
-
-def _is_one_colour(image: Array) -> bool:
-    return bool((image == image[0, 0]).all())

@@ -9,6 +9,7 @@ from typing import Callable, Iterable, Iterator, NamedTuple
 
 import numpy as np
 
+from render_check.frames.arrays import is_one_colour
 from render_check.frames.fit import ROUNDING, Fit, fit, fit_rectangle
 from render_check.frames.pixels import Array
 from render_check.frames.turns import RGB
@@ -86,7 +87,7 @@ def _telling(image: Array, reads: Iterable[Read]) -> Iterator[Read]:
     """A frame of one colour shows nothing of what became of it."""
     for read in reads:
         is_depth = image.shape[2] == 1 and image.dtype.kind == "f"
-        if (is_depth or not read.projection) and not (read.pixels == read.pixels[0, 0]).all():
+        if (is_depth or not read.projection) and not is_one_colour(read.pixels):
             yield read
 
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from render_check.frames.arrays import is_bytes, is_float, is_numpy, on_host
+from render_check.frames.arrays import is_bytes, is_float, is_numpy, is_one_colour, on_host
 from render_check.frames.pixels import Array
 from render_check.streams.spec import Part
 
@@ -177,16 +177,14 @@ def whole_measures(image: Any, part: Part) -> dict[str, float]:
         found["not_finite"] = int(library.count_nonzero(invalid)) / size
     levels = to_levels(image, part)
     brightest = int(levels.max())
-    is_one_colour = bool((image[0] == image[0, 0]).all() and (image == image[0]).all())
-    if brightest < FAINT and not is_one_colour and _has_shapes(levels):
+    is_plain = is_one_colour(image)
+    if brightest < FAINT and not is_plain and _has_shapes(levels):
         return {**found, "sharpest": FAINT}
     # Where black is not 0, zeros are still an unwritten buffer or padding, and never a picture.
-    if brightest < FAINT or (
-        is_one_colour and part.range[0] < 0 and (brightest < _NORMALISED_BLACK or not image.any())
-    ):
+    if brightest < FAINT or (is_plain and part.range[0] < 0 and (brightest < _NORMALISED_BLACK or not image.any())):
         return {**found, "black": 1, "sharpest": 0}
-    if is_one_colour or part.kind != "colour":
-        return {**found, "sharpest": 0 if is_one_colour else 255}
+    if is_plain or part.kind != "colour":
+        return {**found, "sharpest": 0 if is_plain else 255}
     sharpest = 0
     for a, b in ((levels[1:], levels[:-1]), (levels[:, 1:], levels[:, :-1])):
         if sharpest < FAINT:
