@@ -116,6 +116,14 @@ CODES: dict[str, tuple[str, str]] = {
         "An observed image is from another camera than its key names",
         "Pass that camera to the render, and check the order in which cameras and keys are paired.",
     ),
+    "camera-not-moving": (
+        "A camera that is named for a wrist or a hand is fixed to the world",
+        "Put the camera inside the body that carries it, or render the one that is.",
+    ),
+    "markers-shown": (
+        "Teleoperation markers or collision shapes are drawn into a policy's pictures",
+        "Switch them off for training and for evaluation.",
+    ),
     "reused-buffer": (
         "One array is reused for every frame, so a stack or a list holds one frame many times",
         "Keep a copy of each frame, with frame.copy().",
@@ -124,7 +132,7 @@ CODES: dict[str, tuple[str, str]] = {
         "An observed image was scaled twice, or cast to zero",
         "Scale it once, and then keep it as floats.",
     ),
-    "reshaped": ("An observed image was reshaped in place of transposed", "Use transpose or permute."),
+    "reshaped": ("An image was reshaped to the wrong axes or sides", "Use transpose or permute."),
     "depth-converted-twice": ("Depth that was in metres already was converted again", "Take out the conversion."),
     "wrong-env": (
         "An env of a batch was given another env's image",

@@ -150,10 +150,10 @@ def test_a_batch_names_the_bad_image_in_numpy_and_in_torch():
         assert [(found.code, found.index) for found in started(spell).check(spell(0 * PICTURE))] == [("black", 2)]
 
 
-@pytest.mark.parametrize("envs", [1, 3, 24])
+@pytest.mark.parametrize("envs", [1, 3, 100])
 @pytest.mark.parametrize("spelling", ["HWC", "CHW", "grey with an axis", "unit floats"])
 @pytest.mark.thorough
-def test_a_batch_on_a_gpu_gets_numpys_verdicts_and_is_not_copied(envs, spelling):
+def test_a_batch_on_a_gpu_gets_numpys_verdicts_and_a_large_one_is_not_copied(envs, spelling):
     require("torch")
     import torch
     from programs.gpu_tensor import USE, GpuTensor
@@ -167,13 +167,15 @@ def test_a_batch_on_a_gpu_gets_numpys_verdicts_and_is_not_copied(envs, spelling)
     for bad in (0 * PICTURE, NOISE, GARBAGE, HALF_WRITTEN):
         ours, numpys = (started(spell).check(spell(bad)) for spell in (on_gpu, batch))
         assert ours == numpys and (ours or bad is not NOISE)
-    checker = started(on_gpu)
-    assert not any(checker.check(on_gpu(moving(step))) for step in range(8, 80))
-    frames = [on_gpu(moving(step)) for step in range(20)]
+    random = np.random.default_rng(0)
+    grain = [random.integers(0, 3, PICTURE.shape, np.uint8) for _ in range(40)]
+    frames = [torch.from_numpy(np.stack([SPELLINGS[spelling](PICTURE // 2 + each)] * envs)).as_subclass(GpuTensor) for each in grain]
+    checker = FrameChecker()
+    assert not any(map(checker.check, frames))
     USE.clear()
     assert not any(map(checker.check, frames))
-    assert 0 < USE["values"] < sum(each.numel() for each in frames) / 5
-    assert envs > 1 or spelling != "HWC" or (USE["kernels"], USE["waits"] < 30) == (0, True)
+    assert envs < 100 or 0 < USE["values"] < sum(each.numel() for each in frames) / 5
+    assert USE["waits"] <= 3 * len(frames)
 
 
 @pytest.mark.parametrize(

@@ -9,14 +9,11 @@ ENV = f"{ROOT}/tests/programs/pixel_envs.py:Swing"
 # By mode of the env: the one warning, and words in it.
 WARNED = {
     "lags": ("lagging", "1 call(s) ago"),
-    "lags_later": ("lagging", "1 call(s) ago"),
     "sky_only": ("flat", "only the background"),
     "drawn_before_step": ("lagging", "before this step's physics"),
     "drawn_before_a_replayed_state": ("lagging", "before this step's physics"),
     "resized_upside_down": ("flipped", "upside down"),
     "quarter_turn": ("flipped", "turned by a quarter"),
-    "drawn_before_reset": ("previous-episode", "before the reset"),
-    "stack_never_cleared": ("previous-episode", "not cleared"),
     "upside_down": ("flipped", "upside down"),
     "mirrored": ("flipped", "mirrored"),
     "bgr": ("channels-swapped", "red and blue"),
@@ -27,15 +24,33 @@ WARNED = {
     "divided_twice": ("badly-scaled", "twice"),
     "multiplied": ("badly-scaled", "multiplied"),
     "reshaped": ("reshaped", "transpose"),
+    "normalised_twice": ("badly-scaled", "normalised twice"),
+    "hanging_camera": ("flipped", "mounted upside down"),
+    "half_turn": ("flipped", "turned by 180 degrees"),
+    "fixed_wrist": ("camera-not-moving", "fixed to the world"),
+    "markers": ("markers-shown", "grip_site"),
+    "collision_shapes": ("markers-shown", "collision shapes"),
     "depth_twice": ("depth-converted-twice", "metres"),
 }
+# By mode: the step and the code of the first error, and words in it.
+RAISED = {
+    "lags_later": (21, "stale", "stands still"),
+    "drawn_before_reset": (14, "previous-episode", "before the reset"),
+    "stack_never_cleared": (14, "previous-episode", "not cleared"),
+    "second_data": (14, "previous-episode", "second MjData"),
+    "other_scene_later": (19, "convention-changed", "is now cropped, padded"),
+    "far_behind_later": (19, "not-the-render", "no longer is"),
+    "resized_other_scene_later": (19, "convention-changed", "is now cropped"),
+    "late_once_then_white": (19, "white", "done afterwards"),
+    "cast_to_zero": (0, "black", "cast to integers"),
+}
 TRACED = ["sound", "channels_first", "normalised", "grey", "depth", "stack", "channel_stack"]
-TRACED += ["mirrored_at_random", "one_buffer_dropped"]
-OTHERS = ["shifted", "out_of_view", "flips_later", "bgr_later", "no_forward", "cast_to_zero"]
+TRACED += ["one_buffer_dropped", "half_turn_of_a_hanging_camera", "wrist"]
+OTHERS = ["shifted", "out_of_view", "flips_later", "bgr_later", "no_forward", "mirrored_at_random"]
 OTHERS += ["previous_by_name", "looks_at_the_sky", "black_later", "slow_stack", "slow_brighter_of_two"]
-OTHERS += ["other_scene_later", "far_behind_later", "resized_other_scene_later", "jittered_now_and_then"]
-OTHERS += ["grey_stack", "late_once_then_white", "late_once_then_frozen"]
-RESIZED = {"cropped": "cropped, to 56x56", "resized": "to 40x48", "padded": "padded, to 80x64"}
+OTHERS += ["jittered_now_and_then", "warped"]
+OTHERS += ["grey_stack", "late_once_then_frozen"]
+RESIZED = {"cropped": "cropped, to 56x56", "resized": "resized to 40x48", "padded": "padded, to 80x64"}
 in_one_process = pytest.mark.xdist_group("tracing")
 
 
@@ -46,7 +61,7 @@ def guarded():
         import json, warnings
         import pixel_envs, render_check
         results = {{}}
-        for mode in {[*WARNED, *TRACED, *RESIZED, *OTHERS]}:
+        for mode in {[*WARNED, *RAISED, *TRACED, *RESIZED, *OTHERS]}:
             faults = []
             env = render_check.guard(pixel_envs.Swing(mode), on_fault=faults.append, evidence_dir=None)
             with warnings.catch_warnings(record=True) as caught:
@@ -56,7 +71,7 @@ def guarded():
                 **env.render_guard.counters,
                 "warnings": [str(each.message) for each in caught if each.category is render_check.RenderWarning],
                 "faults": [[each.step, each.findings[0].code, str(each)] for each in faults],
-                "traced": env.render_guard.streams[env.unwrapped.key]["traced"],
+                **{{name: env.render_guard.streams[env.unwrapped.key][name] for name in ("traced", "status")}},
             }}
             env.close()
         print(json.dumps(results))
@@ -87,22 +102,22 @@ def test_ordinary_conversions_are_traced_and_quiet(guarded, mode):
 def test_a_crop_a_resize_and_padding_are_traced_once_their_way_has_been_tried(guarded, mode, way):
     result = guarded[mode]
     assert result["warnings"] == result["faults"] == []
-    assert (result["traced"], result["traced_frames"]) == (way, 28)
+    assert (result["traced"], result["status"]) == (way, "proved") and result["traced_frames"] >= 28
 
 
 @in_one_process
-@pytest.mark.parametrize("mode", ["other_scene_later", "far_behind_later", "resized_other_scene_later"])
-def test_a_stream_that_stops_fitting_its_render_is_told_and_no_longer_verified(guarded, mode):
-    assert any("[not-the-render]" in each for each in guarded[mode]["warnings"])
-    assert guarded[mode]["last_verified_step"] == 18
+@pytest.mark.parametrize("mode", RAISED)
+def test_a_proven_fault_is_an_error_at_its_first_frame(guarded, mode):
+    step, code, words = RAISED[mode]
+    first = guarded[mode]["faults"][0]
+    assert first[:2] == [step, code] and words in first[2] and "protect()" not in first[2]
 
 
 @in_one_process
-@pytest.mark.parametrize(("mode", "code"), [("late_once_then_white", "white"), ("late_once_then_frozen", "stale")])
-def test_one_late_frame_does_not_silence_later_faults(guarded, mode, code):
-    said = " ".join(guarded[mode]["warnings"])
-    assert "[lagging]" in said and (f"[{code}]" in said or code == "stale")
-    assert guarded[mode]["last_verified_step"] == 18
+def test_one_late_frame_does_not_silence_a_later_freeze(guarded):
+    result = guarded["late_once_then_frozen"]
+    assert "[lagging]" in result["warnings"][0] and result["faults"][0][1] == "stale"
+    assert result["last_verified_step"] == 18
 
 
 def test_images_that_are_exchanged_between_the_envs_of_a_batch_are_an_error():
@@ -126,16 +141,17 @@ def test_images_that_are_exchanged_between_the_envs_of_a_batch_are_an_error():
 
 
 @in_one_process
-@pytest.mark.parametrize("mode", ["shifted", "jittered_now_and_then"])
+@pytest.mark.parametrize("mode", ["shifted", "jittered_now_and_then", "mirrored_at_random"])
 def test_an_image_that_is_augmented_at_random_is_no_fault(guarded, mode):
     assert guarded[mode]["warnings"] == guarded[mode]["faults"] == []
 
 
 @in_one_process
 def test_an_image_that_cannot_be_traced_says_so(guarded):
-    result = guarded["shifted"]
+    result = guarded["warped"]
     assert result["warnings"] == result["faults"] == []
     assert (result["traced"], result["traced_frames"], result["state_checks"]) == ("not traced", 0, 30)
+    assert (result["status"], result["last_verified_step"]) == ("pixels only", -1)
 
 
 @in_one_process
@@ -159,12 +175,6 @@ def test_a_frame_that_is_nearly_the_rendered_one_is_not_taken_for_a_reshaped_one
 @in_one_process
 def test_one_black_frame_in_a_steady_stream_is_refused(guarded):
     assert [each[:2] for each in guarded["black_later"]["faults"]] == [[22, "black"]]
-
-
-@in_one_process
-def test_zeros_from_a_cast_are_not_blamed_on_the_renderer(guarded):
-    said = " ".join([*guarded["cast_to_zero"]["warnings"], *(each[2] for each in guarded["cast_to_zero"]["faults"])])
-    assert "[badly-scaled]" in said and "cast to integers" in said and "protect()" not in said
 
 
 @in_one_process
@@ -216,7 +226,14 @@ def test_run_includes_what_a_guard_in_the_program_found(tmp_path):
     )
     run = run_program(tmp_path, "train.py", MUJOCO_GL="egl", PYTHONPATH=ROOT / "tests/programs")
     assert (run.code, run.codes()) == (1, ["convention-changed"])
-    assert run.report["checks"] == {"contexts": 30, "state": 30, "pixels": 30, "tracing": 20}
+    assert run.report["checks"] == {
+        "contexts": 30,
+        "state": 30,
+        "pixels": 30,
+        "tracing": 20,
+        "guards": 1,
+        "verified": 20,
+    }
 
 
 @pytest.mark.parametrize(

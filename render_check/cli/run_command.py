@@ -23,7 +23,7 @@ from render_check.isolation.foreground import run_in_foreground
 from render_check.isolation.signals import unless_interrupted
 from render_check.isolation.unwatched import UnwatchedFinder
 from render_check.report.run_evidence import save_pictures
-from render_check.report.run_text import LiveFindings, print_run, run_headline
+from render_check.report.run_text import LiveFindings, has_idle_guards, print_run, run_headline
 from render_check.report.terminal import Printer
 
 # A process that only imports MuJoCo and draws one frame lives for a few of these.
@@ -68,7 +68,7 @@ def _command(program: list[str], *, may_be_any: bool) -> list[str]:
 
 def _anything_checked(tally: Tally) -> bool:
     """A guard checks frames from any renderer."""
-    return bool(tally.frames or tally.checks["pixels"])
+    return bool(tally.frames or (tally.checks["pixels"] and tally.checks["guards"]))
 
 
 def _not_watched(finder: UnwatchedFinder) -> list[Finding]:
@@ -131,7 +131,7 @@ def main(arguments: list[str]) -> int:
             findings += unless_interrupted(lambda: _why_nothing_rendered(out), [])
         gaps = [found for found in tally.findings if found.code == "check-failed"]
         gaps += [found for found in findings if found.code == "not-watched"]
-        watched = _anything_checked(tally) and not gaps
+        watched = _anything_checked(tally) and not gaps and not has_idle_guards(tally)
         code = Exit.FAULT if faulty else Exit.SOUND if watched and not returncode else Exit.UNCHECKED
         headline = run_headline(tally, findings, describe_exit(returncode), fix=parsed.fix)
         print_run(tally, findings, images, headline, code, out)

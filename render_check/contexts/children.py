@@ -86,8 +86,12 @@ def start_from_environment() -> None:
         with monitor.state.own_work("the start of the watch on other renderers"):
             importlib.import_module("render_check.renderers.watching").watch_renderers(everywhere=True)
 
+    def guard_envs(gymnasium: ModuleType) -> None:
+        with monitor.state.own_work("the start of the watch on envs"):
+            importlib.import_module("render_check.hook.unasked").guard_unasked(gymnasium)
+
     # dm_control's engine may be what imports MuJoCo, and the state checks must then learn when that import ends.
-    of_state = {"mujoco": check_state, "dm_control.mujoco.engine": lambda _engine: None}
+    of_state = {"mujoco": check_state, "dm_control.mujoco.engine": lambda _engine: None, "gymnasium": guard_envs}
     for row in importlib.import_module("render_check.renderers.table").OTHER_RENDERERS:
         of_state[row.api.module] = watch_renderers
     patches.apply({"subprocess": patch, **(of_state if _FOLDER in ours else {})})

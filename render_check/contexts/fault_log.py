@@ -6,7 +6,7 @@ import contextlib
 import sys
 
 
-def log_fault(fault: Exception) -> None:
+def log_fault(fault: Exception | str) -> None:
     """Not through `logging`, which training frameworks silence or send to a file."""
     with contextlib.suppress(Exception):
         sys.stderr.write(f"render_check: {fault}\n")

@@ -21,8 +21,9 @@ from render_check.findings import Finding, Severity, finding
 Sites = Tuple[Tuple[str, Optional[CallStack]], ...]
 
 # What is counted beside the findings: frames rendered, frames whose state was checked, the frames that guards gave
-# to the pixel rules and traced to a render, and the frames of renderers that have no GL context.
-CHECKS = {"contexts": 0, "state": -1, "pixels": -2, "tracing": -3, "without_gl": -4}
+# to the pixel rules and traced to a render, the frames of renderers that have no GL context, the guards that the
+# program made itself, and the calls that guards verified.
+CHECKS = {"contexts": 0, "state": -1, "pixels": -2, "tracing": -3, "without_gl": -4, "guards": -5, "verified": -6}
 # Past _MOST_DISTINCT findings, a new one is counted with the first of its code and severity,
 # so the rest of the counters are room for one of each.
 _MOST_DISTINCT = 1024
@@ -71,6 +72,12 @@ class Journal:
             with contextlib.suppress(OSError):
                 name = "{}.{}x{}.pictures".format(code, *drawn.shape)
                 (self.folder / name).write_bytes(expected.tobytes() + drawn.tobytes())
+
+    def keep_streams(self, lines: list[str]) -> None:
+        """What a guard has made of each of its streams."""
+        if self.folder:
+            with contextlib.suppress(OSError):
+                (self.folder / f"{os.urandom(8).hex()}.streams").write_text(json.dumps(lines))
 
     def record(self, code: str, severity: Severity, message: str, sites: Sites, *, repaired: bool = False) -> Finding:
         key = code, severity, message, sites, repaired
@@ -157,6 +164,7 @@ class Tally:
     repairs: list[Finding]
     # By kind of check, the number of frames that got it.
     checks: dict[str, int]
+    streams: list[str]
 
 
 def read_journals(folder: Path) -> Tally:
@@ -177,7 +185,11 @@ def read_journals(folder: Path) -> Tally:
             totals[key] = totals.get(key, 0) + _with_count(entry, counts).finding.count
     found, repairs = ([replace(f, count=n) for (r, f), n in totals.items() if r == kind] for kind in (False, True))
     checks["contexts"] -= checks.pop("without_gl")
-    return Tally(sum(frames), sum(map(bool, frames)), found, repairs, checks)
+    streams = set()
+    for file in folder.glob("*.streams"):
+        with contextlib.suppress(ValueError):  # it was cut short
+            streams.update(json.loads(file.read_text()))
+    return Tally(sum(frames), sum(map(bool, frames)), found, repairs, checks, sorted(streams))
 
 
 def read_entries(file: Path) -> list[JournalEntry]:

@@ -171,6 +171,8 @@ class MjrCalls:
             owner.contested = failed = False
             if (gl := owner.plainly_current()) is not None:
                 original(viewport, scn, con)
+                if state.watch:
+                    gl.driver.flush()
             if gl is None or (state.protecting and gl.driver.current() != gl.handle):
                 failed = self._run(owner, original, (viewport, scn, con), {}, "rendered", judge=True)[1]
             owner.buffer_drawn_by = 0

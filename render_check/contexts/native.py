@@ -31,6 +31,9 @@ class Driver(Protocol):
 
     def release(self) -> None: ...
 
+    def flush(self) -> None:
+        """Start what has been asked for, so that the driver draws while we check."""
+
     def in_software(self) -> bool:
         """Whether the current context is Mesa's software renderer."""
 
@@ -51,6 +54,11 @@ class Egl:
         self._surface = _function(library, "eglGetCurrentSurface", c_void_p, c_int)
         self._make_current = _function(library, "eglMakeCurrent", ctypes.c_uint, *[c_void_p] * 4)
         self._lookup = _function(library, "eglGetProcAddress", c_void_p, ctypes.c_char_p)
+        self._flush: Callable[[], None] | None = None
+
+    def flush(self) -> None:
+        self._flush = self._flush or ctypes.PYFUNCTYPE(None)(self._lookup(b"glFlush"))
+        self._flush()
 
     def binding(self) -> Binding:
         return self.current(), self._display(), self._surface(_EGL_DRAW), self._surface(_EGL_READ)
@@ -95,6 +103,9 @@ class OsMesa:
     def release(self) -> None:
         if self.current():
             self._make_current(None, None, _GL_FLOAT, 0, 0)
+
+    def flush(self) -> None:
+        pass  # it would wait for the picture
 
     def in_software(self) -> bool:
         return True

@@ -12,7 +12,7 @@ from typing import Any, Callable
 from render_check.contexts.references import entry_point
 
 
-class _OnLoad:
+class OnLoad:
     """It is pickled as a call, and loads as that call's result."""
 
     def __init__(self, call: Callable[..., Any], *args: Any) -> None:
@@ -25,9 +25,9 @@ class _OnLoad:
 def _by_name(holder: Any) -> Any:
     """Pickle refuses a module, and a class that something else has taken the place of."""
     if isinstance(holder, ModuleType):
-        return _OnLoad(importlib.import_module, holder.__name__)
+        return OnLoad(importlib.import_module, holder.__name__)
     if isinstance(holder, type):
-        return _OnLoad(getattr, _OnLoad(importlib.import_module, holder.__module__), holder.__qualname__)
+        return OnLoad(getattr, OnLoad(importlib.import_module, holder.__module__), holder.__qualname__)
     return holder
 
 

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import inspect
 import weakref
 from collections.abc import Iterator
 from types import ModuleType
-from typing import Any
+from typing import Any, Callable
 
 from render_check.envs.attributes import attribute
 from render_check.envs.families import all_families
 from render_check.envs.family import EnvFamily
+from render_check.sim.updates import state_bytes
 
 # The attributes by which wrappers and vector envs lead inwards, and those that go on to the simulator and its renderer.
 _TO_ENV = ("env", "_env", "venv", "base_env", "gym_env")
@@ -47,6 +49,14 @@ def _attributes(holder: Any) -> dict[str, Any]:
 def layers(env: Any) -> Iterator[Any]:
     """The env, and each that it wraps."""
     return _inside(env, _TO_ENV)
+
+
+def channels(env: Any) -> Iterator[tuple[Any, str]]:
+    """A vector env whose members are in worker processes, and its method that calls one of theirs."""
+    for each in layers(env):
+        for pipes, method in (("parent_pipes", "call"), ("remotes", "env_method")):
+            if pipes in _attributes(each) and hasattr(type(each), method):
+                yield each, method
 
 
 def members(env: Any) -> list[Any]:
@@ -92,6 +102,15 @@ def uses_mujoco(env: Any) -> bool:
     return next(_datas_in(env), None) is not None
 
 
+def originals_of(env: Callable[[], Any], data: Any) -> list[Any]:
+    """The other MjData of its env that have the same state."""
+    for member in members(env()) or [env()]:
+        datas = list(_datas_in(member))
+        if any(each is data for each in datas):
+            return [each for each in datas if each is not data and state_bytes(each) == state_bytes(data)]
+    return []
+
+
 def index_of_data(env: Any, data: Any) -> int | None:
     """Which member of a vector env holds this MjData, if one alone does."""
     holders = [index for index, member in enumerate(members(env)) if any(each is data for each in _datas_in(member))]
@@ -118,6 +137,16 @@ def named_camera(env: Any) -> tuple[Any, str] | None:
     holders = map(_attributes, _with_first_member(env))
     named = (each for each in holders if "mujoco_renderer" in each and isinstance(each.get("camera_name"), str))
     return next(((each["model"], each["camera_name"]) for each in named if "model" in each), None)
+
+
+def has_camera_settings(env: Any) -> bool:
+    """Whether one of gymnasium's envs was given other settings for the free camera than its class has anyway."""
+    for each in _with_first_member(env):
+        settings = _attributes(_attributes(each).get("mujoco_renderer")).get("default_cam_config")
+        usual = inspect.signature(type(each).__init__).parameters.get("default_camera_config") if settings else None
+        if usual is not None:
+            return settings is not usual.default and repr(settings) != repr(usual.default)
+    return False
 
 
 def upside_down_family(env: Any) -> EnvFamily | None:

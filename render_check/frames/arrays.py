@@ -23,7 +23,16 @@ def is_bytes(array: Any) -> bool:
 
 def is_one_colour(image: Any) -> bool:
     """Its first row settles that for most pictures."""
+    if is_float(image) and np.isfinite(image[0, 0]).all():  # a resize leaves its rounding
+        return all(bool((abs(each - image[0, 0]) <= 2e-6 * abs(image[0, 0])).all()) for each in (image[0], image))
     return bool((image[0] == image[0, 0]).all() and (image == image[0]).all())
+
+
+def is_padded_blank(image: Array) -> bool:
+    """Whether it is one colour between two bands of another."""
+    lit = (image != image[0, 0]).any(2)
+    lines = [each for each in (image[lit.all(1)], image[:, lit.all(0)]) if each.size > image.size / 3]
+    return any(each[..., 0].size == lit.sum() and is_one_colour(each) for each in lines) and not lit[-1, -1]
 
 
 def copy_of(array: Any) -> Any:

@@ -1,229 +1,222 @@
-"""The fit that relates two pictures: a turn, a rectangle, the colours' order, gain and offset, and what is left over.
+"""The fit that relates two pictures: a turn, a rectangle and its filter, the colours, and what is left over.
 
-All pictures are height x width x channels. Which of several sources a picture shows is then one question: whose `error`
-is least. Pictures of other sizes are compared as thumbnails, in which it does not matter what filter resized them.
+All pictures are height x width x channels. Which of several sources a picture shows is then one question: which of them
+leaves least over.
 """
 
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from dataclasses import dataclass, replace
-from typing import Iterator, Tuple
+from typing import Iterable, NamedTuple, Sequence
 
 import numpy as np
 
+from render_check.frames import placing
+from render_check.frames.arrays import is_one_colour
+from render_check.frames.colours import ROUNDING, Colours, fit_colours
 from render_check.frames.pixels import Array
-from render_check.frames.turns import ORDERS, RGB, TURNS, Turn, plainest
+from render_check.frames.placing import WHOLE, Rectangle
+from render_check.frames.resampling import AREA, FILTERS, SMOOTH, Filter, inside, resampled, weights
+from render_check.frames.turns import RGB, SOMEWHAT_EXPLAINS, TURNS, Turn, plainest
 
-# Top, bottom, left and right, as shares of the turned source. What lies outside 0 to 1 is padding.
-Rectangle = Tuple[float, float, float, float]
-WHOLE: Rectangle = (0, 1, 0, 1)
+# A picture is compared at no more than this many rows and columns. Which ones, moves on with a phase.
+_MOST_LINES = 96
 _THUMBNAIL = 32
-# A frame's error is taken over one in this many rows, in turn.
-_PHASES = 4
-# In levels: what rounding leaves over, also that of a conversion to grey bytes.
-ROUNDING = 0.6
-# Every normalisation scales the channels alike, to within this.
-_GAINS_APART = 0.1
-# The lengths at which the search for a rectangle starts, along each axis. The last three are padded.
-_LENGTHS = (1, 7 / 8, 3 / 4, 5 / 8, 1 / 2, 8 / 7, 4 / 3, 16 / 9)
+# The filter of a crop reached no further than the crop, and a later JPEG smears padding, over this many pixels.
+_MARGIN = 2
+_MOST_COLOUR_SAMPLES = 1500
+# In levels. A pixel that is further off counts no more, so that a blanked block does not decide between two fits.
+_PLAINLY_WRONG = 24
+
+
+class Lines(NamedTuple):
+    """The rows or the columns of the picture that are compared, and the weights of the source's for each."""
+
+    places: Array
+    weights: Array
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    source_size: tuple[int, int]
-    size: tuple[int, int]
+    source_size: tuple[int, ...]
+    size: tuple[int, ...]
     turn: Turn
-    # None if the picture is the source pixel for pixel.
-    rectangle: Rectangle | None
-    # None for grey.
-    order: tuple[int, ...] | None
-    # From the source's channels to the picture's, shaped (source's, picture's).
-    colours: Array
-    offset: Array
-    # In the source's levels, and as a share of the source's contrast.
-    left_over: float
-    share_left_over: float
+    rectangle: Rectangle
+    filter: Filter
+    colours: Colours
+    # A mean, in the source's levels and as a share of the source's contrast.
+    left_over: float = 0
+    share_left_over: float = 0
+
+    @property
+    def turned_size(self) -> tuple[int, ...]:
+        return self.source_size[::-1] if self.turn.transposed else self.source_size
 
     @functools.cached_property
-    def gain(self) -> float:
-        return float(self.colours.sum(0).mean())
+    def is_pixel_for_pixel(self) -> bool:
+        edges = np.array(self.rectangle) * np.repeat(self.turned_size, 2)
+        return bool(np.abs([*(edges - edges.round()), *(edges[1::2] - edges[::2] - self.size)]).max() < 1e-6)
 
-    @functools.cached_property
-    def _keeps_values(self) -> bool:
-        return self.order == RGB and self.left_over == 0 and self.gain == 1
+    def lines(self, phase: int = 0) -> tuple[Lines, Lines]:
+        margin, spans = _MARGIN * (not self.is_pixel_for_pixel), (self.rectangle[:2], self.rectangle[2:])
+        down, across = (
+            _lines(*span, count, side, self.filter, margin, phase % -(-count // _MOST_LINES))
+            for span, count, side in zip(spans, self.size, self.turned_size)
+        )
+        return down, across
 
-    def error(self, source: Array, picture: Array, frame: int | None = 0) -> float:
-        """The cheap test, as a root mean square in the source's levels. Its rows move on with `frame`, or are all."""
-        phase = None if frame is None else frame % _PHASES
-        turned, rows = self.turn.of(source), slice(None) if phase is None else slice(phase, None, _PHASES)
-        if source.shape[:2] != self.source_size or picture.shape != (*self.size, self.colours.shape[1]):
-            return math.inf
-        if self.rectangle:
-            expected, seen = _thumbnails(turned, picture, self.rectangle, phase)
-        else:
-            expected, seen = turned[rows], picture[rows]
-            if self._keeps_values and expected.tobytes() == seen.tobytes():
-                return 0.0
-        wrong = (
-            expected.astype(np.float32).reshape(-1, len(self.colours)) @ self.colours + self.offset
-        ).ravel() - seen.ravel()
-        error = math.sqrt(np.square(wrong / self.gain).mean())
-        return error if error == error else math.inf
+    def sampled(self, source: Array, phase: int = 0) -> Array:
+        """The source at the picture's lines, in its own colours."""
+        down, across = self.lines(phase)
+        if self.is_pixel_for_pixel:
+            rows = self.turn.of(source).take(down.weights.argmax(1), 0)
+            return np.asarray(rows.take(across.weights.argmax(1), 1), np.float32)
+        # Turning the weights is less work than turning the source.
+        rows, columns = (across.weights, down.weights) if self.turn.transposed else (down.weights, across.weights)
+        rows, columns = rows[:, :: 1 - 2 * self.turn.upside_down], columns[:, :: 1 - 2 * self.turn.mirrored]
+        values = resampled(source, np.ascontiguousarray(rows), np.ascontiguousarray(columns))
+        values = values.clip(0, 255) if source.dtype == np.uint8 else values
+        return values.swapaxes(0, 1) if self.turn.transposed else values
+
+    def seen(self, picture: Array, phase: int = 0) -> Array:
+        down, across = self.lines(phase)
+        return picture[down.places].take(across.places, 1).astype(np.float32)
+
+    def recoloured(self, source: Array, picture: Array) -> Fit:
+        """The same place, with the colours that fit best."""
+        x, y = self.sampled(source), self.seen(picture)
+        if min(y.shape[:2]) < 2 or is_one_colour(y):
+            return replace(self, left_over=math.inf, share_left_over=math.inf)
+        # Flat stretches say no more than their edges do, and may have been blanked or have burnt out.
+        lit = y.sum(2)
+        telling = np.flatnonzero((lit != np.roll(lit, 1, 0)) & (lit != np.roll(lit, 1, 1)))
+        telling = telling if len(telling) > _THUMBNAIL else np.arange(lit.size)
+        x, y = (each.reshape(lit.size, -1) for each in (x, y))
+        some = telling[:: len(telling) // _MOST_COLOUR_SAMPLES + 1]
+        colours = fit_colours(x[some], y[some], may_be_normalised=picture.dtype.kind == "f")
+        if not colours.gain > 0:
+            return replace(self, left_over=math.inf, share_left_over=math.inf)
+        wrong = np.fmin(np.abs(colours.of(x) - y) / colours.gain, _PLAINLY_WRONG)
+        # Where the filter is not quite right, edges alone give too little contrast.
+        if wrong.mean() > ROUNDING and len(near := np.flatnonzero(wrong.max(1) < _PLAINLY_WRONG)) > _THUMBNAIL:
+            near = near[:: len(near) // _MOST_COLOUR_SAMPLES + 1]
+            other = fit_colours(x[near], y[near], may_be_normalised=picture.dtype.kind == "f")
+            others = np.fmin(np.abs(other.of(x) - y) / max(other.gain, 1e-12), _PLAINLY_WRONG)
+            colours, wrong = (other, others) if others.mean() < wrong.mean() else (colours, wrong)
+        left = float(wrong.mean())
+        contrast = max(float(np.minimum(np.abs(x - x.sum(0) / len(x)), _PLAINLY_WRONG).mean()), 1e-9)
+        return replace(self, colours=colours, left_over=left, share_left_over=left / contrast)
+
+    def shifted(self, source: Array, picture: Array) -> list[Fit]:
+        """The same fit at the places that suit this picture best, as after a random crop."""
+        ours, seen = _grey(self.turn.of(source)), _grey(picture)
+        rectangles = [placing.shifted(ours, seen, self.rectangle)]
+        if not self.is_pixel_for_pixel:
+            thumbnail = placing.thumbnail(seen, *_cells(seen))
+            found = placing.refined(ours, thumbnail, rectangles[0], keeps_size=True, rounds=3)[1]
+            size = self.rectangle[1] - self.rectangle[0], self.rectangle[3] - self.rectangle[2]
+            corners = placing.snapped(found, ours.shape, seen.shape)
+            rectangles = [(top, top + size[0], left, left + size[1]) for top, _, left, _ in corners]
+        return [replace(self, rectangle=each) for each in dict.fromkeys(rectangles)]
 
     def __str__(self) -> str:
-        words = [str(self.turn)] if self.turn != Turn() else []
-        if self.rectangle:
-            edges = np.array(self.rectangle) * (1, -1, 1, -1) + (0, 1, 0, 1)
-            words += [
-                word for word, holds in (("cropped", edges.max() > 0.01), ("padded", edges.min() < -0.01)) if holds
-            ]
-            words.append(f"to {self.size[1]}x{self.size[0]}" if self.size != self.source_size else "")
-        words.append("grey" if self.order is None and len(self.colours) == 3 else "")
-        words.append(
-            "".join("RGB"[each] for each in self.order) if self.order not in (None, RGB) and self.order else ""
-        )
+        words = [str(self.turn) if self.turn != Turn() else ""]
+        edges = np.array(self.rectangle) * (1, -1, 1, -1) + (0, 1, 0, 1)
+        words += ["cropped" if edges.max() > 0.005 else "", "padded" if edges.min() < -0.005 else ""]
+        if not self.is_pixel_for_pixel or self.size != self.turned_size:
+            words.append(f"{'' if self.is_pixel_for_pixel else 'resized '}to {self.size[1]}x{self.size[0]}")
+        order, matrix = self.colours.order, self.colours.matrix
+        if order is None and len(matrix) == 3:
+            words.append("grey" if np.ptp(matrix, axis=1).max() < 0.1 * self.colours.gain else "recoloured")
+        words.append("".join("RGB"[each] for each in order) if order and order != RGB else "")
         return ", ".join(filter(None, words)) or "as rendered"
 
 
-def fit(source: Array, picture: Array) -> Fit | None:
-    """Pixel for pixel, under the plainest turn that fits. None if their sizes allow no such fit."""
-    step = max(1, picture.shape[0] * picture.shape[1] // _THUMBNAIL**2 // 4) | 1
-    seen = picture.reshape(-1, picture.shape[2])[::step]
-    fits = []
+@functools.lru_cache(maxsize=256)
+def _lines(start: float, end: float, count: int, side: int, how: Filter, margin: int, phase: int) -> Lines:
+    within = inside(start, end, count, margin)
+    within[: margin * (start > 1e-6)] = within[count - margin * (end < 1 - 1e-6) :] = False
+    places = np.flatnonzero(within)[phase :: -(-count // _MOST_LINES)]
+    return Lines(places, weights(start, end, count, side, how, places))
+
+
+def _grey(picture: Array) -> Array:
+    return np.nan_to_num(picture.astype(np.float32) @ np.ones(picture.shape[2], np.float32), posinf=0, neginf=0)
+
+
+def _cells(grey: Array) -> list[int]:
+    return [min(_THUMBNAIL, max(side // 2, 2)) for side in grey.shape]
+
+
+def _unfitted(source: Array, picture: Array, turn: Turn, rectangle: Rectangle = WHOLE) -> Fit:
+    colours = Colours(None, np.zeros((source.shape[2], picture.shape[2])), np.zeros(1), 1)
+    return Fit(source.shape[:2], picture.shape[:2], turn, rectangle, AREA, colours)
+
+
+def plainest_fit(fits: Iterable[Fit], explains: float = SOMEWHAT_EXPLAINS) -> Fit:
+    """They come with the plainest first. No more are made once one leaves only rounding over."""
+    tried = []
+    for each in fits:
+        tried.append(each)
+        if each.left_over < ROUNDING / 2:
+            break
+    return tried[plainest(np.minimum([each.left_over for each in tried], 1e9) + ROUNDING / 10, explains)]
+
+
+def fit_whole(source: Array, picture: Array) -> Fit | None:
+    """Pixel for pixel, under the plainest turn that fits. None if their sizes or their looks allow no such fit."""
+    step, turns = len(picture) // _THUMBNAIL + 1, []
+    seen = _grey(picture[::step, ::step]).ravel()
     for turn in TURNS:
         if (turned := turn.of(source)).shape[:2] == picture.shape[:2]:
-            fits.append(_of_colours(source, picture, turn, None, turned.reshape(-1, source.shape[2])[::step], seen))
-            if fits[-1].error(source, picture) == 0:
-                break
-    return _plainest_of(fits) if fits else None
+            a, b = (each - each.mean() for each in (seen, _grey(turned[::step, ::step]).ravel()))
+            turns += [turn] if a @ b >= SOMEWHAT_EXPLAINS * math.sqrt(float(a @ a) * float(b @ b)) else []
+    fits = (_unfitted(source, picture, each).recoloured(source, picture) for each in turns)
+    return plainest_fit(fits) if turns else None
 
 
-def fit_rectangle(source: Array, picture: Array) -> Fit:
-    """Through any resize, crop or padding. It takes some tenths of a second."""
-    from scipy.optimize import least_squares  # slow to import
-
-    def refined(turn: Turn, start: Rectangle) -> Iterator[Fit]:
-        def wrong(rectangle: Array) -> Array:
-            weights = _cells(grey.shape[:2], picture.shape[:2], tuple(rectangle))
-            return _unexplained(weights[0] @ grey @ weights[1].T, seen, np.outer(*map(_is_inside, weights))).ravel()
-
-        grey = turn.of(source).mean(2)
-        seen = _thumbnails(picture, picture, WHOLE)[1].mean(2)
-        found = least_squares(wrong, start, x_scale=0.01, diff_step=None, max_nfev=20).x
-        sides = np.repeat(grey.shape, 2)
-        for rectangle in (WHOLE, tuple(np.round(found * sides) / sides), tuple(found)):
-            expected, cells = _thumbnails(turn.of(source), picture, rectangle)
-            if expected.size:
-                flat = (each.reshape(-1, each.shape[2]) for each in (expected, cells))
-                yield _of_colours(source, picture, turn, rectangle, *flat)
-
-    starts = sorted((_best_start(turn.of(source), picture), turn) for turn in TURNS)[:3]
-    by_turn = [
-        _plainest_of(list(refined(turn, start)), 0.9)
-        for (_, start), turn in sorted(starts, key=lambda each: TURNS.index(each[1]))
-    ]
-    return _plainest_of(by_turn)
-
-
-def _plainest_of(fits: list[Fit], *explains: float) -> Fit:
-    return fits[plainest(np.array([each.left_over for each in fits]) + ROUNDING / 100, *explains)]
-
-
-def _of_colours(source: Array, picture: Array, turn: Turn, rectangle: Rectangle | None, x: Array, y: Array) -> Fit:
-    """`x` and `y` are rows of the two pictures' values at the same places."""
-    x, y = x.astype(np.float64), np.nan_to_num(y.astype(np.float64), nan=0, posinf=0, neginf=0)
-    across, seen, fits = x - x.mean(0), y - y.mean(0), []
-    for order in ORDERS if y.shape[1] == x.shape[1] == 3 else [None]:
-        if order is None:
-            colours = np.linalg.lstsq(across, seen, rcond=1e-6)[0]
-        else:
-            # Bytes keep black at 0 in each channel alike, and floats may have been normalised.
-            ordered, centre = x[:, order], (0 if picture.dtype.kind == "f" else None)
-            own, other = ordered - ordered.mean(centre), y - y.mean(centre)
-            gain = (own * other).sum() / max(np.square(own).sum(), 1e-9)
-            gains = np.divide(
-                (own * other).sum(0), np.square(own).sum(0), out=np.full(3, gain), where=own.any(0) & (centre == 0)
-            )
-            colours = np.eye(3)[:, order] * gains.clip(*sorted((gain * (1 - _GAINS_APART), gain * (1 + _GAINS_APART))))
-        offset = (y - x @ colours).mean(0 if order is None or picture.dtype.kind == "f" else None) + np.zeros(
-            y.shape[1]
+def fit_rectangle(sources: Sequence[Array], picture: Array, turns: Sequence[Turn] = TURNS) -> tuple[int, Fit]:
+    """Through any resize, crop or padding, from the source that fits best. It takes some hundredths of a second."""
+    seen, greys = _grey(picture), [_grey(each)[..., None] for each in sources]
+    small = [placing.thumbnail(each[..., 0], *(min(side, 4 * _THUMBNAIL) for side in each.shape[:2])) for each in greys]
+    thumbnail, pairs = placing.thumbnail(seen, *_cells(seen)), list(itertools.product(range(len(sources)), turns))
+    turned = [np.ascontiguousarray(turn.of(small[number][..., None])[..., 0]) for number, turn in pairs]
+    coarse = [placing.coarse_rectangle(each, thumbnail) for each in turned]
+    # A blanked block can mislead the coarse search, so the whole of the plainest is always tried too.
+    starts = [(at, coarse[at][1]) for at in sorted(np.argsort([-score for score, _ in coarse])[:4])]
+    starts = list(dict.fromkeys([(0, WHOLE), *starts]))
+    found = [placing.refined(turned[at], thumbnail, start) for at, start in starts]
+    best = plainest(np.array([left for left, _ in found]) + 1e-3, SOMEWHAT_EXPLAINS)
+    (number, turn), rectangle = pairs[starts[best][0]], found[best][1]
+    source, ours = sources[number], np.ascontiguousarray(turn.of(greys[number])[..., 0])
+    rectangles = [WHOLE, *placing.snapped(rectangle, ours.shape, seen.shape)]
+    fit = _with_best_filter(_unfitted(source, picture, turn), rectangles, source, picture)
+    if fit.left_over > ROUNDING / 2:
+        finer = placing.thumbnail(seen, *(min(side, 2 * _MOST_LINES // 3) for side in seen.shape))
+        rectangle = placing.refined(ours, finer, rectangle, SMOOTH if finer.shape == seen.shape else AREA)[1]
+        others = [
+            each for each in (*placing.snapped(rectangle, ours.shape, seen.shape), rectangle) if each not in rectangles
+        ]
+        fit = plainest_fit([fit, _with_best_filter(fit, others or [rectangle], source, picture)])
+        # Thumbnails of a nearly symmetric scene do not tell its sides apart.
+        flips = (
+            replace(fit, turn=each).recoloured(source, picture) for each in turns if each.transposed == turn.transposed
         )
-        gain = colours.sum(0).mean()
-        left_over = round(math.sqrt(np.square(x @ colours + offset - y).mean()) / gain, 6) if gain > 0 else math.inf
-        colours, offset = (
-            (colours.round(), offset.round()) if not left_over and round(gain, 6) == 1 else (colours, offset)
-        )
-        sizes = source.shape[:2], picture.shape[:2]
-        fits.append(
-            Fit(*sizes, turn, rectangle, order, colours.astype(np.float32), offset.astype(np.float32), left_over, 0)
-        )
-        if not left_over:
-            break
-    best = _plainest_of(fits)
-    return replace(best, share_left_over=best.left_over / max(float(across.std()), 1e-9))
+        fit = plainest_fit([fit, *flips], 0.95)
+    return number, fit
 
 
-def _weights(start: float, end: float, cells: int, side: int) -> Array:
-    """The share of each cell that each pixel covers. Those of a cell that reaches outside add up to less than 1."""
-    edges, pixels = np.linspace(start * side, end * side, cells + 1), np.arange(side)
-    overlap = np.minimum(edges[1:, None], pixels + 1) - np.maximum(edges[:-1, None], pixels)
-    return np.asarray(overlap.clip(0) * cells / max((end - start) * side, 1e-9))
+def _with_best_filter(start: Fit, rectangles: list[Rectangle], source: Array, picture: Array) -> Fit:
+    def best_at(rectangle: Rectangle) -> Fit:
+        fit = replace(start, rectangle=rectangle, filter=SMOOTH).recoloured(source, picture)
+        if fit.is_pixel_for_pixel or not math.isfinite(fit.left_over):
+            return fit
+        seen = fit.seen(picture)
+        wrong = (np.abs(fit.colours.of(replace(fit, filter=each).sampled(source)) - seen) for each in FILTERS)
+        left = [np.minimum(each, _PLAINLY_WRONG * fit.colours.gain).mean() for each in wrong]
+        return replace(fit, filter=FILTERS[int(np.argmin(left))]).recoloured(source, picture)
 
-
-def _is_inside(weights: Array) -> Array:
-    return np.asarray(weights.sum(-1) > 0.999)
-
-
-def _cells(source: tuple[int, ...], picture: tuple[int, ...], rectangle: tuple[float, ...]) -> list[Array]:
-    counts = [min(_THUMBNAIL, max(side // 2, 2)) for side in picture]
-    return [_weights(rectangle[2 * axis], rectangle[2 * axis + 1], counts[axis], source[axis]) for axis in (0, 1)]
-
-
-@functools.lru_cache(maxsize=256)
-def _shrinking(
-    source: tuple[int, ...], picture: tuple[int, ...], rectangle: Rectangle, phase: int | None
-) -> list[tuple[Array, ...]]:
-    """For each of the two, the rows needed and the weights down and across. Cells of padding are left out."""
-    both = _cells(source, picture, rectangle), _cells(picture, picture, WHOLE)
-    rows, columns = (np.flatnonzero(_is_inside(each)) for each in both[0])
-    rows = rows if phase is None else rows[phase::_PHASES]
-    needed = [np.flatnonzero(down[rows].any(0)) for down, _ in both]
-    return [
-        (own, down[rows][:, own].astype(np.float32), across[columns].astype(np.float32))
-        for own, (down, across) in zip(needed, both)
-    ]
-
-
-def _thumbnails(turned: Array, picture: Array, rectangle: Rectangle, phase: int | None = None) -> list[Array]:
-    ways = _shrinking(turned.shape[:2], picture.shape[:2], rectangle, phase)
-    return [
-        across
-        @ (down @ image[rows].astype(np.float32).reshape(len(rows), image[0].size)).reshape(len(down), *image.shape[1:])
-        for image, (rows, down, across) in zip((turned, picture), ways)
-    ]
-
-
-def _unexplained(expected: Array, seen: Array, is_inside: Array) -> Array:
-    """After the best gain and offset, as shares of the contrast, over the last two axes."""
-
-    def levelled(values: Array) -> Array:
-        count = np.maximum(is_inside.sum((-1, -2), keepdims=True), 1)
-        centred = (values - (values * is_inside).sum((-1, -2), keepdims=True) / count) * is_inside
-        return np.asarray(centred / np.maximum(np.sqrt(np.square(centred).sum((-1, -2), keepdims=True)), 1e-9))
-
-    return levelled(expected) - levelled(seen)
-
-
-def _best_start(turned: Array, picture: Array) -> tuple[float, Rectangle]:
-    places = {length: (0.5,) if length >= 1 else np.linspace(0, 1, 5) for length in _LENGTHS}
-    spans = [((1 - length) * at, (1 - length) * at + length) for length, some in places.items() for at in some]
-    side = _THUMBNAIL // 2
-    down, across = (np.array([_weights(*span, side, size) for span in spans]) for size in turned.shape[:2])
-    expected = np.einsum("aiw,bjw->abij", down @ turned.mean(2), across, optimize=True)
-    seen = _weights(0, 1, side, picture.shape[0]) @ picture.mean(2) @ _weights(0, 1, side, picture.shape[1]).T
-    inside = _is_inside(down)[:, None, :, None] & _is_inside(across)[None, :, None, :]
-    errors = np.square(_unexplained(expected, seen, inside)).sum((2, 3))
-    row, column = np.unravel_index(errors.argmin(), errors.shape)
-    return float(errors.min()), (*spans[row], *spans[column])
+    return plainest_fit(map(best_at, dict.fromkeys(rectangles)), 0.9)

@@ -21,6 +21,8 @@ from render_check.observations.watcher import Inspection, Watcher
 from render_check.sim.watch import look_up_camera
 
 Result = TypeVar("Result")
+# After this many calls, the guard says what it has made of each stream.
+_FIRST_CALLS = 12
 
 
 class Guard:
@@ -30,29 +32,39 @@ class Guard:
     """
 
     def __init__(
-        self, options: GuardOptions, env: Any, *, batch_axes: int = 0, renders: bool = False, is_env: bool = True
+        self,
+        options: GuardOptions,
+        env: Any,
+        *,
+        batch_axes: int = 0,
+        renders: bool = False,
+        is_env: bool = True,
+        is_asked_for: bool = True,
     ) -> None:
-        self.options, self._batch_axes, self._renders = options, batch_axes, renders
+        """One that was not asked for tells `render-check run` what it finds, and the program nothing."""
+        self.options, self._batch_axes, self._is_env = options, batch_axes, is_env
+        self._renders, self.goes_on = renders, inside.ends_only_at_reset(env)
         watcher = self._watcher = Watcher(options, env)
         self._env, self._observer = watcher.env, watcher.observer
-        if is_env:
+        if is_env and is_asked_for:
             self._other_renders = OtherRenders(self, self._env)
             self._observer.claimant = weakref.ref(self._other_renders)
             the_monitor().state.add_claimant(self._other_renders)
         if camera := inside.named_camera(env):
             look_up_camera(*camera)
-        self._reporter = Reporter(options, self._observer)
-        self._frames = 0
-        self._keys_checked = self._had_images = False
+        self._reporter = Reporter(options, self._observer, is_asked_for=is_asked_for)
+        self._frames = self._calls = 0
+        self._keys_checked, self._had_images = not is_asked_for, False
+        self._unnamed_arrays: Any = None
+        self._has_told = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy starts afresh: it has another context, perhaps in another process."""
-        is_env = bool(self._observer.claimant)
-        return where_installed(_rebuild, vars(self.options), self._env(), self._batch_axes, self._renders, is_env)
+        return where_installed(_rebuild, vars(self.options), self._env(), self._batch_axes, self._renders, self._is_env)
 
     @property
     def counters(self) -> dict[str, int]:
-        """For a logger. `last_verified_step` is -1 until a frame has passed."""
+        """For a logger. `last_verified_step` is -1 until a step has been proved."""
         return {
             "steps": self._reporter.steps,
             "frames": self._frames,
@@ -62,7 +74,7 @@ class Guard:
             "repairs": self._observer.repairs,
             "context_checks": self._observer.context_checks,
             "state_checks": self._observer.state_checks,
-            "traced_frames": self._watcher.tracer.traced,
+            "traced_frames": self._watcher.traced,
             "failed_checks": self._reporter.failed_checks,
             "last_verified_step": -1 if self._reporter.last_verified is None else self._reporter.last_verified,
         }
@@ -128,12 +140,19 @@ class Guard:
         if self._observer.suspects or self._observer.failures:
             self.inspect(None, "a method")
         self._observer.clear()
+        self._watcher.layers.forget()
+
+    def hand_faults_to(self, take: Callable[[RenderFault], object]) -> None:
+        """In a worker, which would die of an exception before its parent had heard of it."""
+        self._reporter.instead_of_raising = take
 
     def observe(self, call: Callable[..., Result], args: Any, kwargs: dict[str, Any]) -> Result:
         """The rest of `watch`, after `begin`."""
         try:
-            return call(*args, **kwargs)
+            result: Result = self._watcher.layers.call(call, args, kwargs)
+            return result
         except BaseException as error:
+            self._watcher.layers.forget()
             self._observer.drop_readers()
             # One that has a step is from a guard further in.
             if isinstance(error, RenderFault) and error.step is None:
@@ -147,6 +166,7 @@ class Guard:
             return close(*args, **kwargs)
         finally:
             self._observer.release()
+            self._tell_streams()
 
     def begin_episode(self, envs: Any = True) -> None:
         self._watcher.begin_episode(envs)
@@ -179,36 +199,48 @@ class Guard:
 
     def inspect(self, value: Any, source: str = "", *, batch_axes: int | None = None, **more: Any) -> None:
         """Judge what the watched call returned, and act on it. The arguments are those of `Watcher.inspect`."""
-        watcher, reporter, traced = self._watcher, self._reporter, self._watcher.tracer.traced
+        watcher, reporter, traced = self._watcher, self._reporter, self._watcher.traced
         self._observer.end()
         reporter.flagged = []
         try:
             verdict = watcher.inspect(value, source, self._batch_axes if batch_axes is None else batch_axes, **more)
-            streams, found, failures = verdict
+            streams, found, failures, is_proved = verdict
+            # What a renderer's own object returns is its render.
+            is_proved |= not self._is_env and self._observer.was_state_checked and bool(streams)
             if not source and not failures and not (streams and self._keys_checked):
                 self._look_for_images(value, verdict)
             self._frames += len(streams)
             if reporter.journal.folder:
                 own = [each for each in failures if each not in self._observer.failures]
-                reporter.tell_run(len(streams), watcher.tracer.traced - traced, [each.finding for each in found], own)
+                reporter.tell_run(len(streams), watcher.traced - traced, [each.finding for each in found], own)
             if failures:
                 reporter.report_failures(failures)
-            elif streams and not found:
-                reporter.last_verified = reporter.steps
+            elif is_proved and not found:
+                reporter.verify()
+            self._calls += bool(streams) or not source
+            if self._calls == _FIRST_CALLS:
+                self._tell_streams()
             if found:
                 reporter.act(found, streams)
         finally:
             watcher.end_call(observed=not source)
 
+    def _tell_streams(self) -> None:
+        if self._has_told or not self._calls:
+            return
+        self._has_told = True
+        self._reporter.tell_streams(self.streams)
+        # By now an env whose frames leave it by another way has shown that.
+        if self._unnamed_arrays is not None and not self._frames and not self._renders:
+            message = f"render_check.guard found no image in the observation, whose arrays are {self._unnamed_arrays}"
+            warnings.warn(
+                f"{message}. Name it with keys=, or guard what renders.", RenderWarning, stacklevel=callers_level()
+            )
+
     def _look_for_images(self, observation: Any, verdict: Inspection) -> None:
         if not self._keys_checked:
             present = check_keys(self.options, as_batch(observation) if self._batch_axes else observation)
-            self._keys_checked, self._had_images = True, bool(verdict.streams)
-            if not verdict.streams and not self._renders:
-                message = f"render_check.guard found no image in the observation, whose arrays are {present}"
-                warnings.warn(
-                    f"{message}. Name it with keys=, or guard what renders.", RenderWarning, stacklevel=callers_level()
-                )
+            self._keys_checked, self._had_images, self._unnamed_arrays = True, bool(verdict.streams), present
         elif self._had_images:
             self._had_images = False
             message = f"render_check.guard found no image in a {type(observation).__name__} that the env returned"

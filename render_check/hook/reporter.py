@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import logging
 import sys
 import time
 import warnings
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, Callable
 
 from render_check.contexts import sites
 from render_check.contexts.fault_log import log_fault
@@ -20,9 +22,12 @@ from render_check.streams.policy import Suspect, of_witness
 
 
 class Reporter:
-    def __init__(self, options: GuardOptions, observer: RenderObserver) -> None:
-        self._options, self._observer = options, observer
+    def __init__(self, options: GuardOptions, observer: RenderObserver, *, is_asked_for: bool) -> None:
+        self._options, self._observer, self._is_asked_for = options, observer, is_asked_for
         self.journal = the_monitor().state.journal
+        self.instead_of_raising: Callable[[RenderFault], object] | None = None
+        if self.journal.folder:
+            self.journal.count("guards", is_asked_for)
         self._started = time.monotonic()
         self._reported: set[tuple[str, str, str]] = set()
         self.steps = self.faults = self.suspicions = self.failed_checks = 0
@@ -41,15 +46,33 @@ class Reporter:
         self.journal.count("tracing", traced)
         for each in [*(each for each in found if each.key or each.code in ("canary", "unstable")), *failures]:
             place = sites.to_site("returned here", sites.capture())
-            self.journal.add(replace(each, sites=(place,) if place else ()))
+            self.journal.add(replace(each, sites=each.sites or ((place,) if place else ())))
+
+    def verify(self) -> None:
+        self.last_verified = self.steps
+        if self.journal.folder:
+            self.journal.count("verified")
+
+    def tell_streams(self, streams: dict[str, dict[str, Any]]) -> None:
+        lines = [_line_about(key, facts) for key, facts in streams.items()]
+        self.journal.keep_streams(lines)
+        logger = logging.getLogger("render_check")
+        logger.setLevel(logger.level or logging.INFO)
+        for line in lines if self._is_asked_for else ():
+            if logger.hasHandlers():
+                logger.info("%s", line)
+            elif logger.isEnabledFor(logging.INFO):
+                log_fault(line)
 
     def report_failures(self, failures: list[Finding]) -> None:
         self.failed_checks += len(failures)
         for found in failures:
-            if self._first_time(replace(found, key=found.message)):
+            if self._first_time(replace(found, key=found.message)) and self._is_asked_for:
                 warnings.warn(f"render_check: {found.explain()}", RenderWarning, stacklevel=callers_level())
 
     def act(self, suspects: list[Suspect], streams: list[Watched]) -> None:
+        if not self._is_asked_for:
+            return
         suspects = [replace(each, finding=self._stamped(each.finding)) for each in suspects]
         errors = [each for each in suspects if each.finding.severity == "error"]
         self.flagged = [each.finding for each in errors]
@@ -74,7 +97,9 @@ class Reporter:
         elif action == "warn" and first:
             warnings.warn(str(fault), RenderWarning, stacklevel=callers_level())
         elif action in ("raise", "repair"):
-            raise fault
+            if not self.instead_of_raising:
+                raise fault
+            self.instead_of_raising(fault)
 
     def _stamped(self, found: Finding) -> Finding:
         places = found.sites or tuple(filter(None, [sites.to_site("returned here", sites.capture())]))
@@ -111,9 +136,20 @@ class Reporter:
         good, bad = self._observer.evidence or (None, None)
         if bad is None and stream:
             place = next((each.place for each in suspects if each.place), None)
-            good, bad = stream.pictures(place or stream.stream.spec.newest_places(index or 0)[0])
+            good, bad = stream.pictures(
+                place or stream.stream.spec.newest_places(index or 0, is_batch=index is not None)[-1]
+            )
         folder, errors = Path(self._options.evidence_dir or ""), [each.finding for each in suspects]
         return save_fault(folder, self._options.max_evidence_mb, self.steps, errors, bad, good)
+
+
+def _line_about(key: str, facts: dict[str, Any]) -> str:
+    if not facts["checked"]:
+        return f"{key!r} is not checked: {facts['reason']}"
+    if facts["status"] == "pixels only":
+        return f"{key!r} is checked by its pixels only: {facts['reason']}"
+    stack = facts["stack"] and f"in a stack of {facts['stack']['frames']}"
+    return f"{key!r} is {facts['status']}: {', '.join(filter(None, (facts['camera'], facts['traced'], stack)))}"
 
 
 def callers_level() -> int:

@@ -29,7 +29,14 @@ class BufferWatch:
         self._last: tuple[int, bytes] = 0, b""
         self._changes = self._equal_stacks = 0
 
-    def kept_by_caller(self, array: Any, container: Any) -> Finding | None:
+    def check(self, array: Any, container: Any, stream: Stream, opens_episode: bool | None) -> list[Finding]:
+        """`opens_episode` is None for what is no observation."""
+        found = self._kept_by_caller(array, container)
+        if opens_episode is not None and self._changes < _CHANGES_LOOKED_AT:
+            found = self._stack_of_one_frame(stream, opens_episode) or found
+        return [found] if found else []
+
+    def _kept_by_caller(self, array: Any, container: Any) -> Finding | None:
         """Reusing a buffer is fine, as vector envs do it. It is the references that pile up which give it away."""
         memory = array
         while isinstance(getattr(memory, "base", None), np.ndarray):
@@ -47,9 +54,7 @@ class BufferWatch:
         piled_up = max(counts[0] - fewest[0], (counts[1] - fewest[1]) * same_container)
         return faults.kept_buffer() if is_overwritten and piled_up >= _KEPT_REFERENCES else None
 
-    def stack_of_one_frame(self, stream: Stream, *, opens_episode: bool) -> Finding | None:
-        if self._changes >= _CHANGES_LOOKED_AT:
-            return None
+    def _stack_of_one_frame(self, stream: Stream, opens_episode: bool) -> Finding | None:
         frames = [image.tobytes() for image in stream.frames_of(0)]
         if len(frames) < 2:
             self._changes = _CHANGES_LOOKED_AT

@@ -2,7 +2,21 @@
 
 from __future__ import annotations
 
-from render_check.findings import Finding, finding
+from render_check.findings import Finding, Severity, finding
+
+# By the kind of a habit, what it is called.
+VARYING = {
+    "turn": "flipped at random",
+    "place": "cropped or shifted at random",
+    "colours": "with varying colours",
+    "patch": "with parts covered",
+    "grain": "with noise or blur",
+    "blend": "blended with the frame before",
+    "camera": "from varying cameras",
+    "other": "and at times changed beyond tracing",
+}
+_RETURN_THIS_FRAME = "Return the frame that this step rendered."
+_IF_MEANT = "If a wrapper does this on purpose, put the guard inside that wrapper, or name the code in ignore=."
 
 # By `Way.change`: the code, what is seen, the cause and the fix.
 BY_CHANGE = {
@@ -24,17 +38,17 @@ BY_CHANGE = {
         "MuJoCo's frames are bytes, and bytes that are multiplied wrap round into a negative",
         "Take out the multiplication.",
     ),
-    "cast to zero": (
+    "normalised twice": (
         "badly-scaled",
-        "the image is zeros, though a picture was rendered for it",
-        "it was divided by 255 and then cast to integers, or a wrapper has blanked it",
-        "Keep the image as bytes, or as floats once it is divided.",
+        "the image was normalised twice",
+        "two steps of the pipeline both take off the mean and divide by the deviation",
+        "Normalise it once.",
     ),
-    "reshaped": (
-        "reshaped",
-        "the image has the frame's values under the wrong axes",
-        "it was reshaped where it should have been transposed",
-        "Move the axes with transpose or permute, as in frame.transpose(2, 0, 1), and not with reshape or view.",
+    "normalised as bytes": (
+        "badly-scaled",
+        "the image was normalised without being divided by 255",
+        "the mean and the deviation are those of values from 0 to 1",
+        "Divide by 255 before you normalise.",
     ),
     "converted twice": (
         "depth-converted-twice",
@@ -53,14 +67,18 @@ def of_change(change: str) -> Finding:
     return _warning(*BY_CHANGE[change])
 
 
-def upside_down() -> Finding:
-    cause = "OpenGL's first row is the lowest, and the frame was flipped twice or not at all"
-    return _warning("flipped", "the image is upside down", cause, "Flip it exactly once, with frame[::-1].")
+def mirrored(*, upside_down: bool) -> Finding:
+    if upside_down:
+        cause = "OpenGL's first row is the lowest, and the frame was flipped twice or not at all"
+        return _warning("flipped", "the image is upside down", cause, "Flip it exactly once, with frame[::-1].")
+    cause = "only its rows or only its columns were reversed, and not both as a half turn does"
+    return _warning("flipped", "the image is mirrored", cause, "Reverse its columns once more, with frame[:, ::-1].")
 
 
-def mirrored() -> Finding:
-    cause = "its columns were reversed, as by frame[:, ::-1] or by a turn of 180 degrees"
-    return _warning("flipped", "the image is mirrored", cause, "Reverse only the rows, and only if it is upside down.")
+def on_its_head(camera: str, *, was_turned: bool) -> Finding:
+    cause = "it was turned by 180 degrees" if was_turned else f"the camera {camera!r} is mounted upside down"
+    fix = "Take out the turn." if was_turned else "Turn it by 180 degrees, with frame[::-1, ::-1]."
+    return _warning("flipped", "the image is upside down: the floor is at its top", cause, fix)
 
 
 def turned(how: str) -> Finding:
@@ -68,9 +86,36 @@ def turned(how: str) -> Finding:
     return _warning("flipped", f"the image is {how}", cause, "Keep the height before the width.")
 
 
-def lost(way: str) -> Finding:
+def lost(way: str, severity: Severity = "error") -> Finding:
     cause = "it is another picture, or one that is older than the last eight calls, or a wrapper has changed it"
-    return _warning("not-the-render", f"the image was the rendered frame ({way}), and no longer is", cause)
+    return finding(
+        "not-the-render", f"the image was the rendered frame ({way}), and no longer is", severity=severity, cause=cause
+    )
+
+
+def frozen() -> Finding:
+    cause = "it is an earlier frame, which a wrapper or a cache has kept"
+    return finding("stale", "the image stands still while its render changes", cause=cause, fix=_RETURN_THIS_FRAME)
+
+
+def padded_blank() -> Finding:
+    cause = "the render shows a picture, so this was done afterwards"
+    return finding("flat", "the image is one colour within its padding", cause=cause, fix=_RETURN_THIS_FRAME)
+
+
+def partly_old() -> Finding:
+    cause = "part of its buffer was not written over, or was read while it was being written"
+    fix = "Copy the whole frame that this step rendered, before anything else uses its buffer."
+    return finding("partly-written", "part of the image is from an earlier frame", cause=cause, fix=fix)
+
+
+def dead_block(share: float, *, is_band: bool) -> Finding:
+    message = f"{'a band' if is_band else 'a block'} of the image is blank, which is {share:.1%} of it"
+    code, cause = (
+        "partly-written" if is_band else "dead-blocks",
+        "the render is whole there, so it was blanked afterwards",
+    )
+    return finding(code, message, cause=cause, fix=f"Find what writes over that part of the frame. {_IF_MEANT}")
 
 
 def wrong_env(other: int | None) -> Finding:
@@ -82,20 +127,50 @@ def convention_changed(before: str, now: str) -> Finding:
     return finding("convention-changed", f"the image was {before}, and is now {now}", cause=cause)
 
 
-def lagging(calls: int, fix: str) -> Finding:
-    if calls:
-        cause = f"it is the frame that was rendered {calls} call(s) ago, which a wrapper or a cache has kept"
-        return _warning(
-            "lagging", "the image lags behind the state", cause, fix or "Return the frame that this step rendered."
-        )
-    return _warning("lagging", "the image lags behind the state", "it was rendered before this step's physics")
+def lagging(calls: int, fix: str, *, is_fault: bool) -> Finding:
+    cause = f"it is the frame that was rendered {calls} call(s) ago, which a wrapper or a cache has kept"
+    return finding(
+        "lagging",
+        "the image lags behind the state" + (", as it did not at first or does not in other envs" if is_fault else ""),
+        severity="error" if is_fault else "warning",
+        cause=cause if calls else "it was rendered before this step's physics",
+        fix=(fix or _RETURN_THIS_FRAME) if calls else "",
+    )
 
 
 def previous_episode(*, in_stack: bool = False) -> Finding:
     if in_stack:
         cause, fix = "the stack is not cleared at a reset", "Fill the stack anew in reset()."
-        return _warning("previous-episode", "the stack holds frames of the previous episode", cause, fix)
-    return _warning("previous-episode", "the image is of the previous episode", "it was rendered before the reset")
+        return finding("previous-episode", "the stack holds frames of the previous episode", cause=cause, fix=fix)
+    return finding("previous-episode", "the image is of the previous episode", cause="it was rendered before the reset")
+
+
+def old_poses() -> Finding:
+    cause = "the renderer draws a second MjData, which follows the simulation at each step and not at a reset"
+    fix = "In reset(), copy the state into the MjData that is drawn and call mj_forward on it, before you render."
+    return finding("previous-episode", "the image shows the poses of the previous episode's end", cause=cause, fix=fix)
+
+
+def camera_not_moving(camera: str) -> Finding:
+    message = f"its name says that the camera rides on the robot, and the camera {camera!r} does not move with it"
+    return _warning("camera-not-moving", message, "in the model, that camera is fixed to the world")
+
+
+def camera_settings_ignored(camera: str) -> Finding:
+    message = f"default_camera_config was given, and the model's camera {camera!r} draws without it"
+    return _warning("wrong-camera", message, "those settings apply to the free camera only", "Pass camera_id=-1.")
+
+
+def markers_shown(names: tuple[str, ...]) -> Finding:
+    message = f"markers for teleoperation are drawn into the image, such as the site {names[0]!r}"
+    fix = "Take off the wrapper that shows them, which in robosuite is VisualizationWrapper."
+    return _warning("markers-shown", message, "those sites have been made visible", fix)
+
+
+def collision_shapes_shown(bodies: tuple[str, ...]) -> Finding:
+    message = f"collision shapes are drawn over the meshes of {len(bodies)} bodies, such as {bodies[0]}"
+    fix = "Switch their group off in the scene option's geomgroup. In robosuite, pass render_collision_mesh=False."
+    return _warning("markers-shown", message, "the geom group that holds them is switched on", fix)
 
 
 def wrong_camera(named: str, drawn: str) -> Finding:

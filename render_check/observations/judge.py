@@ -16,12 +16,17 @@ from render_check.streams.stream import first_symptom
 from render_check.time_share import TimeShare
 
 # Findings of the tracing after which the pixel rules have nothing to add about the same image.
-_EXPLAINS_PIXELS = ("badly-scaled", "reshaped", "lagging", "depth-converted-twice", "convention-changed", "wrong-env")
+_EXPLAINS_PIXELS = (
+    *("badly-scaled", "lagging", "stale", "depth-converted-twice", "convention-changed", "wrong-env"),
+    *("previous-episode", "dead-blocks", "partly-written"),
+)
 # For a pixel finding, where the rendering was watched.
 _FIX_AT_FAULT = "Mend the renderer's fault, which is reported with this."
 _FIX_SOUND = "The renderer was sound. Look at the scene's lights and camera, and at what the wrappers do to the frame."
 _CANARY_SHARE = 0.02
 _MAY_BE_VIEWS = ("flat", "partly-written", "noise")
+_NOT_AS_DRAWN = "the render shows a picture, so this was done afterwards"
+_FIX_VOID = "Return the rendered frame. If it was divided by 255 and cast to integers, keep it as bytes or as floats."
 
 
 class Judge:
@@ -63,14 +68,14 @@ class Judge:
             index = inside.index_of(self._env(), observer.culprits[0].reference())
             causes = [replace(each, finding=replace(each.finding, index=index)) for each in causes]
         # That an image is not its render adds nothing to saying what it looks like, or what the renderer did.
-        told = {(each.finding.key, each.finding.index or 0) for each in pixels}
+        told = {(each.finding.key, each.finding.index or 0) for each in pixels if each.evidence.is_proven}
         traced = [
             each
             for each in traced
             if each.finding.code != "not-the-render"
             or not ((each.finding.key, each.finding.index or 0) in told or self._is_at_fault())
         ]
-        return self._verdicts(causes + traced) + pixels
+        return sorted(self._verdicts(causes + traced) + pixels, key=lambda each: each.finding.severity)
 
     def _verdicts(self, suspects: list[Suspect]) -> list[Suspect]:
         return verdicts(each.knowing(is_silenced=each.finding.code in self._ignored) for each in suspects)
@@ -82,26 +87,44 @@ class Judge:
         found, symptom, observer = suspect.finding, suspect.symptom, self._observer
         if symptom is None or symptom.is_over_limit:
             return suspect
-        is_own = self._tracer.is_this_calls(found)
-        drawn = {found.code} if is_own else self._drawn(suspect)
-        is_explained = any(
-            each.finding.code in _EXPLAINS_PIXELS
-            and (each.finding.key, each.finding.index or 0) == (found.key, found.index or 0)
+        followers = self._tracer.followers(found)
+        is_own = bool(followers) and all(each.is_explained for each in followers)
+        drawn = self._drawn(suspect)
+        if is_own and not any(each.trace.habits.is_seen for each in followers):
+            drawn = {found.code}
+        about_it = [
+            each.finding
             for each in traced
-        ) or (found.code == "flat" and self._has_wrong_depth)
+            if (each.finding.key, each.finding.index or 0) == (found.key, found.index or 0)
+        ]
+        is_explained = any(each.code in _EXPLAINS_PIXELS for each in about_it) or (
+            found.code == "flat" and self._has_wrong_depth
+        )
+        is_refused = any(each.severity == "error" for each in about_it)
+        is_lost = any(each.code == "not-the-render" for each in about_it) and (is_refused or symptom.is_total)
+        is_void = suspect.is_void and not is_own and "" in drawn and found.code not in drawn
+        evidence = suspect.evidence
+        if (is_void or (is_lost and not symptom.is_event)) and not (
+            is_explained or evidence.is_expected or evidence.may_be_meant
+        ):
+            found = replace(found, cause=_NOT_AS_DRAWN, fix=_FIX_VOID if symptom.is_blank else found.fix)
+            return replace(suspect, finding=found).knowing(is_proven=True)
         # An empty, half empty or finely patterned view, or a cut, from a renderer that has drawn well before.
-        may_be_view = symptom.is_event or (found.code in _MAY_BE_VIEWS and not suspect.evidence.breaks_with_past)
+        may_be_view = symptom.is_event or (found.code in _MAY_BE_VIEWS and not evidence.breaks_with_past)
         is_vouched_for = observer.canaries and observer.was_state_checked and has_passed and may_be_view
+        # A stream that may be augmented jumps all the time, and tracing has had the last word on it.
+        is_augmented = any(each.trace.habits.is_seen for each in followers) and not symptom.is_total
         return suspect.knowing(
-            is_expected=(is_explained and not suspect.evidence.breaks_with_past)
-            or (symptom.is_event and is_own)
+            is_expected=(is_explained and (is_refused or is_own or not evidence.breaks_with_past))
+            or (is_own and (symptom.is_event or found.code not in drawn))
+            or (is_augmented and found.code not in drawn)
             or (is_vouched_for and (is_own or (found.code == "flat" and "flat" in drawn))),
-            may_be_meant=found.code in drawn or (suspect.opens_as_usual and "" in drawn),
+            may_be_meant=found.code in drawn and not (suspect.is_from_start and evidence.breaks_with_past),
         )
 
     def _drawn(self, suspect: Suspect) -> set[str]:
         """What the read-backs that it may show look like by themselves: the rules' codes, and "" for a picture."""
-        delay = inside.declared_delay(self._env()) if suspect.blank_run else 0
+        delay = self._tracer.facts.delay if suspect.blank_run else 0
         reads = [read for age in {0, delay} for read in self._tracer.own_reads(suspect.finding, age)]
         pictures = (read.pixels for read in reads if not read.projection and min(read.shape[:2]) > 1)
         return {symptom.code if (symptom := first_symptom(each, Part(0, 3))) else "" for each in pictures}

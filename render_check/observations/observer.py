@@ -102,6 +102,13 @@ class RenderObserver:
 
     def read(self, rgb: Any, depth: Any, width: int, height: int, owner: MjrContextRecord | None) -> None:
         self._reads.add(rgb, depth, width, height, owner)
+        if self._outer:  # a guard further out traces the same frames
+            self._outer.read(rgb, depth, width, height, owner)
+
+    def note_render(self, owner: MjrContextRecord) -> None:
+        self._reads.note_render(owner)
+        if self._outer:
+            self._outer.note_render(owner)
 
     def ignores(self, code: str) -> bool:
         return code in self._ignored
@@ -125,6 +132,7 @@ class RenderObserver:
     def rendered(self, owner: MjrContextRecord, viewport: Any, scene: Any, failed: bool, draw: Draw) -> None:
         self.context_checks += 1
         self.saw_rendering = True
+        self.note_render(owner)
         owner.claimant = self.claimant or owner.claimant
         # The renderer can outlive the guard, and do harm when it is freed at last.
         if not owner.freed:

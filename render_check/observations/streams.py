@@ -10,8 +10,9 @@ import numpy as np
 
 from render_check.envs.results import as_batch
 from render_check.findings import Finding, InputError, check_failed
-from render_check.frames.arrays import copy_of
+from render_check.frames.arrays import copy_of, is_numpy
 from render_check.frames.finder import BARE, leaves, looks_like_image
+from render_check.observations.buffers import BufferWatch
 from render_check.observations.final_observations import put_in_place
 from render_check.observations.options import GuardOptions
 from render_check.observations.tracer import Tracer
@@ -35,6 +36,7 @@ class Watched:
     stream: Stream
     # Whether the user named it or its layout, so that a misfit is their error and not ours.
     asked_for: bool
+    buffers: BufferWatch = field(default_factory=BufferWatch)
     _last_good: Any = None
     _until_copy: int = 0
 
@@ -64,11 +66,14 @@ class Checked:
     failures: list[Finding] = field(default_factory=list)
     # Of final observations: a good picture and the first suspect one, which their stream will not hold for long.
     pictures: tuple[Any, Any] | None = None
+    # How many of the streams are proved to be their renders, and whether any in colour is not.
+    proved: int = 0
+    has_gaps: bool = False
 
 
 class Streams:
-    def __init__(self, options: GuardOptions, tracer: Tracer, delay: int) -> None:
-        self._options, self._tracer, self._delay = options, tracer, delay
+    def __init__(self, options: GuardOptions, tracer: Tracer) -> None:
+        self._options, self._tracer, self._delay = options, tracer, tracer.facts.delay
         self._keys = [options.keys] if isinstance(options.keys, str) else options.keys
         # A string says why an array of an image's shape is not checked.
         self._table: dict[_Signature, Watched | str] = {}
@@ -98,8 +103,10 @@ class Streams:
     def check_finals(self, observation: Any, finals: dict[int | None, Any], batch_axes: int) -> Checked:
         """Each as the next frame of its env's own stream, so that it is held against what that has shown."""
         before, unlike = put_in_place(as_batch(observation) if batch_axes else observation, finals)
+        count = len(next(iter(before.values()))) if before and None not in finals else 0
+        ended = np.bincount(list(finals), minlength=count) > 0 if count else None  # type: ignore[arg-type]
         parts: list[tuple[int | None, Checked]] = [
-            (None, self.check(before, "", batch_axes, lambda: None, trace=False))
+            (None, self.check(before, "", batch_axes, lambda: None, ended, trace=False))
         ]
         parts += [(index, self.check(final, "final", 0, lambda: None, trace=False)) for index, final in unlike.items()]
         result = Checked()
@@ -135,13 +142,30 @@ class Streams:
                 if isinstance(watched, str):
                     continue
                 self._holding.append(stream := watched.stream)
-                for each in stream.check(array, state, only):
-                    checked.suspects.append(replace(each, finding=replace(each.finding, key=watched.key)))
+                stream.see(array, is_whole=only is None)
+                is_traced, check = trace and stream.spec.role == "camera", "the tracing of"
+                known = self._tracer.passes(stream, observed=not source) if is_traced and only is None else None
+                found: list[Finding] = []
+                check = "the pixel rules for"
+                suspects = stream.judge(state, only, is_proved=known is not None)
+                checked.suspects += [replace(each, finding=replace(each.finding, key=watched.key)) for each in suspects]
                 checked.streams.append(watched)
-                if trace and stream.spec.role == "camera":
+                if is_traced:
                     check = "the tracing of"
-                    for found in self._tracer.check(watched.key, stream, array, value, only, observed=not source):
-                        checked.traced.append(of_witness(replace(found, key=watched.key)))
+                    if known is None or suspects:
+                        known, found = self._tracer.examine(
+                            watched.key, stream, only, observed=not source, insists=bool(suspects)
+                        )
+                    if is_numpy(array):
+                        found += watched.buffers.check(
+                            array, value, stream, None if source else 0 in self._tracer.opening
+                        )
+                    for each in found + known.standing if known else found:
+                        checked.traced.append(of_witness(replace(each, key=watched.key)))
+                    if known and known.is_proved:
+                        checked.proved += 1
+                    else:
+                        checked.has_gaps |= stream.spec.parts[0].kind == "colour"
             except Exception as error:
                 if isinstance(error, InputError) and isinstance(watched, Watched) and watched.asked_for:
                     raise
@@ -155,7 +179,7 @@ class Streams:
             facts = {"shape": tuple(shape), "dtype": str(dtype), "checked": False, "frames": 0}
             if isinstance(stream, Watched) and stream.stream.frames:
                 facts.update(checked=True, frames=stream.stream.frames, **stream.stream.spec.plain())
-                facts["traced"] = self._tracer.describe(stream.stream)
+                facts.update(self._tracer.describe(stream.stream))
             elif stream:
                 facts["reason"] = stream if isinstance(stream, str) else "the check failed"
             else:

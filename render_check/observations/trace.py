@@ -1,31 +1,47 @@
 """One picture of one stream: the way to it from the reads, and which read each new image is.
 
-The way is learned once, and later frames only get its cheap test. One that cannot be traced, as when it is augmented,
-is no fault, and is tried again within a share of the time.
+The way is learned once. Later frames get the test of `points.py`, and are examined whole if they fail it, at an
+episode's start, and within a share of the time.
 """
 
 from __future__ import annotations
 
+import itertools
 import math
-from typing import NamedTuple
+from collections import deque
+from dataclasses import dataclass, replace
+from typing import Hashable, Iterable, Iterator, NamedTuple
 
-from render_check.contexts.collector import collector_paused
+import numpy as np
+
 from render_check.frames.arrays import is_one_colour
-from render_check.frames.fit import ROUNDING
+from render_check.frames.colours import ROUNDING
 from render_check.frames.pixels import Array
-from render_check.frames.turns import EXPLAINS
+from render_check.frames.resampling import NEAREST
+from render_check.frames.turns import EXPLAINS, RGB, SOMEWHAT_EXPLAINS, TURNS
+from render_check.observations.habits import Habits
+from render_check.observations.points import Points
 from render_check.observations.reads import Read
-from render_check.observations.ways import FLOAT_ERROR, Way, exact_way, resized_way
+from render_check.observations.residues import Residue
+from render_check.observations.ways import MOST_LEFT_OVER, Way, any_way, whole_way
 from render_check.time_share import TimeShare
 
-# A way has held once this many frames in a row have come by it. Random mirroring is a common augmentation.
-HELD = 12
-# A way that resizes fits a wrong frame nearly as well, so it counts only after this many.
+# A way that leaves more than rounding over counts only after this many frames have come by it.
 _TRIAL = 3
-_SEARCH_SHARE = 0.02
+_PHASES = 8
+# The share of the time for the search for a way, and how many are made whatever they cost.
+_SEARCH_SHARE, _FREE_SEARCHES = 0.02, 12
+_MOST_RIVALS = 16
+# Times what is usually left over beside a patch.
+_FAR_WORSE = 4
+# The stage of `_ways` that searches, and the number of frames by which what is usually left over is known.
+_SEARCH, _LATELY = 3, 32
+# In levels, how far two ways' colours may be apart and still be the same.
+_SAME_COLOURS = 3
 
 
-class Candidates(NamedTuple):
+@dataclass
+class Candidates:
     """The reads that an env's image may be."""
 
     # Its own, by call: this one's and then the earlier ones, each with the latest first.
@@ -33,137 +49,286 @@ class Candidates(NamedTuple):
     # The other envs', from this call.
     foreign: list[Read]
 
+    def age_of(self, read: Read) -> int | None:
+        return next((age for age, reads in enumerate(self.by_age) if read in reads), None)
 
-class Source(NamedTuple):
-    read: Read
-    # In calls. None if it is another env's.
-    age: int | None
-    # If the image did not come by the way that has held.
-    other_way: Way | None = None
+    @property
+    def latest(self) -> list[Read]:
+        return next(filter(None, self.by_age), [])
+
+    def __iter__(self) -> Iterator[Read]:
+        return itertools.chain(self.by_age[0], self.foreign, *self.by_age[1:])
+
+
+class Match(NamedTuple):
+    """None stands for an image that is like no read."""
+
+    residue: Residue | None
+    # By kind, how it departs from the usual way.
+    departures: dict[str, Hashable]
+    # An earlier read that part of it shows.
+    partly: Read | None = None
 
 
 class Trace:
     def __init__(self) -> None:
         self.way: Way | None = None
-        self.frames = self.held = self.zeros = 0
-        self.was_traced = self.mirror_varies = False
-        # How often it has lost a way that had not yet held, as one that is augmented at random does again and again.
-        self._slips = 0
-        self._usual_error = 0.0
-        self._other_way: Way | None = None
-        self._latest: Read | None = None
-        self._latest_image: Array | None = None
-        self._exact, self._resized = TimeShare(_SEARCH_SHARE, free=HELD), TimeShare(_SEARCH_SHARE, free=_TRIAL)
+        self.camera: object = None
+        self.habits, self.fitted = Habits(), 0
+        # What may be left over: in any one value, in a pixel's brightness, and on average.
+        self._lately: deque[tuple[float, float]] = deque(maxlen=_LATELY)
+        self._peak = self._brightness_peak = self._mean = 0.0
+        # The first image that came by the way, and the latest that was examined.
+        self._examples: list[Residue] = []
+        self._other_ways: list[Way] = []
+        self._shifts: set[tuple[int, int]] = {(0, 0)}
+        self._points: dict[int, Points] = {}
+        self._phase = 0
+        self._searching = TimeShare(_SEARCH_SHARE, _FREE_SEARCHES)
 
     @property
     def is_settled(self) -> bool:
-        return self.way is not None and (self.way.fit.rectangle is None or self.held >= _TRIAL)
+        return self.fitted >= _TRIAL or (self.fitted > 0 and self._examples[0].is_exact)
 
     @property
-    def has_held(self) -> bool:
-        return self.held >= HELD << min(self._slips, HELD)
+    def is_exact(self) -> bool:
+        """Whether the way repeats the pipeline. A filter that takes the nearest pixel may yet round another way."""
+        return bool(self.way and self.fitted and not self.is_loose and self.way.fit.filter not in NEAREST)
 
     @property
-    def is_regular(self) -> bool:
-        return not self._slips or self.held >= _TRIAL
+    def is_loose(self) -> bool:
+        """Whether so much is left over that a few points say little."""
+        return max(self._peak, self._brightness_peak) > 8 * ROUNDING
 
-    def source_of(self, image: Array, candidates: Candidates) -> Source | None:
-        source = self._by(self.way, image, candidates, self.frames) if self.way else None
-        if source and self._latest and (source.age != 0 or source.read.camera_id != self._latest.camera_id):
-            source = self._by_all_pixels(image, candidates)
-        if source is None and not is_one_colour(image):
-            source = self._by_another_way(image, candidates)
-            if source is None and not self.has_held:
-                self._slips, self.held = self._slips + bool(self.held and self.is_settled), 0
-        if source and not source.other_way:
-            self._latest = source.read
-            self._latest_image = image.copy() if self.way and self.way.fit.rectangle else None
-        return source
+    @property
+    def _varies(self) -> bool:
+        return self.habits.has_seen("place") or self.habits.has_seen("colours")
 
-    def _by_all_pixels(self, image: Array, candidates: Candidates) -> Source | None:
-        """Before another call or camera is named. One colour is like any empty view, so it can name neither."""
-        assert self.way and self._latest
-        if is_one_colour(image):
-            own = [read for read in candidates.by_age[0] if read.camera_id == self._latest.camera_id]
-            candidates = Candidates([own or candidates.by_age[0]], [])
-        return self._by(self.way, image, candidates)
+    @property
+    def has_quick_test(self) -> bool:
+        return bool(self.way and self.way.is_plain and self.is_settled and set(self.habits.kinds) <= {"place"})
 
-    def is_one_of(self, image: Array, reads: list[Read]) -> bool:
-        return bool(self.way and self._by(self.way, image, Candidates([reads], [])))
+    def passes(self, read: Read, image: Array, memory: Array, frame: int) -> bool:
+        """The quick test."""
+        phase = frame % _PHASES
+        if phase not in self._points:
+            assert self.way
+            shifts = np.array(sorted(self._shifts)) if len(self._shifts) > 1 else None
+            self._points[phase] = Points(self.way.fit, phase, shifts)
+        return self._points[phase].furthest_off(read.content, image, memory) <= self._peak + ROUNDING
 
-    def _by(self, way: Way, image: Array, candidates: Candidates, frame: int | None = None) -> Source | None:
-        """The read that fits best, and of those that fit alike the latest."""
-        is_usual = way is self.way
-        tolerance = max(3 * max(way.fit.left_over, self._usual_error * is_usual), ROUNDING / 10)
-        tolerance += 3 * ROUNDING * bool(way.fit.rectangle)
-        best, least = None, math.inf
-        for age, reads in [*enumerate(candidates.by_age), (None, candidates.foreign)]:
-            # An image that is not quite this call's may be more nearly the last one's.
-            if least <= (tolerance if age != 1 else ROUNDING):
+    def is_earlier(self, image: Array, candidates: Candidates) -> bool:
+        """Whether it is plainly a read of an earlier call."""
+        nearest = self.way and self._nearest(self.way, image, candidates)
+        return bool(nearest and self._is_clean(nearest) and candidates.age_of(nearest.read))
+
+    def match(self, image: Array, candidates: Candidates) -> Match | None:
+        """None if there was no time to search."""
+        best, is_searched = None, False
+        for stage, ways in enumerate(self._ways(image, candidates)):
+            is_searched = stage == _SEARCH
+            for residue in filter(None, (self._nearest(way, image, candidates) for way in ways)):
+                best = residue if best is None or _cost(residue) < 0.9 * _cost(best) else best
+                if best.is_exact:
+                    break
+            # Where place or colours vary, the usual way can seem to fit as well as any has.
+            may_stop = stage or not self._varies
+            if best and self.way and (best.is_exact or (may_stop and self._is_enough(best, candidates, stage))):
                 break
-            for read in reads:
-                error = way.error(read, image, frame)
-                # A blend of two frames is near to both. Only the very frame is one that came late.
-                is_blend = age != 0 and not way.fit.rectangle and error > 3 * way.fit.left_over + FLOAT_ERROR
-                if not is_blend and error < least * (1 if best and best.age == age else EXPLAINS):
-                    best, least = Source(read, age), error
-                    if not error:
-                        break
-        if least > tolerance:
+        else:
+            if not is_searched and not is_one_colour(image):
+                return None
+        if best is None or best.share > MOST_LEFT_OVER or best.patch.mean() > EXPLAINS * 1.2:
+            return Match(None, {"other": None})
+        typical = sorted(each[0] for each in self._lately)[len(self._lately) // 2] if self._lately else math.inf
+        if best.rest > _FAR_WORSE * (typical + 2 * ROUNDING) and best.patch.any() and not self._mixed(best, candidates):
+            return Match(None, {"other": None})
+        plain = best.way._replace(is_recoloured=False)
+        if not self.way or (
+            best.way is not self.way and not self.habits.has("colours") and self._suits_the_past(plain)
+        ):
+            self._adopt(best := best.by(plain))
+        return self._described(best, candidates)
+
+    def learn_from(self, residue: Residue, departures: dict[str, Hashable]) -> None:
+        """Of a frame that has passed."""
+        assert self.way
+        self.fitted, self.camera, self._phase = self.fitted + 1, residue.read.camera, self._phase + 1
+        self._lately.append((residue.rest, residue.worst))
+        self._mean = max(each[0] for each in self._lately)
+        self._brightness_peak = sorted(each[1] for each in self._lately)[len(self._lately) * 3 // 4]
+        self._peak = self._peak if residue.patch.any() else max(self._peak, residue.peak)
+        if not departures or not self._examples:
+            self._examples[bool(self._examples) :] = [residue.kept()]
+        if "place" in departures:
+            self._note_shift(residue.way)
+
+    def _note_shift(self, other: Way) -> None:
+        """By whole pixels of the picture. All shifts within the furthest that were seen are then tried."""
+        assert self.way
+        ours, its = np.array(self.way.fit.rectangle), np.array(other.fit.rectangle)
+        shift = (ours - its) * np.repeat(self.way.fit.size / (ours[1::2] - ours[::2]), 2)
+        whole = round(shift[0]), round(shift[2])
+        if np.abs(shift - np.repeat(whole, 2)).max() < 1e-3 and whole not in self._shifts:
+            seen = np.array([*self._shifts, whole])
+            if (np.ptp(seen, axis=0) < np.array(self.way.fit.size) // 3).all():
+                spans = (range(low, high + 1) for low, high in zip(seen.min(0), seen.max(0)))
+                self._shifts, self._points = set(itertools.product(*spans)), {}  # type: ignore[arg-type]
+
+    def _adopt(self, residue: Residue) -> None:
+        self.way, self.camera, self._points, self._shifts = residue.way, residue.read.camera, {}, {(0, 0)}
+        self._peak = self._brightness_peak = self._mean = 0
+        self._lately.clear()
+        if not self.is_settled:
+            self.fitted, self._examples = 0, []
+
+    def _suits_the_past(self, way: Way) -> bool:
+        """Whether the frames so far fit this way as well, as those of a bare, grey or symmetric scene fit several."""
+        if not self.way or (way.shape, way.mistake) != (self.way.shape, self.way.mistake):
+            return not self.is_settled
+        return all(each.by(way).mean <= each.by(self.way).mean / SOMEWHAT_EXPLAINS + 0.05 for each in self._examples)
+
+    def _ways(self, image: Array, candidates: Candidates) -> Iterator[Iterable[Way]]:
+        """To try, in stages with the cheapest first."""
+        usual = self.way
+        yield [usual, *self._other_ways] if usual else []
+        if is_one_colour(image):
+            return
+        own = usual and self._own(usual, candidates)
+        yield self._adapted(usual, own, image) if usual and own else []
+        # The place and the colours that suit this step's read need not suit the one that the image really is.
+        others = itertools.chain(*candidates.by_age[1:3], candidates.foreign[:_MOST_RIVALS]) if self._varies else ()
+        others = [read for read in others if own and read.camera == own.camera and read.content != own.content]
+        yield (way for read in others for way in self._adapted(usual, read, image)) if usual else []
+        if self._searching.is_due() or (self.is_settled and not self.habits.kinds and not self._other_ways):
+            with self._searching.spent():
+                way = whole_way(image, list(candidates)[: 2 * _MOST_RIVALS])
+                cameras = list({read.camera: read for read in reversed(candidates.latest)}.values())
+                if self.is_settled:
+                    cameras = [read for read in cameras if read.camera == self.camera] or cameras
+                way = way or any_way(image, cameras, TURNS)
+            yield [way] if way else []
+
+    def _adapted(self, usual: Way, read: Read, image: Array) -> Iterator[Way]:
+        """At the place and in the colours that suit this image."""
+        source, picture, habits = usual.source_of(read), usual.picture_of(image), self.habits
+        turns = [usual.fit.turn, *(each.fit.turn for each in self._other_ways if habits.has_seen("turn"))]
+        for fit in (replace(usual.fit, turn=turn) for turn in dict.fromkeys(turns)):
+            places = [] if habits.has("place") else [fit]
+            places += fit.shifted(source, picture) if habits.has_seen("place") or self.fitted < _FREE_SEARCHES else []
+            for each in {each.rectangle: each for each in places}.values():
+                if each is not fit and not habits.has("colours"):
+                    yield usual._replace(fit=each)
+                if (recoloured := each.recoloured(source, picture)).share_left_over < 1:
+                    yield usual._replace(fit=recoloured, is_recoloured=usual.shape[2] == 3)
+
+    def _own(self, way: Way, candidates: Candidates) -> Read | None:
+        alike = [read for read in candidates.latest if read.shape == way.shape]
+        return next((read for read in alike if read.camera == self.camera), alike[0] if alike else None)
+
+    def _nearest(self, way: Way, image: Array, candidates: Candidates) -> Residue | None:
+        """The read that the image should be, unless it is plainly another."""
+        own = self._own(way, candidates) or next((read for read in candidates if read.shape == way.shape), None)
+        if own is None or min(len(each.places) for each in way.fit.lines(self._phase)) < 3:
             return None
-        if is_usual and self.held < HELD:
-            self._usual_error = max(self._usual_error, min(least, tolerance / 2))
+        best = Residue(way, own, image, self._phase)
+        if best.is_exact or is_one_colour(image):
+            return best
+        is_doubted = not self._is_clean(best) and not (self.habits.has("patch") and best.patch_is_blank)
+        is_doubted &= way is self.way or not self._varies
+        rivals = [
+            read
+            for read in (
+                candidates if is_doubted else Candidates(candidates.by_age[:2], candidates.foreign[:_MOST_RIVALS])
+            )
+            if read.shape == own.shape and read.content != own.content and (is_doubted or read.camera == own.camera)
+        ]
+        first = best
+        for other in (first.of(read) for read in rivals):
+            if (
+                other.mean < best.mean
+                and first.loses_to(other, self._brightness_peak)
+                and not self._is_masked(first, other)
+            ):
+                best = other
+                if best.is_exact:
+                    break
         return best
 
-    def _by_another_way(self, image: Array, candidates: Candidates) -> Source | None:
-        way = self._other_way
-        if not (source := way and self._by(way, image, candidates)):
-            way = self._search(image, candidates)
-            source = way and self._by(way, image, candidates)
-        if not source or not way:
-            return None
-        old = self.way
-        if old and self.is_settled and not self._is_also(way, old):
-            if way.fit.rectangle and (way.fit.turn, way.change) == (old.fit.turn, old.change):
-                return None  # some rectangle is always the nearest, so another one is no convention
-            is_mirror = (
-                way.change == old.change and way.fit.turn._replace(mirrored=old.fit.turn.mirrored) == old.fit.turn
-            )
-            if not (is_mirror and way.fit.turn != old.fit.turn and (self.mirror_varies or self.held < HELD)):
-                self._other_way = way
-                return source._replace(other_way=way)
-            self.mirror_varies = True
-        elif not self.is_settled:
-            self.held = 0
-        self.way, self._other_way, self._usual_error = way, old, 0
-        return source
+    def _is_masked(self, own: Residue, other: Residue) -> bool:
+        """A cut-out over a thing that has just come into view looks like the frame before."""
+        return bool(self.habits.has("patch") and other.patch.any() and (own.patch & ~other.patch).mean() < 0.005)
 
-    def _is_also(self, new: Way, old: Way) -> bool:
-        """Whether the last frame fitted the new way too, as a symmetric or a grey picture fits several."""
-        if (
-            not self._latest
-            or new.shape != old.shape
-            or new.mistake != old.mistake
-            or bool(new.fit.rectangle) != bool(old.fit.rectangle)
-        ):
+    def _is_clean(self, residue: Residue) -> bool:
+        return residue.is_exact or (residue.mean <= 1.5 * self._mean + ROUNDING / 2 and not residue.patch.any())
+
+    def _is_enough(self, residue: Residue, candidates: Candidates, stage: int) -> bool:
+        """Whether the way is right, so that no other need be sought, even if part of the image is not this read."""
+        if self._is_clean(residue):
+            return True
+        if residue.rest > 1.5 * self._mean + ROUNDING or (not stage and self.is_loose and self.fitted < _FREE_SEARCHES):
             return False
-        source = old.source_of(self._latest)
-        if new.fit.rectangle:
-            error = math.inf if self._latest_image is None else new.error(self._latest, self._latest_image, None)
-            return error <= 3 * (new.fit.left_over + ROUNDING)
-        return new.fit.error(source, old.fit.turn.of(source) @ old.fit.colours + old.fit.offset) <= 3 * ROUNDING
+        is_known = self.habits.has("patch") or self.habits.has("blend") or not self._searching.is_due()
+        return (
+            residue.patch_is_blank
+            or (is_known and not self.habits.has("place"))
+            or bool(self._mixed(residue, candidates))
+        )
 
-    def _search(self, image: Array, candidates: Candidates) -> Way | None:
-        recent = [read for reads in candidates.by_age[:2] for read in reads]
-        if self._exact.is_due():
-            with self._exact.spent():
-                every = [*(read for reads in candidates.by_age for read in reads), *candidates.foreign]
-                way = exact_way(image, every, with_mistakes=False) or exact_way(image, recent, with_mistakes=True)
-            if way:
-                self._exact.renew()
-                return way
-        has_exact_way = self.way and not self.way.fit.rectangle
-        if not has_exact_way and self._resized.is_due():
-            with self._resized.spent(), collector_paused():  # it imports SciPy
-                return resized_way(image, next(filter(None, candidates.by_age), []))
+    def _mixed(self, residue: Residue, candidates: Candidates) -> tuple[str, Read] | None:
+        reads = itertools.chain(*candidates.by_age[: 2 if self._is_clean(residue) else None])
+        for read in reads:
+            if read.camera == residue.read.camera and read.content != residue.read.content:
+                other = residue.of(read)
+                if residue.blends(other):
+                    return "blend", read
+                # Beneath a cut-out, any frame may be the nearer.
+                if residue.is_partly(other, self._brightness_peak) and not (residue.patch & other.patch).any():
+                    return "partly", read
         return None
+
+    def _described(self, residue: Residue, candidates: Candidates) -> Match:
+        assert self.way
+        departures = {} if residue.way is self.way else _departures(self.way, residue.way)
+        if departures.keys() & {"turn", "scale", "order"}:
+            self._other_ways = [residue.way, *(each for each in self._other_ways if each is not residue.way)][
+                : len(TURNS)
+            ]
+        if residue.read.camera != self.camera and any(each.camera == self.camera for each in candidates.by_age[0]):
+            departures["camera"] = residue.read.camera
+        if residue.is_exact:
+            return Match(residue, departures)
+        mixed = self._mixed(residue, candidates)
+        if mixed and mixed[0] == "partly" and not self.habits.has_seen("blend"):
+            return Match(residue, departures, mixed[1])
+        if mixed:
+            departures["blend"] = None
+        elif residue.patch.any():
+            departures["patch"] = None
+        elif self.way.fit.is_pixel_for_pixel and not departures and self._examples and self._examples[0].is_exact:
+            departures["grain"] = None
+        return Match(residue, departures)
+
+
+def _cost(residue: Residue) -> float:
+    return residue.rest + 16 * float(residue.patch.mean()) + ROUNDING / 10
+
+
+def _departures(usual: Way, other: Way) -> dict[str, Hashable]:
+    ours, its = usual.fit, other.fit
+    departures: dict[str, Hashable] = {}
+    if its.turn != ours.turn:
+        departures["turn"] = its.turn
+    if (np.abs(np.subtract(its.rectangle, ours.rectangle)) * np.repeat(ours.size, 2)).max() > 0.6:
+        departures["place"] = tuple(np.round(np.multiply(its.rectangle, np.repeat(ours.size, 2))).tolist())
+    gains, orders = its.colours.gain / ours.colours.gain, {its.colours.order or RGB, ours.colours.order or RGB}
+    if other.mistake != usual.mistake or not 1 / 8 < gains < 8:
+        departures["scale"] = other.change
+    elif len(orders) > 1 and its.colours.order:
+        departures["order"] = its.colours.order
+    elif other.shape == usual.shape:
+        corners = 255 * np.eye(4, usual.shape[2], dtype=np.float32)
+        apart = (its.colours.of(corners) - ours.colours.of(corners)) / ours.colours.gain
+        if np.abs(apart).max() > _SAME_COLOURS:
+            departures["colours"] = round(20 * gains), its.colours.order
+    return departures

@@ -5,20 +5,29 @@
 
 from __future__ import annotations
 
+import functools
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from render_check.contexts.references import weakly
 from render_check.envs import inside
 from render_check.envs.results import as_batch
-from render_check.findings import Finding, InputError, check_failed
+from render_check.findings import Finding, InputError, Site, check_failed
 from render_check.frames.arrays import on_host
 from render_check.frames.finder import proprioception
+from render_check.observations.facts import facts_of
 from render_check.observations.judge import Judge
 from render_check.observations.observer import RenderObserver
 from render_check.observations.options import GuardOptions
+from render_check.observations.reads import Reads
 from render_check.observations.streams import Checked, Streams, Watched
 from render_check.observations.tracer import Tracer
+from render_check.observations.workers import Workers
+from render_check.observations.wrappers import Layers, spoiler
 from render_check.streams.policy import Suspect, verdicts
+
+# Findings about an image that no wrapper can have caused.
+_OF_NO_WRAPPER = ("camera-not-moving", "markers-shown", "wrong-camera", "reused-buffer")
 
 
 class Inspection(NamedTuple):
@@ -26,6 +35,8 @@ class Inspection(NamedTuple):
     streams: list[Watched]
     found: list[Suspect]
     failures: list[Finding]
+    # Whether some image is proved to be its render, and none in colour is not.
+    is_proved: bool
 
 
 class Watcher:
@@ -34,11 +45,14 @@ class Watcher:
     def __init__(self, options: GuardOptions, env: Any) -> None:
         # Whatever wraps the env keeps it alive. A logger may keep the guard for longer.
         self.env, ignored = weakly(env), options.ignored_codes()
-        self.tracer = Tracer(self.env)
-        self.observer = RenderObserver(
-            self.tracer.reads, options.canary_every, ignored, repair=options.on_fault == "repair"
+        reads = Reads(functools.partial(inside.originals_of, self.env))
+        self.observer = RenderObserver(reads, options.canary_every, ignored, repair=options.on_fault == "repair")
+        self._workers = workers = Workers.of(env, options.canary_every, ignored)
+        self.tracer = Tracer(
+            self.env, reads, workers.facts if workers else facts_of(env), workers.count if workers else 0
         )
-        self.streams = Streams(options, self.tracer, inside.declared_delay(env))
+        self.streams, self.layers, self.traced = Streams(options, self.tracer), Layers(env), 0
+        self._spoilers: dict[tuple[str, str, str], tuple[Site, str] | None] = {}
         self._judge, self._has_passed = Judge(self.env, self.observer, self.tracer, ignored), False
 
     def begin_episode(self, envs: Any = True) -> None:
@@ -70,6 +84,8 @@ class Watcher:
 
         observer, checked, found = self.observer, Checked(), []
         try:
+            if self._workers:
+                self._workers.fetch(self.tracer.reads, observer)
             value = as_batch(value) if batch_axes else value
             checked = self.streams.check(value, source, batch_axes, state, None if only is None else on_host(only))
             if finals:
@@ -77,6 +93,7 @@ class Watcher:
                 checked.failures += finals.failures
             if checked.suspects or checked.traced or observer.suspects:
                 found = self._judge.judge(checked.suspects, checked.traced, ended, has_passed=self._has_passed)
+                found = found if source else [self._with_spoiler(each) for each in found]
             if not found and only is None:
                 self._has_passed |= bool(checked.streams)
                 for stream in checked.streams:
@@ -87,9 +104,27 @@ class Watcher:
             observer.failures.append(check_failed("the guard's inspection", error))
             # What was found before the failure still stands.
             found = verdicts(observer.suspects)
-        return Inspection(checked.streams, found, observer.failures + checked.failures)
+        self.traced += checked.proved
+        is_proved = checked.proved > 0 and not checked.has_gaps
+        return Inspection(checked.streams, found, observer.failures + checked.failures, is_proved)
+
+    def _with_spoiler(self, suspect: Suspect) -> Suspect:
+        """Found once for each kind of finding, as each layer's image has to be traced afresh."""
+        found = suspect.finding
+        if not found.key or found.code in _OF_NO_WRAPPER or suspect.evidence.renderer_is_at_fault:
+            return suspect
+        if (kind := (found.key, found.code, found.severity)) not in self._spoilers:
+            env, self._spoilers[kind] = found.index or 0, None
+            outputs = self.layers.outputs(env) + (self._workers.outputs(env) if self._workers else [])
+            candidates = self.tracer.candidates(found.index)
+            if candidates.latest and not (suspect.symptom and suspect.evidence.may_be_meant):
+                self._spoilers[kind] = spoiler(outputs, found.key, env, candidates)
+        if known := self._spoilers[kind]:
+            found = replace(found, sites=(known[0],), cause="; ".join(filter(None, (found.cause, known[1]))))
+        return replace(suspect, finding=found)
 
     def end_call(self, *, observed: bool) -> None:
         self.observer.clear()
         self.streams.release()
+        self.layers.end_call()
         self.tracer.end_call(observed=observed)

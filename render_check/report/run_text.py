@@ -66,6 +66,8 @@ def print_run(
     if hidden := sum(max(0, len(each) - _MOST_SHOWN) for each in (findings, repairs)):
         out.line(f"... and {hidden} more; --json has them all")
     out.line()
+    for line in tally.streams:
+        out.line(f"render-check: {line}")
     out.verdict(code, headline, prefix="render-check: ")
 
 
@@ -79,15 +81,18 @@ def run_headline(tally: Tally, findings: list[Finding], ending: str, *, fix: boo
     return f"{counts} in {extent}; the program {ending}{_checks_made(tally)}"
 
 
+def has_idle_guards(tally: Tally) -> bool:
+    return bool(tally.checks["guards"] and not tally.checks["verified"])
+
+
 def _checks_made(tally: Tally) -> str:
     checks = tally.checks
     if not tally.frames:
-        only_pixels = ". Only pixels were checked, by the program's guards: no MuJoCo renderer was seen"
+        only_pixels = ". Only pixels were checked, so no frame is proved: no renderer was seen"
         return only_pixels if checks["pixels"] else ""
     contexts = "GL contexts, and " * bool(checks["contexts"])
     made = f". Checked: {contexts}the picture against the state in {checks['state']} frame(s)"
-    if checks["pixels"]:
-        return (
-            f"{made}; guards checked the pixels of {checks['pixels']} observed frame(s), and traced {checks['tracing']}"
-        )
-    return f"{made}. Not checked: the observations, which only render_check.guard() sees"
+    if checks["pixels"] or checks["guards"]:
+        made += f"; {checks['pixels']} observed frame(s), of which {checks['tracing']} are proved to be their renders"
+        return f"{made}. The program's guards verified no step" if has_idle_guards(tally) else made
+    return f"{made}. Not checked: the observations, as there was no gymnasium env with images and no guard"

@@ -36,7 +36,8 @@ class FrameChecker:
         if new_episode is not False:
             self._stream.begin_episode(new_episode)
         try:
-            suspects = self._stream.check(frame, state)
+            self._stream.see(frame)
+            suspects = self._stream.judge(state)
         finally:
             self._stream.release()
         return [each.finding for each in verdicts(suspects)] if suspects else []

@@ -35,18 +35,18 @@ class History:
 
     def __init__(self, pictures: int, parts: int) -> None:
         vars(self).update({name: np.zeros(pictures, bool if name in _FLAGS else int) for name in (*_COUNTS, *_FLAGS)})
-        self.is_opening[:], self._is_settled = True, False
+        self.is_opening[:], self.is_settled = True, False
         self.recent = np.zeros((STEADY_FRAMES, pictures, len(Measures._fields)))
-        # Of the last picture that passed, where the stream lies.
+        # Of the last picture that passed. Pictures that did not pass at their last look are `pending`.
         self.grids: Any = None
+        self.pending = np.ones(pictures, bool)
         self.frames = 0
         # By part, the largest measures among the pictures that passed: lately, and in the stretch before too.
         self._lately, self._usual = np.full((2, parts, len(Measures._fields)), np.nan)
 
-    @property
-    def usual(self) -> Array:
-        """A row for each picture."""
-        repeats = len(self.passed) // len(self._usual)
+    def usual(self, pictures: int) -> Array:
+        """A row for each picture of some envs."""
+        repeats = pictures // len(self._usual)
         return self._usual if repeats == 1 else np.tile(self._usual, (repeats, 1))
 
     def regrouped(self, parts: list[int], *, keeps_usual: bool) -> History:
@@ -62,37 +62,44 @@ class History:
     def begin_episode(self, pictures: Array) -> None:
         # Noise that outlasts a reset did not come with that episode's textures.
         self.is_opening |= pictures & ~self.is_in_noise
-        self.age[pictures], self._is_settled = 0, False
+        self.age[pictures], self.is_settled = 0, False
 
-    def add(self, measures: Array, grids: Any, failed: Array | None, blank: Any = False, noise: Any = False) -> None:
-        """`failed` says which pictures are not to be learned from, or is None if all have passed."""
+    def add(
+        self, rows: Any, measures: Array, grids: Array, failed: Array | None, blank: Any = False, noise: Any = False
+    ) -> None:
+        """Of the pictures at `rows`. `failed` says which are not to be learned from, or is None if all have passed."""
         self.frames += 1
-        slot, parts = self.frames % STEADY_FRAMES, len(self._usual)
-        if failed is not None or not self._is_settled:
+        if failed is not None or not self.is_settled:
             good = np.ones(len(measures), bool) if failed is None else ~failed
-            is_first = good & (self.passed == 0)
-            self.first_blanks[is_first] = np.minimum(self.blank_run, self.age)[is_first]
-            self.is_opening &= ~good
-            self.is_padding &= ~good
-            self.is_in_noise, self.blank_run = ~good & noise, (self.blank_run + 1) * blank
-            self.age += ~good
-            self.passed += good
-            self._is_settled = failed is None and self.passed.min() > 2 * STEADY_FRAMES
-        if failed is not None and self.grids is not None:
-            kept = np.flatnonzero(failed).tolist()
-            grids[kept] = self.grids[kept]
-        if failed is not None:
-            self.recent[slot] = np.where(failed[:, None], self.recent[slot], measures)
-            measures = np.where(failed[:, None], np.nan, measures)
+            is_first = good & (self.passed[rows] == 0)
+            blanks = np.minimum(self.blank_run[rows], self.age[rows])
+            self.first_blanks[rows] = np.where(is_first, blanks, self.first_blanks[rows])
+            self.is_opening[rows] &= ~good
+            self.is_padding[rows] &= ~good
+            self.is_in_noise[rows], self.blank_run[rows] = ~good & noise, (self.blank_run[rows] + 1) * blank
+            self.age[rows] += ~good
+            self.passed[rows] += good
+            self.pending[rows] = ~good | (self.passed[rows] <= 2 * STEADY_FRAMES)
+            self.is_settled = not self.pending.any() and not self.is_opening.any()
+        if self.grids is None:
+            self.grids = np.zeros((len(self.passed), *grids.shape[1:]), np.uint8)
+        self.recent[:-1, rows] = self.recent[1:, rows] if failed is None else self._moved_on(rows, failed)
+        if failed is None:
+            self.recent[-1, rows], self.grids[rows] = measures, grids
         else:
-            self.recent[slot] = measures
-        self.grids = grids
-        largest = measures if len(measures) == parts else np.fmax.reduce(measures.reshape(-1, *self._usual.shape))
+            passed = np.arange(len(self.passed))[rows][~failed]
+            self.recent[-1, passed], self.grids[passed] = measures[~failed], grids[~failed]
+            measures = np.where(failed[:, None], np.nan, measures)
+        is_one = len(measures) == len(self._usual)
+        largest = measures if is_one else np.fmax.reduce(measures.reshape(-1, *self._usual.shape))
         np.fmax(self._lately, largest, out=self._lately)
         np.fmax(self._usual, largest, out=self._usual)
         if self.frames % _MEMORY == 0:
             self._usual = np.where(np.isnan(self._lately), self._usual, self._lately)
             self._lately = np.full_like(self._lately, np.nan)
+
+    def _moved_on(self, rows: Any, failed: Array) -> Array:
+        return np.where(failed[:, None], self.recent[:-1, rows], self.recent[1:, rows])
 
     def is_established(self, picture: int) -> bool:
         return bool(self.passed[picture] >= STEADY_FRAMES)
@@ -103,4 +110,4 @@ class History:
 
     def had_faded(self, picture: int) -> bool:
         levels, black = self.recent[:, picture, LEVEL], self.recent[:, picture, BLACK]
-        return bool(black.max() > NEARLY_BLACK or not levels.any() or levels[levels > 0].min() <= _FADED * levels.max())
+        return bool(levels.any() and (black.max() > NEARLY_BLACK or levels[levels > 0].min() <= _FADED * levels.max()))

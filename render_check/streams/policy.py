@@ -59,6 +59,9 @@ class Suspect:
     symptom: Symptom | None = None
     blank_run: int = 0
     opens_as_usual: bool = False
+    # Whether it is a colour picture of one value throughout or of noise, and whether none before it has passed.
+    is_void: bool = False
+    is_from_start: bool = False
 
     def knowing(self, **answers: Any) -> Suspect:
         """An answer that is yes already stays so."""

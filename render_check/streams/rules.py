@@ -18,7 +18,7 @@ from render_check.streams.sketch import FAINT, Measures
 _BLANK_JUMP = 0.45
 # Small pictures of a checked floor are rough too, so noise is a rise both by a margin and by a factor.
 _ROUGHER, _TIMES_ROUGHER = 0.15, 1.6
-_UNRELATED = 0.75
+_UNRELATED, _PATCHY = 0.75, 0.85
 # The most colourful healthy stream seen has 0.06 of its steps clashing.
 _COLOURFUL = 0.06
 
@@ -35,6 +35,7 @@ class Symptom(NamedTuple):
     is_over_limit: bool = False
     # It is told once, and the stream then goes on from the new picture.
     is_event: bool = False
+    fix: str = ""
 
     @property
     def may_be_damage(self) -> bool:
@@ -101,6 +102,11 @@ def plain_noise(now: Measures, usual: Measures) -> Any:
     """Grey noise, and any that has been through a video, has no colours to clash."""
     clashes = (now.clashing > _ROUGHER) & (_is_first(usual) | _is_rougher(now.clashing, usual.clashing, _COLOURFUL))
     return clashes | ((now.unrelated > _UNRELATED) & (_is_first(usual) | (now.unrelated > usual.unrelated + _ROUGHER)))
+
+
+@rule("noise", "the frame looks like noise that was resized: no part of it is like the next", is_total=True)
+def resized_noise(now: Measures, usual: Measures) -> Any:
+    return (now.patchy > _PATCHY) & (_is_first(usual) | (now.patchy > usual.patchy + _ROUGHER))
 
 
 @rule("noise", _NOISE)

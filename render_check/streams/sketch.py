@@ -1,4 +1,4 @@
-"""Reducing pictures of any kind and type to a sample of byte levels and a few measures, where the array lies.
+"""Reducing pictures of any kind and type to a sample of byte levels and a few measures.
 
 A fixed grid shows how a picture changes from frame to frame. Rows of probes, each beside its right and lower neighbour,
 show how rough it is. The probes move at each frame, so that no lasting damage can lie between them.
@@ -8,12 +8,11 @@ from __future__ import annotations
 
 import functools
 import math
-import sys
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from render_check.frames.arrays import is_bytes, is_float, is_numpy, is_one_colour, on_host
+from render_check.frames.arrays import is_bytes, is_float, is_one_colour
 from render_check.frames.pixels import Array
 from render_check.streams.spec import Part
 
@@ -27,8 +26,6 @@ FAINT = 8
 _HARSH = 64
 # Black that was normalised with a mean for each channel lands this near the bottom of the range.
 _NORMALISED_BLACK = 25
-# So few values are fetched from a GPU in one copy, in place of the two dozen kernels that would sum them up there.
-_FEW_VALUES = 16_000
 # The samples of so many pictures stay in a CPU's cache.
 _IN_CACHE = 64
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
@@ -45,6 +42,8 @@ class Measures(NamedTuple):
     harsh_row: Any
     # How unlike its neighbours a pixel is, beside any other pixel: about 1 in noise, and under a half in a picture.
     unrelated: Any
+    # The same for points of the grid, at which distance a resize has not smoothed noise.
+    patchy: Any
     not_finite: Any
     # In levels: the mean, the largest step between neighbours, and the mean change since an earlier picture.
     level: Any
@@ -52,24 +51,23 @@ class Measures(NamedTuple):
     step: Any
 
 
-BLACK, _UNRELATED, NOT_FINITE, LEVEL, STEP = map(
-    Measures._fields.index, ("black", "unrelated", "not_finite", "level", "step")
-)
+BLACK, NOT_FINITE, LEVEL, STEP = map(Measures._fields.index, ("black", "not_finite", "level", "step"))
 _VALUES = 3 * PIXELS
 _OUT_OF = np.array(
-    Measures(_VALUES, _VALUES, 3 * _PROBES, _PROBES, _PROBES_IN_A_ROW, _PROBES, _PROBES // 2 - 1, _VALUES, 1, _VALUES),
-    np.float64,
+    Measures(_VALUES, _VALUES, 3 * _PROBES, _PROBES, _PROBES_IN_A_ROW, 1, 1, 1, _VALUES, 1, _VALUES), float
 )
+# Points of the grid are held against the next, and against those this many further on.
+_FAR = 5
 
 
 class Sketch(NamedTuple):
     # Bytes, shaped (pictures, 3, SIDE * SIDE + 3 * probes). A picture of one channel has it three times.
-    levels: Any
+    levels: Array
     # By picture, the measures that the whole of it had to be read for.
     read_whole: dict[int, dict[str, float]]
 
     @property
-    def grids(self) -> Any:
+    def grids(self) -> Array:
         return self.levels[..., :PIXELS]
 
 
@@ -90,7 +88,7 @@ def _places(height: int, width: int, channels: int, parts: tuple[Part, ...]) -> 
     return np.r_[rows, probe_rows, probe_rows + 1], moves, ((y * width + x) * channels + channel[..., None]).ravel()
 
 
-def sketch(view: Any, parts: tuple[Part, ...], frame: int | Array) -> Sketch:
+def sketch(view: Array, parts: tuple[Part, ...], frame: int | Array) -> Sketch:
     """Of an arranged array. `frame` is its number in the stream, or has a number for each place of its first axis."""
     height, width, channels = view.shape[-3:]
     rows, moves, places = _places(height, width, channels, parts)
@@ -99,82 +97,50 @@ def sketch(view: Any, parts: tuple[Part, ...], frame: int | Array) -> Sketch:
         taken = view[np.arange(len(view))[:, None], moved]
     else:
         # take() is the quicker, but would first copy an array that lies in another order.
-        taken = view.take(moved, -3) if is_numpy(view) and view.flags.c_contiguous else view[..., moved, :, :]
-    taken = taken.reshape(-1, len(rows) * width * channels)
-    if is_numpy(taken):
-        values = taken.take(places, 1)
-    else:
-        values = taken[:, _on_device(height, width, channels, parts, taken.device)]
-        values = on_host(values) if math.prod(values.shape) <= _FEW_VALUES else values
-    values = values.reshape(len(taken), len(parts), -1, PIXELS + 3 * _PROBES)
+        taken = view.take(moved, -3) if view.flags.c_contiguous else view[..., moved, :, :]
+    values = taken.reshape(-1, len(rows) * width * channels).take(places, 1)
+    values = values.reshape(len(values), len(parts), -1, PIXELS + 3 * _PROBES)
     if not is_bytes(values) or any(part.kind != "colour" for part in parts):
-        values = library_of(values).stack([to_levels(values[:, at], part) for at, part in enumerate(parts)], 1)
+        values = np.stack([to_levels(values[:, at], part) for at, part in enumerate(parts)], 1)
     levels = values.reshape(-1, *values.shape[2:])
     levels = levels if levels.shape[1] == 3 else levels[:, [0, 0, 0]]
     return Sketch(levels, _read_whole(view, parts, levels))
 
 
-@functools.lru_cache(maxsize=64)
-def _on_device(height: int, width: int, channels: int, parts: tuple[Part, ...], device: Any) -> Any:
-    torch = sys.modules["torch"]
-    return torch.as_tensor(
-        _places(height, width, channels, parts)[2], device=device if torch.cuda.is_available() else None
-    )
-
-
-def library_of(array: Any) -> Any:
-    return np if is_numpy(array) else sys.modules["torch"]
-
-
-def _as(array: Any, name: str) -> Any:
-    return array.astype(name) if is_numpy(array) else array.to(getattr(sys.modules["torch"], name))
-
-
-def to_levels(values: Any, part: Part) -> Any:
+def to_levels(values: Array, part: Part) -> Array:
     if part.kind == "colour" and is_bytes(values):
         return values
-    library = library_of(values)
     with np.errstate(all="ignore"):
         if part.kind == "segmentation":
             # An id is a name and not a brightness: 0 is not black, and any change is as large as another.
-            levels = _as(values, "int64") % 211 * 97 % 211 + 22
+            levels: Array = values.astype(np.int64) % 211 * 97 % 211 + 22
         elif part.kind == "depth":
             # Up and down again, so that a step of a quarter is harsh at any distance. Infinity is how some say "sky".
-            logarithm = library.log(abs(_as(values, "float32")).clip(1e-30, 1e30))
+            logarithm = np.log(abs(values.astype(np.float32)).clip(1e-30, 1e30))
             levels = (abs(logarithm * 4 * _HARSH % 440 - 220) + 2 * FAINT) * (values != 0)
         else:
-            levels = (_as(values, "float32") - part.range[0]) * (255 / (part.range[1] - part.range[0])) + 0.5
-        return _as(levels.clip(0, 255), "uint8")
+            levels = (values.astype(np.float32) - part.range[0]) * (255 / (part.range[1] - part.range[0])) + 0.5
+        return np.asarray(levels.clip(0, 255), np.uint8)
 
 
-def _read_whole(view: Any, parts: tuple[Part, ...], levels: Any) -> dict[int, dict[str, float]]:
+def _read_whole(view: Array, parts: tuple[Part, ...], levels: Array) -> dict[int, dict[str, float]]:
     """A sparse picture and a blank one give the same sample, and a sample would miss a single NaN."""
     steps = distance(levels[:, 1, PIXELS : PIXELS + _PROBES], levels[:, 1, PIXELS + _PROBES : -_PROBES])
-    doubted = {number for number, step in enumerate(_largest(steps).tolist()) if step <= 2 * FAINT}
+    doubted = {number for number, step in enumerate(_largest(steps, -1).tolist()) if step <= 2 * FAINT}
     if is_float(view) and not math.isfinite(view.max()):
-        odd = [
-            (~library_of(view).isfinite(view[..., part.channels])).reshape(len(levels) // len(parts), -1)
-            for part in parts
-        ]
-        doubted.update(np.flatnonzero(np.stack([on_host(each.any(1)) for each in odd], 1)).tolist())
-    if not doubted:
-        return {}
-    leading = tuple(view.shape[:-3])
+        odd = [~np.isfinite(view[..., part.channels]).all((-1, -2, -3)) for part in parts]
+        doubted.update(np.flatnonzero(np.stack(odd, -1)).tolist())
     places = {
-        number: (np.unravel_index(number // len(parts), leading), parts[number % len(parts)]) for number in doubted
+        each: (np.unravel_index(each // len(parts), view.shape[:-3]), parts[each % len(parts)]) for each in doubted
     }
-    return {
-        number: whole_measures(view[tuple(map(int, position))][..., part.channels], part)
-        for number, (position, part) in places.items()
-    }
+    return {each: whole_measures(view[place][..., part.channels], part) for each, (place, part) in places.items()}
 
 
-def whole_measures(image: Any, part: Part) -> dict[str, float]:
+def whole_measures(image: Array, part: Part) -> dict[str, float]:
     """Those that say whether one picture shows anything at all."""
-    library, size, found = library_of(image), math.prod(image.shape), {}
+    found = {}
     if is_float(image):
-        invalid = image != image if part.kind == "depth" else ~library.isfinite(image)
-        found["not_finite"] = int(library.count_nonzero(invalid)) / size
+        found["not_finite"] = float((np.isnan(image) if part.kind == "depth" else ~np.isfinite(image)).mean())
     levels = to_levels(image, part)
     brightest = int(levels.max())
     is_plain = is_one_colour(image)
@@ -193,71 +159,83 @@ def whole_measures(image: Any, part: Part) -> dict[str, float]:
     return {**found, "sharpest": sharpest * max(1, 128 / brightest) if sharpest > 1 else 0}
 
 
-def _has_shapes(levels: Any) -> bool:
+def _has_shapes(levels: Array) -> bool:
     """A very dim scene has. Grain and specks cancel out within an eighth of the picture's side."""
     down, across = levels.shape[0] // 8, levels.shape[1] // 8
     if not down * across:
         return False
-    blocks = _as(levels[: 8 * down, : 8 * across], "float32").reshape(8, down, 8, across, -1).mean((1, 3, 4))
+    blocks = levels[: 8 * down, : 8 * across].reshape(8, down, 8, across, -1).mean((1, 3, 4))
     return bool(blocks.max() - blocks.min() > FAINT / 4)
 
 
-def _largest(values: Any) -> Any:
-    return np.maximum.reduce(values, -1) if is_numpy(values) else values.amax(-1)
+_largest = np.maximum.reduce
 
 
-def _sum(values: Any) -> Any:
-    return np.add.reduce(values, -1, np.int32) if is_numpy(values) else values.sum(-1)
+def distance(a: Array, b: Array) -> Array:
+    return np.asarray(np.maximum(a, b) - np.minimum(a, b))
 
 
-def _count(mask: Any) -> Any:
-    """For each picture."""
-    if not is_numpy(mask):
-        return mask.flatten(1).sum(1)
-    return [np.count_nonzero(each) for each in mask]
-
-
-def distance(a: Any, b: Any) -> Any:
-    library = library_of(a)
-    return library.maximum(a, b) - library.minimum(a, b)
-
-
-def measure(drawn: Sketch, earlier: Any) -> Array:
-    """A row of `Measures` for each picture, on the host. `earlier` are the grids that each one's step is from."""
-    levels, size = drawn.levels, _IN_CACHE if is_numpy(drawn.levels) else len(drawn.levels)
-    blocks = [_totals(levels[at : at + size], earlier[at : at + size]) for at in range(0, len(levels), size)]
-    measures = (blocks[0] if len(blocks) == 1 else np.concatenate(blocks)) / _OUT_OF
-    # Faint grain, as in a dark photograph, is not what is meant.
-    measures[:, _UNRELATED] /= np.maximum(measures[:, NOT_FINITE], 2 * FAINT)
-    measures[:, NOT_FINITE] = 0
+def measure(drawn: Sketch, earlier: Array) -> Array:
+    """A row of `Measures` for each picture. `earlier` are the grids that each one's step is from."""
+    levels = drawn.levels
+    blocks = [
+        _totals(levels[at : at + _IN_CACHE], earlier[at : at + _IN_CACHE]) for at in range(0, len(levels), _IN_CACHE)
+    ]
+    measures: Array = (blocks[0] if len(blocks) == 1 else np.concatenate(blocks)) / _OUT_OF
     for number, known in drawn.read_whole.items():
         for name, value in known.items():
             measures[number, Measures._fields.index(name)] = value
     return measures
 
 
-def _totals(levels: Any, earlier: Any) -> Array:
-    """In the order of `Measures`. In the place of `not_finite` is the distance between pixels that lie far apart."""
+def _count(mask: Array) -> list[Any]:
+    return [np.count_nonzero(each) for each in mask]
+
+
+def _sums(values: Array) -> Array:
+    return np.asarray(np.add.reduce(values, -1, np.int32))
+
+
+@functools.lru_cache(maxsize=1)
+def _pairs() -> Array:
+    """Places in a sample's greens, shaped (2, 5, count): probes that lie far apart, then near and far on the grid."""
+    half = _PROBES // 2 - 1
+    rows, columns = np.divmod(np.arange(half) * (SIDE - _FAR) ** 2 // half, SIDE - _FAR)
+    points, probes = rows * SIDE + columns, PIXELS + np.arange(half)
+    others = [points + each for each in (1, SIDE, _FAR, _FAR * SIDE)]
+    return np.array([[probes, *[points] * 4], [probes + half + 2, *others]])
+
+
+def _totals(levels: Array, earlier: Array) -> Array:
+    """In the order of `Measures`."""
     count, grids = len(levels), levels[..., :PIXELS].reshape(len(levels), -1)
-    probes = _as(levels[..., PIXELS:], "int16").reshape(count, 3, 3, _PROBES)
+    probes = levels[..., PIXELS:].astype(np.int16).reshape(count, 3, 3, _PROBES)
     steps = probes[:, :, 1:] - probes[:, :, :1]
-    sizes, greens = abs(steps), probes[:, 1, 0]
-    library, clash, (across, down) = library_of(levels), abs(steps[:, 0, 0] - steps[:, 1, 0]), _sum(sizes[:, 1]).T
+    sizes, clash, pairs = abs(steps), abs(steps[:, 0, 0] - steps[:, 1, 0]), levels[:, 1].take(_pairs(), 1)
     # Both ways, since an edge that runs along a row, or stripes across it, are no noise. Half will do if colours clash.
-    both = library.minimum(sizes[:, 1, 0], sizes[:, 1, 1])
-    rough = (both > _HARSH) | (library.minimum(both, clash) > _HARSH // 2)
+    both = np.minimum(sizes[:, 1, 0], sizes[:, 1, 1])
+    rough = np.maximum(both, 2 * np.minimum(both, clash)) > _HARSH
+    shares = [
+        # Faint grain, as in a dark photograph, is not what is meant.
+        (
+            min(steps) / _PROBES / max(apart / pairs.shape[-1], 2 * FAINT),
+            min(near / max(far, FAINT * pairs.shape[-1]) for near, far in zip(grid, grid[2:])),
+        )
+        for steps, (apart, *grid) in zip(
+            _sums(sizes[:, 1]).tolist(), _sums(distance(pairs[:, 0], pairs[:, 1])).tolist()
+        )
+    ]
     totals = Measures(
         black=_count(grids < FAINT),
         white=_count(grids > 255 - FAINT),
         harsh=_count(sizes[:, :, 0] > _HARSH),
         clashing=_count(clash > 3 * _HARSH // 2),
-        harsh_row=_largest(_sum(rough.reshape(count, _PROBE_ROWS, -1))),
-        unrelated=library.minimum(across, down),
-        not_finite=_sum(abs(greens[:, : _PROBES // 2 - 1] - greens[:, _PROBES // 2 + 1 :])),
-        level=_sum(grids),
-        sharpest=_largest(sizes.reshape(count, -1)),
-        step=_sum(distance(grids, earlier.reshape(count, -1))),
+        harsh_row=_largest(_sums(rough.reshape(count, _PROBE_ROWS, -1)), -1),
+        unrelated=[each[0] for each in shares],
+        patchy=[each[1] for each in shares],
+        not_finite=[0] * count,
+        level=_sums(grids),
+        sharpest=_largest(sizes.reshape(count, -1), -1),
+        step=_sums(distance(grids, earlier.reshape(count, -1))),
     )
-    if is_numpy(levels):
-        return np.array(totals).T
-    return on_host(library.stack([each.long() for each in totals], 1))
+    return np.array(totals).T

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -14,6 +15,9 @@ from render_check.frames.kinds import KINDS, Kind, Range, guess_kind, kind_from_
 from render_check.frames.layout import Axes, check_layout, find_axes, group_channels, some_of
 from render_check.streams.roles import Role
 from render_check.streams.stacks import CHANNELS, Stack, opens_padded, possible_stacks
+
+# Along an axis that may be a stack or a row of cameras, this many pictures are traced.
+_MOST_FRAMES = 8
 
 
 @dataclass(frozen=True)
@@ -99,17 +103,17 @@ class StreamSpec:
         )
         return next(batch, None)
 
-    def newest_places(self, env: int) -> list[tuple[Any, ...]]:
-        """Of this env's pictures. Of a stack, only those of the newest frame."""
-        position, stack = [0] * len(self.leading), self.stack
-        if position and env < self.leading[0]:
-            position[0] = env
+    def newest_places(self, env: int, *, is_batch: bool = True) -> list[tuple[Any, ...]]:
+        """Of this env's pictures. Of a stack that is known as one, only those of the newest frame."""
+        positions: list[Any] = [range(size)[-_MOST_FRAMES:] for size in self.leading]
+        stack = self.stack
+        if positions and is_batch and env < self.leading[0]:
+            positions[0] = [env]
         frame = stack.newest if stack and stack.axis == CHANNELS else slice(0, self.parts[-1].stop)
         if stack and stack.axis != CHANNELS:
-            position[stack.axis] = stack.newest.start
+            positions[stack.axis] = [stack.newest.start]
         parts = [part.channels for part in self.parts if frame.start <= part.start < frame.stop]
-        # Three channels stay whole, even if a scrambled picture has passed for three grey ones.
-        return [(*position, ..., each) for each in ([frame] if frame.stop - frame.start == 3 else parts)]
+        return [(*position, ..., each) for position in itertools.product(*positions) for each in parts]
 
     def plain(self) -> dict[str, Any]:
         stack = self.stack

@@ -19,6 +19,20 @@ def with_sky(text):
     return text.replace("<asset>", sky).replace("<site", '<camera name="sky" pos="0 0 4" euler="180 0 0"/><site')
 
 
+def model_text(mode):
+    text = with_sky(xml()) if "sky" in mode else xml()
+    if "hanging" in mode:
+        text = text.replace('xyaxes="1 0 0 0 .25 1"', 'xyaxes="-1 0 0 0 -.25 -1"')
+    if mode == "wrist":
+        text = text.replace(
+            '<joint name="swing"', '<camera name="wrist" pos="0 -2 0" xyaxes="1 0 0 0 0 1"/><joint name="swing"'
+        )
+    if mode == "collision_shapes":
+        looks = '<geom type="mesh" mesh="wedge" contype="0" conaffinity="0" group="1"/></body>'
+        text = text.replace("</body>", f'<geom size=".01"/>{looks}')
+    return text.replace('name="target"', 'name="grip_site"') if mode == "markers" else text
+
+
 def resized(frame):
     return np.asarray(Image.fromarray(frame).resize((40, 48), Image.Resampling.BICUBIC))
 
@@ -45,6 +59,10 @@ CHANGES = {
     "resized": lambda frame, env: resized(frame),
     "resized_upside_down": lambda frame, env: resized(frame)[::-1],
     "padded": lambda frame, env: np.pad(frame, ((0, 0), (8, 8), (0, 0))),
+    "half_turn": lambda frame, env: frame[::-1, ::-1],
+    "half_turn_of_a_hanging_camera": lambda frame, env: frame[::-1, ::-1],
+    "normalised_twice": lambda frame, env: (((frame / 255 - 0.45) / 0.225 - 0.45) / 0.225).astype(np.float32),
+    "warped": lambda frame, env: np.vstack([frame[32:, ::-1], frame[:32]]),
     "quarter_turn": lambda frame, env: np.rot90(frame),
     "other_scene_later": lambda frame, env: np.roll(frame, 9, 1) if env.calls > 20 else frame,
     "resized_other_scene_later": lambda frame, env: resized(np.roll(frame, 9, 1) if env.calls > 20 else frame),
@@ -64,20 +82,21 @@ class Swing(gymnasium.Env):
 
     def __init__(self, mode="sound"):
         self.mode, self.calls, self.kept, self.past = mode, 0, None, []
-        self.model = mujoco.MjModel.from_xml_string(with_sky(xml()) if "sky" in mode else xml())
+        self.model = mujoco.MjModel.from_xml_string(model_text(mode))
         self.data, self.renderer = mujoco.MjData(self.model), mujoco.Renderer(self.model, SIDE, SIDE)
         self.buffer, self.stack = np.zeros((SIDE, SIDE, 3), np.uint8), collections.deque(maxlen=3)
         self.key = {"out_of_view": "away_image", "previous_by_name": "prev_image"}.get(mode, "front_image")
-        self.key = "pixels" if "sky" in mode else self.key
+        self.key = "pixels" if "sky" in mode else "wrist_image" if "wrist" in mode else self.key
+        self.drawn = mujoco.MjData(self.model) if mode == "second_data" else self.data
         if "depth" in mode:
             self.key = "front_depth"
             self.renderer.enable_depth_rendering()
 
     def draw(self):
-        camera = {"other_camera": "side", "out_of_view": "away"}.get(self.mode, "front")
+        camera = {"other_camera": "side", "out_of_view": "away", "wrist": "wrist"}.get(self.mode, "front")
         if self.mode == "sky_only" or (self.mode == "looks_at_the_sky" and 10 < self.calls < 20):
             camera = "sky"
-        self.renderer.update_scene(self.data, camera)
+        self.renderer.update_scene(self.drawn, camera)
         return self.renderer.render(out=self.buffer if self.mode.startswith("one_buffer") else None)
 
     def observe(self, frame):
@@ -102,6 +121,7 @@ class Swing(gymnasium.Env):
         self.data.qpos[0] = self.np_random.uniform(-1, 1)
         if self.mode != "no_forward":
             mujoco.mj_forward(self.model, self.data)
+            mujoco.mj_forward(self.model, self.drawn)
         self.kept = None
         if self.mode != "stack_never_cleared":
             self.stack.clear()
@@ -116,6 +136,9 @@ class Swing(gymnasium.Env):
         self.data.ctrl[:] = action
         self.model.opt.timestep = 1e-3 if "slow" in self.mode else 0.01
         mujoco.mj_step(self.model, self.data, nstep=5)
+        if self.drawn is not self.data:
+            self.drawn.qpos[:] = self.data.qpos
+            mujoco.mj_forward(self.model, self.drawn)
         return self.observe(self.draw() if early is None else early), 0.0, False, False, {}
 
     def close(self):

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import numpy as np
 
+from render_check.envs import inside
 from render_check.findings import Finding
 from render_check.frames.arrays import on_host
 from render_check.hook.core import Guard
+from render_check.observations.final_observations import final_observations
 
 FLAG = "render_fault"
 
@@ -32,6 +35,20 @@ def flagged_for_each(guard: Guard, info: Any, count: int | None) -> Any:
         return {**info, FLAG: np.array(bad), f"_{FLAG}": np.ones(len(bad), bool)}
     infos = [flagged(guard, each, index) for index, each in enumerate(info)]
     return np.array(infos) if isinstance(info, np.ndarray) else infos
+
+
+def resets_at_once(env: Any, info: Any) -> bool:
+    """Of gymnasium's envs: whether the step that ends an episode returns the next one's first frame."""
+    vector = sys.modules["gymnasium"].vector
+    if not isinstance(env, vector.VectorEnv):
+        return bool(inside.batch_size(env) or final_observations(info))
+    mode = (getattr(env, "metadata", None) or {}).get("autoreset_mode")
+    # It always does in 0.29.
+    return (
+        getattr(mode, "value", mode) == "SameStep"
+        or not hasattr(vector, "VectorWrapper")
+        or bool(final_observations(info))
+    )
 
 
 def envs_named(args: tuple[Any, ...], kwargs: dict[str, Any], count: int) -> Any:

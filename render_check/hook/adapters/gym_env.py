@@ -6,11 +6,9 @@ import gymnasium
 
 from render_check.contexts.references import entry_point
 from render_check.envs.families.gym_envs import renders_arrays
-from render_check.envs.inside import ends_only_at_reset
-from render_check.hook.adapters.common import envs_to_reset, flagged_for_each
+from render_check.hook.adapters.common import envs_to_reset, flagged_for_each, resets_at_once
 from render_check.hook.adapters.stand_in import StandIn
 from render_check.hook.core import Guard
-from render_check.observations.final_observations import final_observations
 from render_check.observations.options import GuardOptions
 
 
@@ -20,7 +18,6 @@ class GuardedEnv(StandIn, gymnasium.Wrapper, gymnasium.utils.RecordConstructorAr
         gymnasium.Wrapper.__init__(self, env)
         self._count: Any = getattr(env.unwrapped, "num_envs", None)
         self._batched = isinstance(self._count, int)
-        self._goes_on = ends_only_at_reset(env)
         self.render_guard = Guard(
             GuardOptions(**options), env, batch_axes=int(self._batched), renders=renders_arrays(env)
         )
@@ -39,8 +36,8 @@ class GuardedEnv(StandIn, gymnasium.Wrapper, gymnasium.utils.RecordConstructorAr
         guard = self.render_guard
         guard.count_step()
         observation, reward, terminated, truncated, info = guard.watch(self.env.step, action)
-        endings = () if self._goes_on and "final_observation" not in info else (terminated, truncated)
-        guard.inspect_step(observation, endings, lambda: self._batched or bool(final_observations(info)), info)
+        endings = () if guard.goes_on and "final_observation" not in info else (terminated, truncated)
+        guard.inspect_step(observation, endings, lambda: resets_at_once(self.env, info), info)
         return (
             observation,
             reward,

@@ -7,10 +7,9 @@ from gymnasium import vector
 
 from render_check.contexts.references import entry_point
 from render_check.envs.families.gym_envs import renders_arrays
-from render_check.hook.adapters.common import envs_to_reset, flagged_for_each
+from render_check.hook.adapters.common import envs_to_reset, flagged_for_each, resets_at_once
 from render_check.hook.adapters.stand_in import StandIn
 from render_check.hook.core import Guard
-from render_check.observations.final_observations import final_observations
 from render_check.observations.options import GuardOptions
 
 _Wrapper: Any = getattr(vector, "VectorWrapper", None) or vars(vector)["VectorEnvWrapper"]
@@ -61,14 +60,10 @@ class GuardedVectorEnv(StandIn, _Wrapper):  # type: ignore[misc]
     def _step(self, call: Any, *args: Any, **kwargs: Any) -> Any:
         self.render_guard.count_step()
         observation, reward, terminated, truncated, info = self.render_guard.watch(call, *args, **kwargs)
-        self.render_guard.inspect_step(observation, (terminated, truncated), lambda: self._resets_at_once(info), info)
+        self.render_guard.inspect_step(
+            observation, (terminated, truncated), lambda: resets_at_once(self.env, info), info
+        )
         return observation, reward, terminated, truncated, self._flagged(info)
-
-    def _resets_at_once(self, info: Any) -> bool:
-        """Whether the step that ends an episode returns the next one's first frame, as it always does in 0.29."""
-        mode = (getattr(self.env, "metadata", None) or {}).get("autoreset_mode")
-        same_step = getattr(mode, "value", mode) == "SameStep"
-        return same_step or not hasattr(vector, "VectorWrapper") or bool(final_observations(info))
 
     def _flagged(self, info: Any) -> Any:
         return flagged_for_each(self.render_guard, info, self.env.num_envs)

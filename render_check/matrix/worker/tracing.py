@@ -49,4 +49,4 @@ class ControlWatch:
 
     def finish(self) -> None:
         self._tell_pictures()
-        self._context.emit(ChecksDone(self._watcher.observer.state_checks, self._observed, self._watcher.tracer.traced))
+        self._context.emit(ChecksDone(self._watcher.observer.state_checks, self._observed, self._watcher.traced))

@@ -1,0 +1,137 @@
+"""Finding the rectangle of one grey picture that another shows, whatever their sizes, brightness and contrast."""
+
+from __future__ import annotations
+
+import functools
+from typing import Tuple
+
+import numpy as np
+
+from render_check.frames.pixels import Array
+from render_check.frames.resampling import AREA, Filter, inside, weights
+
+# Top, bottom, left and right, as shares of the source. What lies outside 0 to 1 is padding.
+Rectangle = Tuple[float, float, float, float]
+WHOLE: Rectangle = (0, 1, 0, 1)
+# The coarse search compares thumbnails of this side, cut from a source of that side.
+_COARSE, _COARSE_SOURCE = 16, 48
+# The lengths that it tries along each axis. Those over 1 are padded.
+_LENGTHS = (1, 0.94, 0.875, 0.8, 0.72, 0.64, 0.56, 0.5, 1.07, 8 / 7, 1.25, 4 / 3, 1.5, 16 / 9)
+# A shift is looked for this far each way, as a share of the side, at so many places and by so many points.
+_FURTHEST_SHIFT, _SHIFTS, _POINTS = 0.15, 41, 160
+
+
+def thumbnail(grey: Array, height: int, width: int) -> Array:
+    return np.asarray(weights(0, 1, height, grey.shape[0]) @ grey @ weights(0, 1, width, grey.shape[1]).T)
+
+
+@functools.lru_cache(maxsize=1)
+def _spans() -> tuple[list[tuple[float, float]], Array, Array]:
+    """Along one axis: the spans, the weights of their cells, and which of those are not padding."""
+    spans = [(0.0, 1.0), *((shift, 1 + shift) for shift in (-0.1, -0.05, 0.05, 0.1))]
+    for length in _LENGTHS[1:]:
+        places = np.linspace(0, 1, 2 * round((1 - length) * 10) + 1 if length < 0.9 else 3)
+        spans += [((1 - length) * at, (1 - length) * at + length) for at in places]
+    within = np.array([inside(*span, _COARSE) for span in spans], np.float32)
+    return spans, np.array([weights(*span, _COARSE, _COARSE_SOURCE) for span in spans]) * within[..., None], within
+
+
+def coarse_rectangle(source: Array, picture: Array) -> tuple[float, Rectangle]:
+    """The best of some thousands, after its correlation. The sums for all of them are a few products of matrices."""
+    spans, cells, within = _spans()
+    ours, seen = (
+        (thumb := thumbnail(each, side, side)) - thumb.mean()
+        for each, side in ((source, _COARSE_SOURCE), (picture, _COARSE))
+    )
+
+    def pairs(a: Array, b: Array) -> Array:
+        return np.asarray(a.reshape(len(a), -1) @ b.reshape(len(b), -1).T)
+
+    rows, count = cells @ ours, pairs(within.sum(1), within.sum(1))
+    total, seen_total = pairs(rows.sum(1), cells.sum(1)), within @ seen @ within.T
+    spread = pairs(rows.swapaxes(1, 2) @ rows, cells.swapaxes(1, 2) @ cells) - total**2 / count
+    seen_spread = within @ seen**2 @ within.T - seen_total**2 / count
+    # A rectangle that leaves most of the picture's contrast on the padding has explained little.
+    least = [max(np.square(each).mean() * _COARSE**2 / 50, 1e-12) for each in (ours, seen)]
+    scale = np.sqrt(np.maximum(spread, least[0]) * np.maximum(seen_spread, least[1]))
+    scores = (pairs(rows, seen @ cells) - total * seen_total / count) / scale
+    # Where an axis shows nothing, as along a horizon, all of it is the plainest answer.
+    is_whole = np.arange(len(spans)) == 0
+    row, column = np.unravel_index((scores + 1e-3 * (1 * is_whole[:, None] + is_whole)).argmax(), scores.shape)
+    return float(scores[row, column]), (*spans[row], *spans[column])
+
+
+def refined(
+    source: Array, picture: Array, start: Rectangle, how: Filter = AREA, *, keeps_size: bool = False, rounds: int = 8
+) -> tuple[float, Rectangle]:
+    """By Gauss-Newton steps in which outliers count for little. First comes what is left over, as a share."""
+    moves = np.array([[1, 1, 0, 0], [0, 0, 1, 1]] if keeps_size else np.eye(4))
+    rectangle, hair, left = np.array(start, float), 0.05 / max(picture.shape), 1.0
+
+    def axis(rectangle: Array, at: int) -> Array:
+        return weights(rectangle[2 * at], rectangle[2 * at + 1], picture.shape[at], source.shape[at], how)
+
+    for _ in range(rounds):
+        down, across = axis(rectangle, 0), axis(rectangle, 1)
+        within = np.outer(*(inside(rectangle[2 * at], rectangle[2 * at + 1], picture.shape[at], 1) for at in (0, 1)))
+        if within.sum() < picture.size / 4:
+            return 2, start
+        rows, columns = down @ source, source @ across.T
+        now = rows @ across.T
+        slopes = [
+            (
+                axis(rectangle + hair * move, 0) @ columns
+                if move[:2].any()
+                else rows @ axis(rectangle + hair * move, 1).T
+            )
+            - now
+            for move in moves
+        ]
+        terms = np.stack([(now - now[within].mean()), *slopes, np.ones_like(now)], -1)[within].astype(float)
+        seen, trust = picture[within], np.ones(len(terms))
+        for _ in range(3):
+            normal = terms.T @ (terms * trust[:, None])
+            # An edge that nothing in the picture places stays where it is.
+            normal[1:-1, 1:-1] += np.eye(len(moves)) * (normal.diagonal()[1:-1].max() / 1000)
+            answer = np.linalg.lstsq(normal, terms.T @ (seen * trust), rcond=None)[0]
+            wrong = np.abs(terms @ answer - seen)
+            trust = 1 / (1 + np.square(wrong / (2 * np.median(wrong) + seen.std() / 10 + 1e-12)))
+        if answer[0] <= 0:
+            return 2, start
+        left = float(wrong.mean() / max(np.abs(seen - seen.mean()).mean(), 1e-12))
+        step = (answer[1:-1] / answer[0] * hair).clip(-1 / _COARSE, 1 / _COARSE) @ moves
+        rectangle += step
+        if np.abs(step).max() < hair / 2 or (rectangle[1::2] - rectangle[::2]).min() < 0.2:
+            break
+    return left, (rectangle[0], rectangle[1], rectangle[2], rectangle[3])
+
+
+def shifted(source: Array, picture: Array, last: Rectangle) -> Rectangle:
+    """A rectangle of the same size as `last`, to the source's nearest pixel or so, by points on the picture's edges."""
+    edges = np.flatnonzero((picture != np.roll(picture, 1, 0)) | (picture != np.roll(picture, 1, 1)))
+    if len(edges) < _COARSE:
+        return last
+    points = np.unravel_index(edges[(np.arange(_POINTS) * 0.618034 % 1 * len(edges)).astype(int)], picture.shape)
+    starts, places = [], []
+    for at, side in enumerate(source.shape):
+        length = (last[2 * at + 1] - last[2 * at]) * side
+        reach = max(side - length, 0) / 2 + 1 if length < side - 1 else _FURTHEST_SHIFT * side
+        stride = -(-2 * reach // (_SHIFTS - 1))
+        starts.append(round((side - length) / 2) + stride * np.arange(-(reach // stride), reach // stride + 1))
+        pixels = starts[-1][:, None] + (points[at] + 0.5) * length / picture.shape[at]
+        places.append(pixels.astype(int).clip(0, side - 1))
+    ours = source.take(places[0][:, None] * source.shape[1] + places[1]).reshape(-1, _POINTS)
+    ours, seen = ours - ours.mean(1, keepdims=True), picture[points] - picture[points].mean()
+    scores = ours @ seen / np.sqrt(np.einsum("ij,ij->i", ours, ours) + 1e-6)
+    row, column = divmod(int(scores.argmax()), len(starts[1]))
+    top, left = starts[0][row] / source.shape[0], starts[1][column] / source.shape[1]
+    return top, top + last[1] - last[0], left, left + last[3] - last[2]
+
+
+def snapped(rectangle: Rectangle, source: tuple[int, ...], picture: tuple[int, ...]) -> list[Rectangle]:
+    """What a program may have meant: a crop of whole pixels before the resize, or one after it."""
+    found, sides, counts = np.array(rectangle), np.repeat(source, 2), np.array(picture)
+    resized = np.maximum((counts / (found[1::2] - found[::2])).round(), 1)
+    first = (found[::2] * resized).round()
+    after = np.stack([first, first + counts], 1).ravel() / resized.repeat(2)
+    return [tuple(each.tolist()) for each in ((found * sides).round() / sides, after)]

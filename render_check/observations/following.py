@@ -1,0 +1,208 @@
+"""One picture of one env from frame to frame: whether it is this step's render, and if not, what went wrong."""
+
+from __future__ import annotations
+
+from typing import Iterator, NamedTuple
+
+import numpy as np
+
+from render_check.findings import Finding
+from render_check.frames.arrays import is_one_colour, is_padded_blank
+from render_check.frames.colours import ROUNDING
+from render_check.frames.pixels import Array
+from render_check.observations import conventions, faults
+from render_check.observations.reads import MOST_CALLS, Moment, Read
+from render_check.observations.stuck import StuckBlocks
+from render_check.observations.trace import Candidates, Match, Trace
+
+# Once a stream has been up to date for this many moving frames, a late one cannot be meant.
+_FRESH_FRAMES = 3
+# A camera may be slower than its robot, but does not go this many steps without drawing.
+_LONGEST_PAUSE = 100
+# Where the fit leaves more than rounding over, part of a frame may be like the last by chance, but not this often.
+_MIXTURES = 4
+# The changes of state after which a camera that has not moved is called fixed.
+_MOVES = 8
+
+
+class Occasion(NamedTuple):
+    """What holds for all pictures of one env in one call."""
+
+    env: int
+    candidates: Candidates
+    is_observation: bool
+    opens_episode: bool
+    # The steps by which it is declared to lag, and whether it may lag by any.
+    delay: int
+    may_be_late: bool
+    fix_for_lag: str
+
+
+def _is_bare(read: Read) -> bool:
+    return is_one_colour(read.pixels)
+
+
+class Follower:
+    def __init__(self, trace: Trace, fellows: list[Follower]) -> None:
+        """`fellows` has those of the same picture in all envs."""
+        self.trace, self._fellows = trace, fellows
+        fellows.append(self)
+        # The read that its last image was, whether that image is this call's, and whether tracing accounts for it.
+        self.read: Read | None = None
+        self.is_proved = self.is_explained = False
+        self.age = 0
+        self._content, self._drawn = b"", b""
+        self._returned: Moment | None = None
+        self._fresh = self._late = self._repeats = self._pause = self._moves = self._mixtures = 0
+        self._poses: set[bytes] = set()
+        self._stuck = StuckBlocks()
+
+    def passes(self, read: Read, image: Array, frame: int, *, is_observation: bool) -> bool:
+        """The quick test, of an image that is expected to be this read."""
+        memory = image.ravel("K")
+        content = memory.tobytes()
+        # Something small may have moved between the points.
+        if (content == self._content and read.content != self._drawn) or not self.trace.passes(
+            read, image, memory, frame
+        ):
+            return False
+        present = read.present() if is_observation else None
+        if present and read.moment and self._is_early(read.moment, present):
+            return False
+        self.read, self._content, self._drawn, self._returned = read, content, read.content, present
+        self.is_proved = self.is_explained = True
+        return True
+
+    def put_off(self) -> None:
+        self.is_proved = self.is_explained = False
+        self._returned = None
+
+    def repeats(self, image: Array) -> bool:
+        return image.ravel("K").tobytes() == self._content
+
+    def examine(self, image: Array, occasion: Occasion) -> list[Finding]:
+        trace, candidates, returned = self.trace, occasion.candidates, self._returned
+        own = next((read for read in candidates.latest if read.camera == trace.camera), None)
+        is_repeat, has_moved = self.repeats(image), bool(own and own.content != self._drawn)
+        repeats, self._pause = self._repeats + has_moved, (self._pause + 1) * is_repeat
+        self._repeats = repeats * is_repeat
+        self._content, self._drawn = image.ravel("K").tobytes(), own.content if own else b""
+        self.put_off()
+        if not trace.is_settled and is_padded_blank(image) and not any(map(_is_bare, candidates.latest)):
+            return [faults.padded_blank()]
+        self.age, match = 0, trace.match(image, candidates)
+        self._mixtures = (self._mixtures + 1) * bool(match and match.partly)
+        # What is blank is for the pixel rules, which know of delays and padding.
+        if match is None or (is_one_colour(image) and not (match.residue and match.residue.is_exact)):
+            return []
+        if match.residue is None or not trace.way:
+            return list(self._of_departures(match, occasion)) if trace.is_settled else []
+        read, before = match.residue.read, self.read
+        self._repeats = repeats if read is before else self._repeats
+        found = list(self._of_departures(match, occasion))
+        if match.partly or any(each.severity == "error" for each in found):
+            return found
+        trace.learn_from(match.residue, match.departures)
+        self.read, self.is_explained, self._returned = read, True, returned
+        if (age := candidates.age_of(read)) is None:
+            return [faults.wrong_env(read.env)] if trace.is_settled else []
+        self.age = age
+        if occasion.is_observation and not trace.habits.has_seen("blend"):
+            found += filter(None, [self._of_timing(read, before, occasion, has_moved)])
+        # Until a departure has become a habit, it may be the start of a fault.
+        is_usual = all(trace.habits.has(kind) for kind in match.departures)
+        self.is_proved = trace.is_settled and is_usual and not found
+        self._note_pose(read, before)
+        return found if trace.is_settled else []
+
+    def _of_departures(self, match: Match, occasion: Occasion) -> Iterator[Finding]:
+        trace, residue, departures = self.trace, match.residue, dict(match.departures)
+        assert trace.way
+        if departures.keys() & {"other", "patch"} and self._is_frozen(occasion):
+            yield faults.frozen()
+            return
+        if match.partly:
+            is_beyond_doubt = trace.is_exact and not trace.habits.is_seen
+            if self._mixtures >= (1 if is_beyond_doubt else _MIXTURES):
+                yield faults.partly_old()
+            return
+        is_sure = bool(residue and residue.rest < ROUNDING / 2 and (residue.patch_is_blank or not residue.patch.any()))
+        may_be_band = "patch" in departures and (is_sure or not trace.habits.is_seen)
+        if residue and (self._stuck.is_stuck(residue) or (may_be_band and trace.fitted > 1 and residue.patch_is_band)):
+            yield faults.dead_block(float(residue.patch.mean()), is_band=residue.patch_is_band)
+            return
+        if "order" in departures and trace.habits.has_seen("colours"):
+            departures["colours"] = departures.pop("order")
+        if residue and departures.keys() & {"order", "scale"}:
+            yield faults.convention_changed(str(trace.way), str(residue.way))
+            return
+        changes = trace.habits.changes(occasion.env, departures, opens_episode=occasion.opens_episode, is_sure=is_sure)
+        if not changes:
+            if not residue and trace.habits.kinds in ([], ["other"]):
+                yield faults.lost(str(trace.way), severity="warning")
+        elif residue and "camera" in changes:
+            yield faults.convention_changed("from one camera", f"from the camera {residue.read.viewpoint.name!r}")
+        elif residue and {"turn", "place", "colours"}.intersection(changes):
+            now = str(residue.way)
+            yield faults.convention_changed(
+                str(trace.way), f"changed in its {changes[0]}" if now == str(trace.way) else now
+            )
+        elif residue and "patch" in changes and residue.patch_is_block:
+            yield faults.dead_block(float(residue.patch.mean()), is_band=False)
+        else:
+            yield faults.lost(str(trace.way))
+
+    def _cannot_be_late(self) -> bool:
+        return any(each._fresh >= _FRESH_FRAMES and not each._late for each in self._fellows)
+
+    def _is_frozen(self, occasion: Occasion) -> bool:
+        if not occasion.is_observation or occasion.may_be_late:
+            return False
+        is_long = self._repeats >= MOST_CALLS + occasion.delay or self._pause > _LONGEST_PAUSE
+        return is_long or (self._repeats > 0 and self._cannot_be_late())
+
+    def _is_early(self, drawn: Moment, present: Moment) -> bool:
+        """Whether it was drawn before this step's physics. By the state too, since a replay's clock does not run."""
+        returned = self._returned
+        if drawn[1] == present[1] or returned is None:
+            return False
+        return drawn[1] == returned[1] or drawn[0] <= returned[0] < present[0]
+
+    def _of_timing(self, read: Read, before: Read | None, occasion: Occasion, has_moved: bool) -> Finding | None:
+        drawn, present = read.moment, read.present()
+        if drawn is None or present is None:
+            return None
+        is_early, self._returned = self._is_early(drawn, present), present
+        if occasion.opens_episode and read.is_left_behind and before and before.moment and before.moment[1] == drawn[1]:
+            return faults.old_poses()
+        if occasion.may_be_late or (occasion.delay and self.age <= occasion.delay):
+            return None
+        if drawn[1] != present[1] and (occasion.opens_episode or read.from_last_episode):
+            return faults.previous_episode() if read.from_last_episode or drawn[0] > present[0] else None
+        if drawn[1] == present[1] or not (is_early or self.age):
+            self._fresh += has_moved and not occasion.opens_episode
+            return None
+        if self._is_frozen(occasion):
+            return faults.frozen()
+        is_fault = self._cannot_be_late()
+        self._late += not is_fault
+        return faults.lagging(self.age, occasion.fix_for_lag, is_fault=is_fault)
+
+    def _note_pose(self, read: Read, before: Read | None) -> None:
+        if self._moves < _MOVES and before and before.moment and read.moment:
+            self._poses.add(read.viewpoint.fixed_pose)
+            states = [np.frombuffer(each[1]).round(3) for each in (before.moment, read.moment)]
+            self._moves += not np.array_equal(states[0], states[1])
+
+    def of_camera(self, key: str) -> Iterator[Finding]:
+        """What is told once."""
+        viewpoint = self.read.viewpoint if self.read else None
+        if viewpoint is None:
+            return
+        is_fixed = self._moves >= _MOVES and self._poses == {viewpoint.fixed_pose} and viewpoint.fixed_pose
+        if is_fixed and conventions.says_it_rides(key, viewpoint):
+            yield faults.camera_not_moving(viewpoint.name)
+        if viewpoint.markers:
+            yield faults.markers_shown(viewpoint.markers)
+        if viewpoint.collision_shapes:
+            yield faults.collision_shapes_shown(viewpoint.collision_shapes)

@@ -1,0 +1,92 @@
+"""Telling augmentation from a fault. What a stream does at times from its start is a habit; all else is a change."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from typing import Hashable, Mapping, NamedTuple
+
+# The frames within which a kind of departure from the usual way must first show. Each time that it has been excused
+# doubles that. Most of the kinds that no fault looks like get longer, as they may be drawn only now and then.
+_TRIAL, _LONGER_TRIALS = 10, {"colours": 64, "grain": 64, "place": 10, "blend": 32}
+# Those may also be drawn once an episode, and have then shown within this many.
+_EPISODES = 5
+# Nothing that is drawn at random comes out the same this many times in a row.
+_LASTING = 12
+# A first run of departures is a change once the odds against it, after so many frames with none, are this long.
+_ODDS = 2000
+# A fit beneath augmentation fails now and then, so another kind counts only after this many frames in a row.
+_FAILURES = 8
+
+
+class _Run(NamedTuple):
+    first_frame: int
+    # How often its kind had been excused before that frame.
+    earlier: int
+    frames: int = 0
+    # How many of its last frames had this value.
+    alike: int = 0
+    value: Hashable = None
+    is_change: bool = False
+
+
+class Habits:
+    """Of one picture of a stream, over all its envs."""
+
+    def __init__(self) -> None:
+        self._frames = self._episodes = 0
+        self._excused: Counter[str] = Counter()
+        self._before: Counter[str] = Counter()
+        self._runs: dict[int, dict[str, _Run]] = {}
+
+    def has(self, kind: str) -> bool:
+        return self._excused[kind] > 1
+
+    def has_seen(self, kind: str) -> bool:
+        return self._excused[kind] > 0
+
+    @property
+    def is_seen(self) -> bool:
+        """Whether any departure has been excused that can be told apart."""
+        return any(count for kind, count in self._excused.items() if kind != "other")
+
+    @property
+    def kinds(self) -> list[str]:
+        return [kind for kind, count in self._excused.items() if count > 1]
+
+    def end_frame(self, *, opened_episode: bool) -> None:
+        self._frames, self._episodes = self._frames + 1, self._episodes + opened_episode
+        self._before = self._excused.copy() if self._excused else self._before
+
+    def changes(self, env: int, departures: Mapping[str, Hashable], *, opens_episode: bool, is_sure: bool) -> list[str]:
+        """Those of this frame's departures that are no habit. Each has a value, or None if it has no identity.
+
+        The fit `is_sure` if it has explained the image but for rounding.
+        """
+        runs = {}
+        for kind, value in departures.items():
+            if opens_episode and self._episodes < _EPISODES and kind in _LONGER_TRIALS:
+                self._before[kind] = self._excused[kind] = max(self._excused[kind], _LASTING)
+            run = self._runs.get(env, {}).get(kind) or _Run(self._frames, self._before[kind])
+            alike = run.alike + 1 if value is not None and value == run.value else 1
+            run = run._replace(frames=run.frames + 1, alike=alike, value=value)
+            runs[kind] = run._replace(is_change=run.is_change or self._is_change(kind, run, is_sure))
+            self._excused[kind] += not runs[kind].is_change
+        self._runs[env] = runs
+        return [kind for kind, run in runs.items() if run.is_change]
+
+    def pass_frame(self) -> None:
+        """In place of `changes` and `end_frame`, for one that has passed the quick test in every env."""
+        self._frames += 1
+        self._runs.clear()
+
+    def _is_change(self, kind: str, run: _Run, is_sure: bool) -> bool:
+        may_have_failed = not is_sure and any(count for other, count in self._excused.items() if other != kind)
+        if kind == "other" and run.frames >= max(_FAILURES, 4 * run.earlier) and run.first_frame:
+            return True
+        if run.earlier >= _LASTING or (may_have_failed and run.frames < _FAILURES):
+            return False
+        is_late = run.first_frame >= _LONGER_TRIALS.get(kind, _TRIAL) << run.earlier
+        is_sudden = not run.earlier and run.frames > 3 and math.comb(run.first_frame + run.frames, run.frames) > _ODDS
+        is_lasting = run.alike >= max(_LASTING, _LONGER_TRIALS.get(kind, 0) // 2)
+        return is_late or is_sudden or (is_lasting and run.earlier + run.frames - run.alike < 2)

@@ -1,0 +1,73 @@
+"""The test that every frame gets once its way is known: some hundreds of points, in a handful of array operations."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from render_check.frames.fit import Fit
+from render_check.frames.pixels import Array
+
+# The points lie on a grid, so that any square of a hundredth of the picture holds one. It is as fine as this many
+# looks at the read allow.
+_LEAST_SIDE, _MOST_SIDE, _LOOKS = 11, 32, 6000
+_FEW = 24
+
+
+class Points:
+    def __init__(self, fit: Fit, phase: int, shifts: Array | None = None) -> None:
+        """`shifts` has the rows and columns by which a picture may lie from the fit, if it is shifted at random."""
+        lines, channels = fit.lines(phase), len(fit.colours.offset)
+        reach = [int(np.count_nonzero(each.weights, 1).max()) for each in lines]
+        mixed = 1 if fit.colours.order else 3
+        side = int(np.clip(math.sqrt(_LOOKS / (reach[0] * reach[1] * mixed)), _LEAST_SIDE, _MOST_SIDE))
+        places, taps, weights = [], [], []
+        for axis, (own, count) in enumerate(zip(lines, reach)):
+            low, high = (0, 0) if shifts is None else (shifts[:, axis].min(), shifts[:, axis].max())
+            usable = np.flatnonzero((own.places + low >= 0) & (own.places + high < fit.size[axis]))
+            steps = np.arange(side) + (phase * 0.618034 + 0.5) % 1
+            chosen = usable[(steps * len(usable) / side).astype(int)]
+            nearest = np.argsort(-np.abs(own.weights[chosen]), 1)[:, :count]
+            places.append(own.places[chosen])
+            taps.append(nearest)
+            weights.append(np.take_along_axis(own.weights[chosen], nearest, 1))
+        # Where each pixel of the turned source is in the read, whose lowest row comes first.
+        pixels = fit.turn.of(np.arange(math.prod(fit.source_size)).reshape(*fit.source_size, 1)[::-1])[..., 0]
+        row, column = np.divmod(np.arange(side * side), side)
+        channel = (row + column) % channels
+        shares = fit.colours.matrix.T[channel]
+        sources = np.argsort(-np.abs(shares), 1)[:, :mixed]
+        at = 3 * pixels[taps[0][row, :, None], taps[1][column, None, :]][..., None] + sources[:, None, None]
+        weight = (weights[0][row, :, None] * weights[1][column, None, :])[..., None]
+        weight = weight * np.take_along_axis(shares, sources, 1)[:, None, None]
+        self._taps, self._weights = at.reshape(len(at), -1), weight.reshape(len(at), -1).astype(np.float32)
+        self._offset, self._gain = fit.colours.offset[channel], fit.colours.gain
+        self._place = places[0][row], places[1][column], channel
+        self._shifts = np.zeros((1, 2), int) if shifts is None else shifts
+        self._strides: tuple[int, ...] = ()
+        # A sharp filter overshoots, and bytes are then cut off.
+        self._white = (fit.colours.offset + 255 * fit.colours.matrix.sum(0))[channel] if weight.min() < 0 else None
+
+    def furthest_off(self, content: bytes, image: Array, memory: Array) -> float:
+        """In levels, at the shift that fits best. `memory` has the image's values in the order in which they lie."""
+        if image.strides != self._strides:
+            self._lay_out(image)
+        expected = np.einsum("ij,ij->i", np.frombuffer(content, np.uint8).take(self._taps), self._weights)
+        expected += self._offset
+        if self._white is not None:
+            expected = expected.clip(self._offset, self._white)
+        at = self._at
+        if len(self._moves) > 1:
+            # The points that stand out most from their neighbours settle where the picture lies.
+            few = np.argpartition(np.abs(expected[3:] - expected[:-3]), -_FEW)[-_FEW:] + np.arange(_FEW) % 2 * 3
+            wrong = np.abs(memory.take(self._moves[:, None] + at[few]) - expected[few]).sum(1)
+            at = at + self._moves[wrong.argmin()]
+        expected -= memory.take(at)
+        return float(np.abs(expected, out=expected).max()) / self._gain
+
+    def _lay_out(self, image: Array) -> None:
+        order = np.argsort([-abs(each) for each in image.strides], kind="stable")
+        places = np.arange(image.size).reshape([image.shape[each] for each in order]).transpose(np.argsort(order))
+        self._at, self._strides = places[self._place], image.strides
+        self._moves = self._shifts @ (places[1, 0, 0], places[0, 1, 0])

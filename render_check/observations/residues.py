@@ -1,0 +1,166 @@
+"""What is left of an image when a read is taken off it by some way, and what that says."""
+
+from __future__ import annotations
+
+import functools
+
+import numpy as np
+
+from render_check.frames.colours import ROUNDING, bent
+from render_check.frames.pixels import Array, Mask, neighbourhood_range
+from render_check.frames.turns import EXPLAINS
+from render_check.observations.reads import Read
+from render_check.observations.ways import Way
+
+# In levels, what no filter or JPEG adds to a patch of 3x3 pixels; and the same as multiples of what is left over in
+# most of the picture, and of the contrast in that patch.
+_PATCH, _TIMES_USUAL, _OF_CONTRAST = 6, 4, 0.4
+# A JPEG keeps brightness far better than tints, so that is what is compared.
+_BRIGHTNESS = np.array([0.299, 0.587, 0.114], np.float32)
+# Two frames are told apart by pixels that together differ by this many times the worst that is usually left over.
+_APART = 4
+
+
+class Residue:
+    """All values are in the render's levels, at the lines of the way's fit."""
+
+    def __init__(self, way: Way, read: Read, image: Array, phase: int, seen: Array | None = None) -> None:
+        self.way, self.read, self._image, self.phase = way, read, image, phase
+        fit = way.fit
+        self.seen = fit.seen(way.picture_of(image), phase) / fit.colours.gain if seen is None else seen
+        self.expected = fit.colours.of(fit.sampled(way.source_of(read), phase)) / fit.colours.gain
+        if way.is_recoloured:
+            self.expected = bent(self.expected, self.seen)
+        self._wrong = np.abs(self.seen - self.expected)
+        self.peak, self.mean = float(self._wrong.max()), float(self._wrong.sum()) / self._wrong.size
+        if self.peak != self.peak:
+            self.seen = np.nan_to_num(self.seen, nan=-1e4)
+            self._wrong, self.peak, self.mean = np.abs(self.seen - self.expected), 1e4, 1e4
+
+    def of(self, read: Read) -> Residue:
+        return Residue(self.way, read, self._image, self.phase, self.seen)
+
+    def by(self, way: Way) -> Residue:
+        return Residue(way, self.read, self._image, self.phase)
+
+    def kept(self) -> Residue:
+        """With an image of its own, as the program's may be written over."""
+        self._image = self._image.copy()
+        return self
+
+    @property
+    def is_exact(self) -> bool:
+        return self.peak <= 4 * ROUNDING
+
+    @functools.cached_property
+    def off(self) -> Array:
+        """By pixel. What a brighter or darker copy has lost at either end does not count."""
+        expected = self.expected.clip(self.seen.min(), self.seen.max()) if self._keeps_contrast else self.expected
+        return _brightness(self.seen - expected)
+
+    @property
+    def _keeps_contrast(self) -> bool:
+        return float(np.ptp(self.seen)) > EXPLAINS * float(np.ptp(self.expected))
+
+    @functools.cached_property
+    def usual(self) -> float:
+        """What is left over in most of the picture."""
+        sizes = np.abs(self.off[::2, ::2]).ravel()
+        return float(np.partition(sizes, len(sizes) // 2)[len(sizes) // 2])
+
+    @functools.cached_property
+    def patch(self) -> Mask:
+        """The pixels that are not the render's."""
+        if self.is_exact:
+            return np.zeros(self.seen.shape[:2], bool)
+        sizes = np.abs(self.off)
+        if self.way.fit.is_pixel_for_pixel and np.count_nonzero(self._wrong > 4 * ROUNDING) < self._wrong.size / 20:
+            return np.asarray(self._wrong.max(2) > _PATCH)
+        low, high = neighbourhood_range(_brightness(self.expected))
+        beyond = sizes - _OF_CONTRAST * (high - low) - _TIMES_USUAL * self.usual - _PATCH
+        rows = beyond[:-2] + beyond[1:-1] + beyond[2:]
+        return np.asarray(np.pad(rows[:, :-2] + rows[:, 1:-1] + rows[:, 2:] > 0, 1) & (beyond > 0))
+
+    @functools.cached_property
+    def rest(self) -> float:
+        """The mean outside the patch."""
+        patch = self.patch
+        return float(self._wrong[~patch].mean()) if patch.any() and not patch.all() else self.mean
+
+    @property
+    def worst(self) -> float:
+        """In brightness, away from the patch and its ramp."""
+        away = ~neighbourhood_range(neighbourhood_range(self.patch)[1])[1] if self.patch.any() else True
+        return self.peak if self.is_exact else float(np.abs(self.off).max(initial=0, where=away))
+
+    @functools.cached_property
+    def share(self) -> float:
+        """Of the contrast, what is left over outside the patch."""
+        contrast = np.abs(self.expected - self.expected.mean((0, 1))).mean()
+        return self.rest / max(float(contrast), _PATCH / 2)
+
+    @functools.cached_property
+    def blank(self) -> Mask:
+        """The pixels of the colour that a solid block of the patch has. A resize leaves a ramp around that."""
+        values = _brightness(self.seen)
+        own = values[self.patch]
+        for level in (np.median(own), own.min(), own.max()) if len(own) > 3 else ():
+            alike = np.abs(values - level) < 2 * _PATCH
+            rows, columns = np.nonzero(block := alike & self.patch)
+            is_solid = len(rows) > 0.7 * (np.ptp(rows) + 1) * (np.ptp(columns) + 1) if len(rows) > 3 else False
+            if len(rows) > len(own) / 5 and (is_solid or neighbourhood_range(block)[0].any()):
+                return np.asarray(alike)
+        return np.zeros_like(self.patch)
+
+    @property
+    def patch_is_blank(self) -> bool:
+        return bool(self.blank.any())
+
+    @property
+    def patch_is_block(self) -> bool:
+        rows, columns = np.nonzero(self.patch)
+        return self.patch_is_blank and bool(len(rows) > EXPLAINS * (np.ptp(rows) + 1) * (np.ptp(columns) + 1))
+
+    @property
+    def patch_is_band(self) -> bool:
+        """Whether a blank patch reaches from side to side, which no cut-out does."""
+        return any((self.blank.all(axis) & (self.patch.mean(axis) > 0.25)).sum() > 1 for axis in (0, 1))
+
+    def gains(self, other: Residue) -> tuple[Array, Array]:
+        """By pixel, the square of how far the two reads differ; and how much nearer to the other the image is."""
+        own, others = (_brightness(each.seen - each.expected) for each in (self, other))
+        return np.square(own - others), np.square(own) - np.square(others)
+
+    def loses_to(self, other: Residue, usual_peak: float) -> bool:
+        if other.is_exact:
+            return not self.is_exact
+        apart, nearer = self.gains(other)
+        return _is_decided(float(apart.sum()), float(nearer.sum()), usual_peak)
+
+    def blends(self, other: Residue) -> bool:
+        """Whether the image is the brighter or the darker of the two at each pixel, or a mean of them."""
+        a, b = self.expected, other.expected
+        share = float(((self.seen - a) * (b - a)).sum() / max(float(np.square(b - a).sum()), 1e-9))
+        blends = np.maximum(a, b), np.minimum(a, b), a + np.clip(share, 0.15, 0.85) * (b - a)
+        least = min(np.square(self.seen - each).sum() for each in (a, b))
+        return bool(min(np.square(self.seen - each).sum() for each in blends) < EXPLAINS * least)
+
+    def is_partly(self, other: Residue, usual_peak: float) -> bool:
+        """Whether all on one side of some row or column shows the other read."""
+        apart, nearer = self.gains(other)
+        for axis in (0, 1):
+            for lines in (slice(None), slice(None, None, -1)):
+                sums = [np.cumsum(each.sum(axis)[lines]) for each in (apart, nearer)]
+                best = int(sums[1].argmax())
+                if _is_decided(sums[0][best], sums[1][best], usual_peak):
+                    return True
+        return False
+
+
+def _is_decided(apart: float, nearer: float, usual_peak: float) -> bool:
+    """If the image is the other read, `nearer` equals `apart`. If it is midway between the two, it is 0."""
+    return apart > (_APART * max(usual_peak, _PATCH / 2)) ** 2 and nearer > 0.6 * apart
+
+
+def _brightness(values: Array) -> Array:
+    return np.asarray(values @ _BRIGHTNESS if values.shape[2] == 3 else values[..., 0])

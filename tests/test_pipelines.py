@@ -1,0 +1,161 @@
+"""Proving the frame that a policy gets: through pipelines, in every env of a batch, in workers, and under `run`."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from conftest import ROOT, clean_environment, require, run_program, run_python
+
+from render_check import FrameChecker
+
+GRID = ROOT / "scripts/accuracy"
+
+
+def with_grid(code):
+    return run_python(f"import sys; sys.path.insert(0, {str(GRID)!r})\nif __name__ == '__main__':{code}")
+
+
+@pytest.mark.parametrize(
+    ("layout", "pipelines"),
+    [
+        ("one env", "^padded"),
+        pytest.param("batch", "^random shift", marks=pytest.mark.thorough),
+        pytest.param("workers", "^grey stack", marks=pytest.mark.thorough),
+        pytest.param("one env", "^JPEG|^jitter|^cut-out", marks=pytest.mark.thorough),
+    ],
+)
+def test_each_fault_is_raised_and_the_sound_cell_is_quiet(layout, pipelines):
+    command = [sys.executable, GRID / "grid.py", "--stacks", "small", "--layouts", layout, "--pipelines", pipelines]
+    done = subprocess.run(command, env=clean_environment(MUJOCO_GL="egl"), capture_output=True, text=True)
+    assert done.returncode == 0 and "'faults raised'" in done.stdout, done.stdout + done.stderr
+
+
+def test_a_worker_s_fault_is_raised_in_the_parent_with_its_env_and_its_wrapper():
+    done = with_grid("""
+    import grid, pytest, render_check
+    with grid.opened("small", "workers", "centre crop", []) as envs:
+        envs.unwrapped.set_attr("planted", [("", 0), ("noise", 15)])
+        envs.unwrapped.call("plant_as_set")
+        envs = render_check.guard(envs)
+        envs.reset(seed=0)
+        with pytest.raises(render_check.RenderFault) as raised:
+            for _ in range(20):
+                assert not envs.step(envs.action_space.sample())[-1]
+        fault = raised.value
+        assert (fault.env_index, fault.step, fault.last_verified_step) == (1, 15, 14)
+        assert fault.findings[0].sites[0].function == "Faulty.observation"
+        envs.unwrapped.call("plant", "", 0)
+        envs.step(envs.action_space.sample())
+    """)
+    assert "'observation' is proved: front, cropped, resized to 84x84" in done.stderr
+
+
+@pytest.mark.thorough
+def test_a_guard_inside_one_of_stable_baselines_workers_does_not_end_it():
+    require("stable_baselines3")
+    run_python("""
+        import pixel_envs, pytest, numpy as np, render_check
+        from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack, VecTransposeImage
+        if __name__ == "__main__":
+            for inner in (lambda env: env, render_check.guard):
+                modes = "sound", "no_forward"
+                makers = [lambda mode=mode: inner(pixel_envs.Swing(mode)) for mode in modes]
+                envs = render_check.guard(VecTransposeImage(VecFrameStack(SubprocVecEnv(makers, "spawn"), 3)))
+                with pytest.raises(render_check.RenderFault, match="poses-not-updated") as raised:
+                    envs.reset()
+                assert raised.value.env_index == 1
+                for _ in range(6):
+                    envs.step(np.ones((2, 1)))
+                assert envs.render_guard.counters["last_verified_step"] == 6
+                envs.close()
+    """)
+
+
+def test_a_lag_is_an_error_in_one_env_alone_and_a_warning_in_all():
+    with_grid("""
+    import grid
+    with grid.opened("small", "batch", "padded", []) as envs:
+        assert grid.play(envs, "lag", 0, 12)[0].startswith("raised lagging")
+    with grid.opened("small", "one env", "padded", []) as env:
+        assert "[lagging]" in grid.play(env, "lag", 0, 12)[0]
+    """)
+
+
+@pytest.mark.parametrize(
+    ("program", "code", "codes", "words"),
+    [
+        ("Swing('resized')", 0, [], "'front_image' is proved: front, resized to 40x48"),
+        ("Swing('flips_later')", 1, ["convention-changed"], "Swing.step"),
+        ("render_check.guard(Swing('warped'))", 3, [], "verified no step"),
+    ],
+)
+def test_run_proves_a_program_s_envs_and_never_raises_into_it(tmp_path, program, code, codes, words):
+    (tmp_path / "train.py").write_text(
+        "import pickle, render_check\nfrom pixel_envs import Swing, play\n"
+        f"env = {program}\nplay(env)\nassert 'step' not in vars(env)\nenv.close()\n"
+    )
+    run = run_program(tmp_path, "train.py", MUJOCO_GL="egl", PYTHONPATH=ROOT / "tests/programs")
+    assert (run.code, run.codes(), run.report["returncode"]) == (code, codes, 0)
+    assert words in " ".join(run.err.split())
+
+
+def test_settings_for_the_free_camera_are_told_where_another_draws():
+    run_python("""
+        import warnings, gymnasium, render_check
+        for settings, camera, is_told in (({"distance": 9.0}, 0, True), ({"distance": 9.0}, -1, False), (None, None, False)):
+            given = {"default_camera_config": settings} if settings else {}
+            plain = gymnasium.make("Hopper-v5", render_mode="rgb_array", width=32, height=32, camera_id=camera, **given)
+            plain.unwrapped.model.vis.quality.shadowsize = 64
+            with warnings.catch_warnings(record=True) as told:
+                env = render_check.guard(plain)
+                env.reset()
+                env.render()
+                env.close()
+            assert any("camera_id=-1" in str(each.message) for each in told) == is_told
+            del plain, env
+            __import__("gc").collect()
+    """)
+
+
+def test_an_env_whose_frames_leave_through_physics_render_is_not_said_to_have_none():
+    run_python("""
+        import warnings, numpy as np, render_check
+        from dm_control import suite
+        warnings.simplefilter("error", render_check.RenderWarning)
+        env = render_check.guard(suite.load("cartpole", "swingup"))
+        env.physics.model.vis.quality.shadowsize = 64
+        env.reset()
+        for _ in range(14):
+            env.step(np.ones(1))
+            env.physics.render(48, 48, 0)
+        assert env.render_guard.counters["last_verified_step"] == 14
+    """)
+
+
+def test_width_and_height_that_were_exchanged_are_told_without_a_renderer(recorded):
+    frame = recorded["front"][0][0][:48]
+    (found,) = FrameChecker().check(frame.reshape(frame.shape[1], 48, 3))
+    assert found.code == "reshaped" and "width and height" in found.message
+    assert not FrameChecker().check(frame) and not FrameChecker().check(frame.swapaxes(0, 1))
+
+
+@pytest.mark.parametrize("side", [40, 224])
+def test_noise_is_still_noise_once_it_is_resized(side):
+    from PIL import Image
+
+    noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8))
+    assert {each.code for each in FrameChecker().check(np.asarray(noise.resize((side, side))))} == {"noise"}
+
+
+def test_black_from_the_very_start_becomes_an_error():
+    checker, black = FrameChecker(), np.zeros((48, 48, 3), np.uint8)
+    assert [checker.check(black)[0].severity for _ in range(20)][::19] == ["warning", "error"]
+
+
+def test_one_bad_env_of_a_large_batch_is_found_at_its_frame(recorded):
+    frames, checker = recorded["front"][0], FrameChecker(layout="NHWC")
+    batches = [frames[(np.arange(200) + step) % len(frames)] for step in range(30)]
+    assert not [each for batch in batches[:-1] for each in checker.check(batch, new_episode=np.arange(200) % 2 == 0)]
+    batches[-1][123] = 0
+    assert [(each.code, each.index) for each in checker.check(batches[-1])] == [("black", 123)]
