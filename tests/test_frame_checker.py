@@ -72,9 +72,9 @@ def test_each_fault_is_named_and_never_learned(frame, verdict):
 
 
 @pytest.mark.parametrize("frame", [0 * PICTURE, NOISE, GARBAGE])
-def test_a_stream_that_is_bad_from_the_start_is_suspected(frame):
+def test_a_stream_that_is_bad_from_the_start_is_suspected_and_then_refused(frame):
     checker = FrameChecker()
-    assert {found.severity for _ in range(20) for found in checker.check(frame)} == {"warning"}
+    assert [checker.check(frame)[0].severity for _ in range(20)] == ["warning"] * 15 + ["error"] * 5
 
 
 def test_black_is_only_suspected_in_a_stream_that_goes_dark_by_itself():
@@ -169,7 +169,10 @@ def test_a_batch_on_a_gpu_gets_numpys_verdicts_and_a_large_one_is_not_copied(env
         assert ours == numpys and (ours or bad is not NOISE)
     random = np.random.default_rng(0)
     grain = [random.integers(0, 3, PICTURE.shape, np.uint8) for _ in range(40)]
-    frames = [torch.from_numpy(np.stack([SPELLINGS[spelling](PICTURE // 2 + each)] * envs)).as_subclass(GpuTensor) for each in grain]
+    frames = [
+        torch.from_numpy(np.stack([SPELLINGS[spelling](PICTURE // 2 + each)] * envs)).as_subclass(GpuTensor)
+        for each in grain
+    ]
     checker = FrameChecker()
     assert not any(map(checker.check, frames))
     USE.clear()

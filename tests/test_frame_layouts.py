@@ -117,7 +117,7 @@ def test_both_halves_of_rgb_d_are_checked(order, cameras, channels):
 def test_a_camera_that_never_shows_anything_is_not_taken_for_padding_for_ever():
     checker = FrameChecker()
     seen = [verdicts(checker.check(np.dstack([0 * PICTURE, moving(step)]))) for step in range(30)]
-    assert seen[0] == [] and seen[-1] == [("warning", "black")]
+    assert seen[0] == [] and seen[-1] == [("error", "black")]
 
 
 def test_a_batch_whose_envs_run_a_step_apart_is_still_checked_whole():

@@ -54,7 +54,7 @@ def in_own_folder(tmp_path, monkeypatch):
 
 def test_the_first_bad_frame_raises_with_its_place_and_evidence():
     env = guard(Camera(nest=nested))
-    with pytest.raises(RenderFault, match="step 10, key 'eyes/1/wrist'; last verified step: 9") as raised:
+    with pytest.raises(RenderFault, match="step 10, key 'eyes/1/wrist'; last verified step: none") as raised:
         play(env)
     fault = pickle.loads(pickle.dumps(raised.value))
     assert (fault.step, fault.key, fault.findings[0].code) == (10, "eyes/1/wrist", "black") and "fix:" in str(fault)

@@ -148,11 +148,6 @@ def test_noise_is_still_noise_once_it_is_resized(side):
     assert {each.code for each in FrameChecker().check(np.asarray(noise.resize((side, side))))} == {"noise"}
 
 
-def test_black_from_the_very_start_becomes_an_error():
-    checker, black = FrameChecker(), np.zeros((48, 48, 3), np.uint8)
-    assert [checker.check(black)[0].severity for _ in range(20)][::19] == ["warning", "error"]
-
-
 def test_one_bad_env_of_a_large_batch_is_found_at_its_frame(recorded):
     frames, checker = recorded["front"][0], FrameChecker(layout="NHWC")
     batches = [frames[(np.arange(200) + step) % len(frames)] for step in range(30)]

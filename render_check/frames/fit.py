@@ -19,12 +19,12 @@ from render_check.frames.arrays import is_one_colour
 from render_check.frames.colours import ROUNDING, Colours, fit_colours
 from render_check.frames.pixels import Array
 from render_check.frames.placing import WHOLE, Rectangle
-from render_check.frames.resampling import AREA, FILTERS, SMOOTH, Filter, inside, resampled, weights
+from render_check.frames.resampling import AREA, FILTERS, NEAREST, SMOOTH, Filter, inside, resampled, shrunk, weights
 from render_check.frames.turns import RGB, SOMEWHAT_EXPLAINS, TURNS, Turn, plainest
 
 # A picture is compared at no more than this many rows and columns. Which ones, moves on with a phase.
 _MOST_LINES = 96
-_THUMBNAIL = 32
+_THUMBNAIL, _CELLS = 32, 12
 # The filter of a crop reached no further than the crop, and a later JPEG smears padding, over this many pixels.
 _MARGIN = 2
 _MOST_COLOUR_SAMPLES = 1500
@@ -59,6 +59,9 @@ class Fit:
     def is_pixel_for_pixel(self) -> bool:
         edges = np.array(self.rectangle) * np.repeat(self.turned_size, 2)
         return bool(np.abs([*(edges - edges.round()), *(edges[1::2] - edges[::2] - self.size)]).max() < 1e-6)
+
+    def has_size_of(self, other: Fit) -> bool:
+        return bool(np.allclose(*(np.diff(each.rectangle)[::2] for each in (self, other))))  # type: ignore[arg-type]
 
     def lines(self, phase: int = 0) -> tuple[Lines, Lines]:
         margin, spans = _MARGIN * (not self.is_pixel_for_pixel), (self.rectangle[:2], self.rectangle[2:])
@@ -108,7 +111,11 @@ class Fit:
             colours, wrong = (other, others) if others.mean() < wrong.mean() else (colours, wrong)
         left = float(wrong.mean())
         contrast = max(float(np.minimum(np.abs(x - x.sum(0) / len(x)), _PLAINLY_WRONG).mean()), 1e-9)
-        return replace(self, colours=colours, left_over=left, share_left_over=left / contrast)
+        share = left / contrast
+        if left > 4 * ROUNDING:  # grain evens out over cells
+            a, b = (shrunk(each.reshape(*lit.shape, -1), _CELLS, _CELLS).sum(2).ravel() for each in (colours.of(x), y))
+            share = min(share, 2 - 2 * _correlation(a, b))
+        return replace(self, colours=colours, left_over=left, share_left_over=share)
 
     def shifted(self, source: Array, picture: Array) -> list[Fit]:
         """The same fit at the places that suit this picture best, as after a random crop."""
@@ -139,12 +146,21 @@ class Fit:
 def _lines(start: float, end: float, count: int, side: int, how: Filter, margin: int, phase: int) -> Lines:
     within = inside(start, end, count, margin)
     within[: margin * (start > 1e-6)] = within[count - margin * (end < 1 - 1e-6) :] = False
+    if how in NEAREST:  # where two pixels are equally near, each library's rounding decides
+        centres = (start + (np.arange(count) + how.centre) * (end - start) / count) * side
+        is_tie = np.abs(centres - centres.round()) < 1e-4
+        within &= ~is_tie | (is_tie.mean() > 0.4)
     places = np.flatnonzero(within)[phase :: -(-count // _MOST_LINES)]
     return Lines(places, weights(start, end, count, side, how, places))
 
 
 def _grey(picture: Array) -> Array:
     return np.nan_to_num(picture.astype(np.float32) @ np.ones(picture.shape[2], np.float32), posinf=0, neginf=0)
+
+
+def _correlation(a: Array, b: Array) -> float:
+    a, b = a - a.mean(), b - b.mean()
+    return float(a @ b) / max(math.sqrt(float(a @ a) * float(b @ b)), 1e-30)
 
 
 def _cells(grey: Array) -> list[int]:
@@ -168,18 +184,28 @@ def plainest_fit(fits: Iterable[Fit], explains: float = SOMEWHAT_EXPLAINS) -> Fi
 
 def fit_whole(source: Array, picture: Array) -> Fit | None:
     """Pixel for pixel, under the plainest turn that fits. None if their sizes or their looks allow no such fit."""
-    step, turns = len(picture) // _THUMBNAIL + 1, []
-    seen = _grey(picture[::step, ::step]).ravel()
-    for turn in TURNS:
-        if (turned := turn.of(source)).shape[:2] == picture.shape[:2]:
-            a, b = (each - each.mean() for each in (seen, _grey(turned[::step, ::step]).ravel()))
-            turns += [turn] if a @ b >= SOMEWHAT_EXPLAINS * math.sqrt(float(a @ a) * float(b @ b)) else []
+    some = (slice(None, None, len(picture) // _THUMBNAIL + 1),) * 2
+    seen, turned = _grey(picture[some]).ravel(), {turn: turn.of(source) for turn in TURNS}
+    turns = [
+        turn
+        for turn, own in turned.items()
+        if own.shape[:2] == picture.shape[:2] and _correlation(seen, _grey(own[some]).ravel()) > SOMEWHAT_EXPLAINS
+    ]
     fits = (_unfitted(source, picture, each).recoloured(source, picture) for each in turns)
     return plainest_fit(fits) if turns else None
 
 
 def fit_rectangle(sources: Sequence[Array], picture: Array, turns: Sequence[Turn] = TURNS) -> tuple[int, Fit]:
     """Through any resize, crop or padding, from the source that fits best. It takes some hundredths of a second."""
+    for number, source in enumerate(sources):
+        if max(sides := np.divide(picture.shape[:2], source.shape[:2]).tolist()) <= 1:
+            (crop,) = _unfitted(source, picture, turns[0], (0, sides[0], 0, sides[1])).shifted(source, picture)
+            if (
+                (crop := crop.recoloured(source, picture)).left_over
+                < ROUNDING / 2
+                > crop.share_left_over * _PLAINLY_WRONG
+            ):
+                return number, crop
     seen, greys = _grey(picture), [_grey(each)[..., None] for each in sources]
     small = [placing.thumbnail(each[..., 0], *(min(side, 4 * _THUMBNAIL) for side in each.shape[:2])) for each in greys]
     thumbnail, pairs = placing.thumbnail(seen, *_cells(seen)), list(itertools.product(range(len(sources)), turns))
@@ -214,8 +240,8 @@ def _with_best_filter(start: Fit, rectangles: list[Rectangle], source: Array, pi
         fit = replace(start, rectangle=rectangle, filter=SMOOTH).recoloured(source, picture)
         if fit.is_pixel_for_pixel or not math.isfinite(fit.left_over):
             return fit
-        seen = fit.seen(picture)
-        wrong = (np.abs(fit.colours.of(replace(fit, filter=each).sampled(source)) - seen) for each in FILTERS)
+        others = (replace(fit, filter=each) for each in FILTERS)
+        wrong = (np.abs(fit.colours.of(each.sampled(source)) - each.seen(picture)) for each in others)
         left = [np.minimum(each, _PLAINLY_WRONG * fit.colours.gain).mean() for each in wrong]
         return replace(fit, filter=FILTERS[int(np.argmin(left))]).recoloured(source, picture)
 

@@ -18,7 +18,9 @@ _COARSE, _COARSE_SOURCE = 16, 48
 # The lengths that it tries along each axis. Those over 1 are padded.
 _LENGTHS = (1, 0.94, 0.875, 0.8, 0.72, 0.64, 0.56, 0.5, 1.07, 8 / 7, 1.25, 4 / 3, 1.5, 16 / 9)
 # A shift is looked for this far each way, as a share of the side, at so many places and by so many points.
-_FURTHEST_SHIFT, _SHIFTS, _POINTS = 0.15, 41, 160
+_FURTHEST_SHIFT, _SHIFTS, _POINTS = 0.15, 25, 160
+# Where those places are more than a pixel apart, this many of the best are looked at more closely.
+_BEST_SHIFTS = 6
 
 
 def thumbnail(grey: Array, height: int, width: int) -> Array:
@@ -108,23 +110,37 @@ def refined(
 
 def shifted(source: Array, picture: Array, last: Rectangle) -> Rectangle:
     """A rectangle of the same size as `last`, to the source's nearest pixel or so, by points on the picture's edges."""
-    edges = np.flatnonzero((picture != np.roll(picture, 1, 0)) | (picture != np.roll(picture, 1, 1)))
-    if len(edges) < _COARSE:
-        return last
+    is_edge = (picture != np.roll(picture, 1, 0)) | (picture != np.roll(picture, 1, 1))
+    # A fifth of the points lie anywhere, so that bare stretches count too.
+    edges = np.append(np.flatnonzero(is_edge), np.linspace(0, picture.size - 1, is_edge.sum() // 4 + 2).astype(int))
     points = np.unravel_index(edges[(np.arange(_POINTS) * 0.618034 % 1 * len(edges)).astype(int)], picture.shape)
-    starts, places = [], []
-    for at, side in enumerate(source.shape):
-        length = (last[2 * at + 1] - last[2 * at]) * side
-        reach = max(side - length, 0) / 2 + 1 if length < side - 1 else _FURTHEST_SHIFT * side
-        stride = -(-2 * reach // (_SHIFTS - 1))
-        starts.append(round((side - length) / 2) + stride * np.arange(-(reach // stride), reach // stride + 1))
-        pixels = starts[-1][:, None] + (points[at] + 0.5) * length / picture.shape[at]
-        places.append(pixels.astype(int).clip(0, side - 1))
-    ours = source.take(places[0][:, None] * source.shape[1] + places[1]).reshape(-1, _POINTS)
-    ours, seen = ours - ours.mean(1, keepdims=True), picture[points] - picture[points].mean()
-    scores = ours @ seen / np.sqrt(np.einsum("ij,ij->i", ours, ours) + 1e-6)
-    row, column = divmod(int(scores.argmax()), len(starts[1]))
-    top, left = starts[0][row] / source.shape[0], starts[1][column] / source.shape[1]
+    seen, lengths = picture[points] - picture[points].mean(), np.diff(last)[::2] * source.shape
+
+    def best_among(starts: list[Array], count: int) -> list[tuple[float, int, int]]:
+        rows, columns = (
+            (own[:, None] + (at + 0.5) * length / size).astype(int).clip(0, side - 1)
+            for own, at, length, size, side in zip(starts, points, lengths, picture.shape, source.shape)
+        )
+        ours = source.take(rows[:, None] * source.shape[1] + columns).reshape(-1, _POINTS)
+        ours -= ours.mean(1, keepdims=True)
+        scores = ours @ seen / np.sqrt(np.einsum("ij,ij->i", ours, ours) + 1e-6)
+        return [
+            (scores[at], starts[0][at // len(columns)], starts[1][at % len(columns)])
+            for at in np.argsort(-scores)[:count]
+        ]
+
+    spare = source.shape - lengths
+    reach = np.where(spare > 1, spare / 2 + 1, _FURTHEST_SHIFT * np.array(source.shape))
+    strides = -(-2 * reach // (_SHIFTS - 1))
+    starts = [
+        round(room / 2) + step * np.arange(-(far // step), far // step + 1)
+        for room, far, step in zip(spare, reach, strides)
+    ]
+    found = best_among(starts, 1 if strides.max() == 1 else _BEST_SHIFTS)
+    if strides.max() > 1:
+        around = [np.arange(1 - step, step) for step in strides]
+        found = [best_among([top + around[0], left + around[1]], 1)[0] for _, top, left in found]
+    top, left = np.divide(max(found)[1:], source.shape).tolist()
     return top, top + last[1] - last[0], left, left + last[3] - last[2]
 
 

@@ -56,7 +56,7 @@ class Guard:
         self._frames = self._calls = 0
         self._keys_checked, self._had_images = not is_asked_for, False
         self._unnamed_arrays: Any = None
-        self._has_told = False
+        self._has_told, self._is_asked_for = False, is_asked_for
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy starts afresh: it has another context, perhaps in another process."""
@@ -212,7 +212,9 @@ class Guard:
             self._frames += len(streams)
             if reporter.journal.folder:
                 own = [each for each in failures if each not in self._observer.failures]
-                reporter.tell_run(len(streams), watcher.traced - traced, [each.finding for each in found], own)
+                # `run` has the renderer's fault from the monitor, and needs no word on what that looks like.
+                new = [each.finding for each in found if self._is_asked_for or not each.evidence.renderer_is_at_fault]
+                reporter.tell_run(len(streams), watcher.traced - traced, new, own)
             if failures:
                 reporter.report_failures(failures)
             elif is_proved and not found:
@@ -231,8 +233,12 @@ class Guard:
         self._has_told = True
         self._reporter.tell_streams(self.streams)
         # By now an env whose frames leave it by another way has shown that.
-        if self._unnamed_arrays is not None and not self._frames and not self._renders:
-            message = f"render_check.guard found no image in the observation, whose arrays are {self._unnamed_arrays}"
+        self._warn_if_imageless()
+
+    def _warn_if_imageless(self) -> None:
+        arrays, self._unnamed_arrays = self._unnamed_arrays, None
+        if arrays is not None and not self._frames and not self._renders:
+            message = f"render_check.guard found no image in the observation, whose arrays are {arrays}"
             warnings.warn(
                 f"{message}. Name it with keys=, or guard what renders.", RenderWarning, stacklevel=callers_level()
             )
@@ -241,6 +247,8 @@ class Guard:
         if not self._keys_checked:
             present = check_keys(self.options, as_batch(observation) if self._batch_axes else observation)
             self._keys_checked, self._had_images, self._unnamed_arrays = True, bool(verdict.streams), present
+            if not verdict.streams and not inside.uses_mujoco(self._env()):
+                self._warn_if_imageless()
         elif self._had_images:
             self._had_images = False
             message = f"render_check.guard found no image in a {type(observation).__name__} that the env returned"

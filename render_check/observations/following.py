@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from dataclasses import replace
 from typing import Iterator, NamedTuple
 
 import numpy as np
@@ -50,7 +52,7 @@ class Follower:
         # The read that its last image was, whether that image is this call's, and whether tracing accounts for it.
         self.read: Read | None = None
         self.is_proved = self.is_explained = False
-        self.age = 0
+        self.age, self._size = 0, (2, 2)
         self._content, self._drawn = b"", b""
         self._returned: Moment | None = None
         self._fresh = self._late = self._repeats = self._pause = self._moves = self._mixtures = 0
@@ -66,12 +68,23 @@ class Follower:
             read, image, memory, frame
         ):
             return False
+        if memory.dtype.kind == "f" and not math.isfinite(memory.max()):
+            return False
         present = read.present() if is_observation else None
         if present and read.moment and self._is_early(read.moment, present):
             return False
         self.read, self._content, self._drawn, self._returned = read, content, read.content, present
         self.is_proved = self.is_explained = True
         return True
+
+    @property
+    def unplaced_crop(self) -> tuple[int, ...] | None:
+        """The size, in the render's pixels, of a crop that its image may be at any place."""
+        way = self.trace.way
+        if not way or not self.trace.is_settled:
+            return self._size
+        sides = np.diff(way.fit.rectangle)[::2] * way.fit.turned_size
+        return tuple(max(round(each), 2) for each in sides) if self.trace.habits.has_seen("place") else None
 
     def put_off(self) -> None:
         self.is_proved = self.is_explained = False
@@ -81,13 +94,15 @@ class Follower:
         return image.ravel("K").tobytes() == self._content
 
     def examine(self, image: Array, occasion: Occasion) -> list[Finding]:
-        trace, candidates, returned = self.trace, occasion.candidates, self._returned
+        trace, returned = self.trace, self._returned
+        candidates = replace(occasion.candidates, last=self.read if self.age and occasion.is_observation else None)
         own = next((read for read in candidates.latest if read.camera == trace.camera), None)
         is_repeat, has_moved = self.repeats(image), bool(own and own.content != self._drawn)
         repeats, self._pause = self._repeats + has_moved, (self._pause + 1) * is_repeat
         self._repeats = repeats * is_repeat
         self._content, self._drawn = image.ravel("K").tobytes(), own.content if own else b""
         self.put_off()
+        self._size = image.shape[:2]
         if not trace.is_settled and is_padded_blank(image) and not any(map(_is_bare, candidates.latest)):
             return [faults.padded_blank()]
         self.age, match = 0, trace.match(image, candidates)
@@ -104,6 +119,9 @@ class Follower:
             return found
         trace.learn_from(match.residue, match.departures)
         self.read, self.is_explained, self._returned = read, True, returned
+        # A bare stretch of one frame is often like some stretch of another.
+        if trace.habits.has_seen("place") and read not in candidates.latest and not match.residue.is_anchored:
+            return found
         if (age := candidates.age_of(read)) is None:
             return [faults.wrong_env(read.env)] if trace.is_settled else []
         self.age = age
@@ -127,6 +145,7 @@ class Follower:
                 yield faults.partly_old()
             return
         is_sure = bool(residue and residue.rest < ROUNDING / 2 and (residue.patch_is_blank or not residue.patch.any()))
+        is_sure = is_sure and bool(residue and (not trace.habits.has_seen("place") or residue.is_anchored))
         may_be_band = "patch" in departures and (is_sure or not trace.habits.is_seen)
         if residue and (self._stuck.is_stuck(residue) or (may_be_band and trace.fitted > 1 and residue.patch_is_band)):
             yield faults.dead_block(float(residue.patch.mean()), is_band=residue.patch_is_band)

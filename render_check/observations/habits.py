@@ -54,6 +54,10 @@ class Habits:
     def kinds(self) -> list[str]:
         return [kind for kind, count in self._excused.items() if count > 1]
 
+    def restart(self) -> None:
+        """With another usual way, the first few frames no longer count as having kept to it."""
+        self._frames *= self._frames >= _TRIAL
+
     def end_frame(self, *, opened_episode: bool) -> None:
         self._frames, self._episodes = self._frames + 1, self._episodes + opened_episode
         self._before = self._excused.copy() if self._excused else self._before
@@ -87,6 +91,10 @@ class Habits:
         if run.earlier >= _LASTING or (may_have_failed and run.frames < _FAILURES):
             return False
         is_late = run.first_frame >= _LONGER_TRIALS.get(kind, _TRIAL) << run.earlier
-        is_sudden = not run.earlier and run.frames > 3 and math.comb(run.first_frame + run.frames, run.frames) > _ODDS
+        is_sudden = (
+            not run.earlier
+            and min(run.first_frame, run.frames) > 3
+            and math.comb(run.first_frame + run.frames, run.frames) > _ODDS
+        )
         is_lasting = run.alike >= max(_LASTING, _LONGER_TRIALS.get(kind, 0) // 2)
         return is_late or is_sudden or (is_lasting and run.earlier + run.frames - run.alike < 2)

@@ -11,6 +11,7 @@ from render_check.observations.observer import RenderObserver
 from render_check.observations.tracer import Tracer
 from render_check.streams.frozen import EQUAL_FRAMES
 from render_check.streams.policy import Suspect, verdicts
+from render_check.streams.rules import RESIZED_NOISE
 from render_check.streams.spec import Part
 from render_check.streams.stream import first_symptom
 from render_check.time_share import TimeShare
@@ -116,17 +117,28 @@ class Judge:
         is_augmented = any(each.trace.habits.is_seen for each in followers) and not symptom.is_total
         return suspect.knowing(
             is_expected=(is_explained and (is_refused or is_own or not evidence.breaks_with_past))
-            or (is_own and (symptom.is_event or found.code not in drawn))
+            or (is_own and (symptom.is_event or symptom is RESIZED_NOISE or found.code not in drawn))
             or (is_augmented and found.code not in drawn)
             or (is_vouched_for and (is_own or (found.code == "flat" and "flat" in drawn))),
-            may_be_meant=found.code in drawn and not (suspect.is_from_start and evidence.breaks_with_past),
+            may_be_meant=found.code in drawn
+            and not (suspect.is_from_start and suspect.blank_run and evidence.breaks_with_past),
         )
 
     def _drawn(self, suspect: Suspect) -> set[str]:
         """What the read-backs that it may show look like by themselves: the rules' codes, and "" for a picture."""
         delay = self._tracer.facts.delay if suspect.blank_run else 0
         reads = [read for age in {0, delay} for read in self._tracer.own_reads(suspect.finding, age)]
-        pictures = (read.pixels for read in reads if not read.projection and min(read.shape[:2]) > 1)
+        pictures = [read.pixels for read in reads if not read.projection and min(read.shape[:2]) > 1]
+        if suspect.is_void:  # a crop whose place is not known may have fallen on a bare corner
+            shapes = {each.unplaced_crop for each in self._tracer.followers(suspect.finding)} - {None}
+            corners = [(rows, columns) for rows in (1, -1) for columns in (1, -1)]
+            pictures += [
+                each[::rows, ::columns][: shape[0], : shape[1]]
+                for each in pictures
+                for shape in shapes
+                if shape
+                for rows, columns in corners
+            ]
         return {symptom.code if (symptom := first_symptom(each, Part(0, 3))) else "" for each in pictures}
 
     def _repeats(self, suspect: Suspect) -> bool:

@@ -12,7 +12,10 @@ from render_check.frames.pixels import Array
 # The points lie on a grid, so that any square of a hundredth of the picture holds one. It is as fine as this many
 # looks at the read allow.
 _LEAST_SIDE, _MOST_SIDE, _LOOKS = 11, 32, 6000
-_FEW = 24
+# The points by which a shift is found, and how many of the likeliest shifts are then tried at all points.
+_FEW, _LIKELY = 48, 3
+_SUDDEN = 2
+_EITHER_SIDE = np.arange(_FEW) % 2 * 3
 
 
 class Points:
@@ -42,6 +45,9 @@ class Points:
         weight = (weights[0][row, :, None] * weights[1][column, None, :])[..., None]
         weight = weight * np.take_along_axis(shares, sources, 1)[:, None, None]
         self._taps, self._weights = at.reshape(len(at), -1), weight.reshape(len(at), -1).astype(np.float32)
+        if at.size == len(at):
+            self._taps, self._weights = self._taps[:, 0], self._weights[:, 0]
+        self._looks: tuple[float, float] | None = None
         self._offset, self._gain = fit.colours.offset[channel], fit.colours.gain
         self._place = places[0][row], places[1][column], channel
         self._shifts = np.zeros((1, 2), int) if shifts is None else shifts
@@ -49,22 +55,29 @@ class Points:
         # A sharp filter overshoots, and bytes are then cut off.
         self._white = (fit.colours.offset + 255 * fit.colours.matrix.sum(0))[channel] if weight.min() < 0 else None
 
-    def furthest_off(self, content: bytes, image: Array, memory: Array) -> float:
-        """In levels, at the shift that fits best. `memory` has the image's values in the order in which they lie."""
+    def passes(self, content: bytes, image: Array, memory: Array, tolerance: float) -> bool:
+        """At the shift that fits best. `memory` has the image's values in the order in which they lie."""
         if image.strides != self._strides:
             self._lay_out(image)
-        expected = np.einsum("ij,ij->i", np.frombuffer(content, np.uint8).take(self._taps), self._weights)
+        taken = np.frombuffer(content, np.uint8).take(self._taps)
+        expected = taken * self._weights if taken.ndim == 1 else np.einsum("ij,ij->i", taken, self._weights)
+        # A render that has suddenly become darker, brighter, flatter or rougher is for the pixel rules.
+        light = float(expected @ expected)
+        before, self._looks = self._looks, (light, light - float(expected[3:] @ expected[:-3]))
+        if before and not all(old <= _SUDDEN * new and new <= _SUDDEN * old for old, new in zip(before, self._looks)):
+            return False
         expected += self._offset
         if self._white is not None:
             expected = expected.clip(self._offset, self._white)
         at = self._at
         if len(self._moves) > 1:
             # The points that stand out most from their neighbours settle where the picture lies.
-            few = np.argpartition(np.abs(expected[3:] - expected[:-3]), -_FEW)[-_FEW:] + np.arange(_FEW) % 2 * 3
+            few = np.argpartition(np.abs(expected[3:] - expected[:-3]), -_FEW)[-_FEW:] + _EITHER_SIDE
             wrong = np.abs(memory.take(self._moves[:, None] + at[few]) - expected[few]).sum(1)
-            at = at + self._moves[wrong.argmin()]
+            places = self._moves[wrong.argsort()[:_LIKELY], None] + at
+            at = places[np.abs(memory.take(places) - expected).sum(1).argmin()]
         expected -= memory.take(at)
-        return float(np.abs(expected, out=expected).max()) / self._gain
+        return bool(np.maximum.reduce(np.abs(expected, out=expected)) <= tolerance * self._gain)
 
     def _lay_out(self, image: Array) -> None:
         order = np.argsort([-abs(each) for each in image.strides], kind="stable")

@@ -8,6 +8,7 @@ import numpy as np
 
 from render_check.frames.colours import ROUNDING, bent
 from render_check.frames.pixels import Array, Mask, neighbourhood_range
+from render_check.frames.resampling import shrunk
 from render_check.frames.turns import EXPLAINS
 from render_check.observations.reads import Read
 from render_check.observations.ways import Way
@@ -19,13 +20,14 @@ _PATCH, _TIMES_USUAL, _OF_CONTRAST = 6, 4, 0.4
 _BRIGHTNESS = np.array([0.299, 0.587, 0.114], np.float32)
 # Two frames are told apart by pixels that together differ by this many times the worst that is usually left over.
 _APART = 4
+_CELLS = 12
 
 
 class Residue:
     """All values are in the render's levels, at the lines of the way's fit."""
 
     def __init__(self, way: Way, read: Read, image: Array, phase: int, seen: Array | None = None) -> None:
-        self.way, self.read, self._image, self.phase = way, read, image, phase
+        self.way, self.read, self.image, self.phase = way, read, image, phase
         fit = way.fit
         self.seen = fit.seen(way.picture_of(image), phase) / fit.colours.gain if seen is None else seen
         self.expected = fit.colours.of(fit.sampled(way.source_of(read), phase)) / fit.colours.gain
@@ -38,14 +40,14 @@ class Residue:
             self._wrong, self.peak, self.mean = np.abs(self.seen - self.expected), 1e4, 1e4
 
     def of(self, read: Read) -> Residue:
-        return Residue(self.way, read, self._image, self.phase, self.seen)
+        return Residue(self.way, read, self.image, self.phase, self.seen)
 
     def by(self, way: Way) -> Residue:
-        return Residue(way, self.read, self._image, self.phase)
+        return Residue(way, self.read, self.image, self.phase)
 
     def kept(self) -> Residue:
         """With an image of its own, as the program's may be written over."""
-        self._image = self._image.copy()
+        self.image = self.image.copy()
         return self
 
     @property
@@ -74,7 +76,11 @@ class Residue:
         if self.is_exact:
             return np.zeros(self.seen.shape[:2], bool)
         sizes = np.abs(self.off)
-        if self.way.fit.is_pixel_for_pixel and np.count_nonzero(self._wrong > 4 * ROUNDING) < self._wrong.size / 20:
+        if (
+            self.way.fit.is_pixel_for_pixel
+            and not self.way.is_recoloured
+            and np.count_nonzero(self._wrong > 4 * ROUNDING) < self._wrong.size / 20
+        ):
             return np.asarray(self._wrong.max(2) > _PATCH)
         low, high = neighbourhood_range(_brightness(self.expected))
         beyond = sizes - _OF_CONTRAST * (high - low) - _TIMES_USUAL * self.usual - _PATCH
@@ -88,6 +94,12 @@ class Residue:
         return float(self._wrong[~patch].mean()) if patch.any() and not patch.all() else self.mean
 
     @property
+    def is_anchored(self) -> bool:
+        """Whether enough detail fits, beside the patch, to show that the image lies where the way says."""
+        low, high = neighbourhood_range(_brightness(self.expected))
+        return bool(((high - low > _PATCH) & ~self.patch).sum() > _APART * self.patch.sum() + 4 * _CELLS)
+
+    @property
     def worst(self) -> float:
         """In brightness, away from the patch and its ramp."""
         away = ~neighbourhood_range(neighbourhood_range(self.patch)[1])[1] if self.patch.any() else True
@@ -95,9 +107,13 @@ class Residue:
 
     @functools.cached_property
     def share(self) -> float:
-        """Of the contrast, what is left over outside the patch."""
-        contrast = np.abs(self.expected - self.expected.mean((0, 1))).mean()
-        return self.rest / max(float(contrast), _PATCH / 2)
+        """Of the contrast, what is left over outside the patch, in cells that are large enough to even out grain."""
+        if self.is_exact:
+            return 0
+        wrong, expected = (
+            shrunk(each, _CELLS, _CELLS) for each in ((self.off * ~self.patch)[..., None], self.expected)
+        )
+        return float(np.abs(wrong).mean()) / max(float(np.abs(expected - expected.mean((0, 1))).mean()), _PATCH / 2)
 
     @functools.cached_property
     def blank(self) -> Mask:

@@ -146,13 +146,18 @@ class Streams:
                 is_traced, check = trace and stream.spec.role == "camera", "the tracing of"
                 known = self._tracer.passes(stream, observed=not source) if is_traced and only is None else None
                 found: list[Finding] = []
-                check = "the pixel rules for"
-                suspects = stream.judge(state, only, is_proved=known is not None)
-                checked.suspects += [replace(each, finding=replace(each.finding, key=watched.key)) for each in suspects]
+                if known:
+                    stream.pass_over()
+                else:
+                    check = "the pixel rules for"
+                    suspects = stream.judge(state, only)
+                    checked.suspects += [
+                        replace(each, finding=replace(each.finding, key=watched.key)) for each in suspects
+                    ]
                 checked.streams.append(watched)
                 if is_traced:
                     check = "the tracing of"
-                    if known is None or suspects:
+                    if known is None:
                         known, found = self._tracer.examine(
                             watched.key, stream, only, observed=not source, insists=bool(suspects)
                         )

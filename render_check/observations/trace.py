@@ -17,21 +17,24 @@ import numpy as np
 from render_check.frames.arrays import is_one_colour
 from render_check.frames.colours import ROUNDING
 from render_check.frames.pixels import Array
-from render_check.frames.resampling import NEAREST
 from render_check.frames.turns import EXPLAINS, RGB, SOMEWHAT_EXPLAINS, TURNS
 from render_check.observations.habits import Habits
 from render_check.observations.points import Points
 from render_check.observations.reads import Read
 from render_check.observations.residues import Residue
-from render_check.observations.ways import MOST_LEFT_OVER, Way, any_way, whole_way
+from render_check.observations.ways import Way, any_way, whole_way
 from render_check.time_share import TimeShare
 
 # A way that leaves more than rounding over counts only after this many frames have come by it.
 _TRIAL = 3
-_PHASES = 8
+_PHASES = 4
 # The share of the time for the search for a way, and how many are made whatever they cost.
-_SEARCH_SHARE, _FREE_SEARCHES = 0.02, 12
+_SEARCH_SHARE, _FREE_SEARCHES = 0.02, 4
+# Over this many first frames, the way may still be one that fits only roughly.
+_FIRST_FRAMES = 12
 _MOST_RIVALS = 16
+# Of the contrast, outside the patch and without the grain.
+_MOST_UNEXPLAINED = 0.25
 # Times what is usually left over beside a patch.
 _FAR_WORSE = 4
 # The stage of `_ways` that searches, and the number of frames by which what is usually left over is known.
@@ -48,16 +51,21 @@ class Candidates:
     by_age: list[list[Read]]
     # The other envs', from this call.
     foreign: list[Read]
+    # What its last image was, however old that is.
+    last: Read | None = None
 
     def age_of(self, read: Read) -> int | None:
-        return next((age for age, reads in enumerate(self.by_age) if read in reads), None)
+        ages = (age for age, reads in enumerate([*self.by_age, [self.last]]) if read in reads)
+        return None if read in self.foreign else next(ages, None)
 
     @property
     def latest(self) -> list[Read]:
         return next(filter(None, self.by_age), [])
 
     def __iter__(self) -> Iterator[Read]:
-        return itertools.chain(self.by_age[0], self.foreign, *self.by_age[1:])
+        return iter(
+            dict.fromkeys(itertools.chain(self.by_age[0], self.foreign, *self.by_age[1:], filter(None, [self.last])))
+        )
 
 
 class Match(NamedTuple):
@@ -83,7 +91,8 @@ class Trace:
         self._other_ways: list[Way] = []
         self._shifts: set[tuple[int, int]] = {(0, 0)}
         self._points: dict[int, Points] = {}
-        self._phase = 0
+        self._phase = self._searches = 0
+        self._has_failed = False
         self._searching = TimeShare(_SEARCH_SHARE, _FREE_SEARCHES)
 
     @property
@@ -92,8 +101,8 @@ class Trace:
 
     @property
     def is_exact(self) -> bool:
-        """Whether the way repeats the pipeline. A filter that takes the nearest pixel may yet round another way."""
-        return bool(self.way and self.fitted and not self.is_loose and self.way.fit.filter not in NEAREST)
+        """Whether the way repeats the pipeline, but for rounding."""
+        return bool(self.fitted and not self.is_loose)
 
     @property
     def is_loose(self) -> bool:
@@ -115,7 +124,7 @@ class Trace:
             assert self.way
             shifts = np.array(sorted(self._shifts)) if len(self._shifts) > 1 else None
             self._points[phase] = Points(self.way.fit, phase, shifts)
-        return self._points[phase].furthest_off(read.content, image, memory) <= self._peak + ROUNDING
+        return self._points[phase].passes(read.content, image, memory, self._peak + ROUNDING)
 
     def is_earlier(self, image: Array, candidates: Candidates) -> bool:
         """Whether it is plainly a read of an earlier call."""
@@ -136,9 +145,13 @@ class Trace:
             if best and self.way and (best.is_exact or (may_stop and self._is_enough(best, candidates, stage))):
                 break
         else:
-            if not is_searched and not is_one_colour(image):
+            if (
+                not is_searched
+                and not is_one_colour(image)
+                and not (self._has_failed and self.is_settled and not self.habits.is_seen)
+            ):
                 return None
-        if best is None or best.share > MOST_LEFT_OVER or best.patch.mean() > EXPLAINS * 1.2:
+        if best is None or best.share > _MOST_UNEXPLAINED or best.patch.mean() > EXPLAINS * 1.2:
             return Match(None, {"other": None})
         typical = sorted(each[0] for each in self._lately)[len(self._lately) // 2] if self._lately else math.inf
         if best.rest > _FAR_WORSE * (typical + 2 * ROUNDING) and best.patch.any() and not self._mixed(best, candidates):
@@ -153,11 +166,14 @@ class Trace:
     def learn_from(self, residue: Residue, departures: dict[str, Hashable]) -> None:
         """Of a frame that has passed."""
         assert self.way
-        self.fitted, self.camera, self._phase = self.fitted + 1, residue.read.camera, self._phase + 1
+        # A way that leaves much of the image out is not to be relied on.
+        counts = self.is_settled or residue.patch.mean() < (0.35 if residue.patch_is_block else 0.1)
+        self.fitted, self.camera, self._phase = self.fitted + bool(counts), residue.read.camera, self._phase + 1
         self._lately.append((residue.rest, residue.worst))
         self._mean = max(each[0] for each in self._lately)
         self._brightness_peak = sorted(each[1] for each in self._lately)[len(self._lately) * 3 // 4]
         self._peak = self._peak if residue.patch.any() else max(self._peak, residue.peak)
+        self._has_failed = False
         if not departures or not self._examples:
             self._examples[bool(self._examples) :] = [residue.kept()]
         if "place" in departures:
@@ -179,6 +195,7 @@ class Trace:
         self.way, self.camera, self._points, self._shifts = residue.way, residue.read.camera, {}, {(0, 0)}
         self._peak = self._brightness_peak = self._mean = 0
         self._lately.clear()
+        self.habits.restart()
         if not self.is_settled:
             self.fitted, self._examples = 0, []
 
@@ -186,7 +203,22 @@ class Trace:
         """Whether the frames so far fit this way as well, as those of a bare, grey or symmetric scene fit several."""
         if not self.way or (way.shape, way.mistake) != (self.way.shape, self.way.mistake):
             return not self.is_settled
-        return all(each.by(way).mean <= each.by(self.way).mean / SOMEWHAT_EXPLAINS + 0.05 for each in self._examples)
+        usual = self.way
+
+        def cost(way: Way, example: Residue) -> float:
+            places = (
+                way.fit.shifted(way.source_of(example.read), example.image) if self.habits.has_seen("place") else []
+            )
+            return min(example.by(way._replace(fit=fit)).mean for fit in (way.fit, *places))
+
+        is_only_moved = (
+            self.habits.has_seen("place")
+            and _departures(usual, way).keys() <= {"place"}
+            and way.fit.has_size_of(usual.fit)
+        )
+        return not is_only_moved and all(
+            cost(way, each) <= cost(usual, each) / SOMEWHAT_EXPLAINS + 0.05 for each in self._examples
+        )
 
     def _ways(self, image: Array, candidates: Candidates) -> Iterator[Iterable[Way]]:
         """To try, in stages with the cheapest first."""
@@ -197,16 +229,22 @@ class Trace:
         own = usual and self._own(usual, candidates)
         yield self._adapted(usual, own, image) if usual and own else []
         # The place and the colours that suit this step's read need not suit the one that the image really is.
-        others = itertools.chain(*candidates.by_age[1:3], candidates.foreign[:_MOST_RIVALS]) if self._varies else ()
+        others = (
+            Candidates(candidates.by_age[:3], candidates.foreign[:_MOST_RIVALS], candidates.last)
+            if self._varies
+            else ()
+        )
         others = [read for read in others if own and read.camera == own.camera and read.content != own.content]
         yield (way for read in others for way in self._adapted(usual, read, image)) if usual else []
-        if self._searching.is_due() or (self.is_settled and not self.habits.kinds and not self._other_ways):
+        is_steady = self.is_settled and not self.habits.kinds and not self._other_ways and not self._has_failed
+        if self._searching.is_due() or is_steady or 0 < self.fitted < _FIRST_FRAMES > self._searches:
             with self._searching.spent():
                 way = whole_way(image, list(candidates)[: 2 * _MOST_RIVALS])
                 cameras = list({read.camera: read for read in reversed(candidates.latest)}.values())
                 if self.is_settled:
                     cameras = [read for read in cameras if read.camera == self.camera] or cameras
                 way = way or any_way(image, cameras, TURNS)
+            self._searches, self._has_failed = self._searches + 1, way is None
             yield [way] if way else []
 
     def _adapted(self, usual: Way, read: Read, image: Array) -> Iterator[Way]:
@@ -215,7 +253,7 @@ class Trace:
         turns = [usual.fit.turn, *(each.fit.turn for each in self._other_ways if habits.has_seen("turn"))]
         for fit in (replace(usual.fit, turn=turn) for turn in dict.fromkeys(turns)):
             places = [] if habits.has("place") else [fit]
-            places += fit.shifted(source, picture) if habits.has_seen("place") or self.fitted < _FREE_SEARCHES else []
+            places += fit.shifted(source, picture) if habits.has_seen("place") or self.fitted < _FIRST_FRAMES else []
             for each in {each.rectangle: each for each in places}.values():
                 if each is not fit and not habits.has("colours"):
                     yield usual._replace(fit=each)
@@ -239,7 +277,9 @@ class Trace:
         rivals = [
             read
             for read in (
-                candidates if is_doubted else Candidates(candidates.by_age[:2], candidates.foreign[:_MOST_RIVALS])
+                candidates
+                if is_doubted
+                else Candidates(candidates.by_age[:2], candidates.foreign[:_MOST_RIVALS], candidates.last)
             )
             if read.shape == own.shape and read.content != own.content and (is_doubted or read.camera == own.camera)
         ]
@@ -266,7 +306,7 @@ class Trace:
         """Whether the way is right, so that no other need be sought, even if part of the image is not this read."""
         if self._is_clean(residue):
             return True
-        if residue.rest > 1.5 * self._mean + ROUNDING or (not stage and self.is_loose and self.fitted < _FREE_SEARCHES):
+        if residue.rest > 1.5 * self._mean + ROUNDING or (not stage and self.is_loose and self.fitted < _FIRST_FRAMES):
             return False
         is_known = self.habits.has("patch") or self.habits.has("blend") or not self._searching.is_due()
         return (

@@ -73,7 +73,7 @@ class Tracer:
     def passes(self, stream: Stream, *, observed: bool) -> TracedStream | None:
         """What is known of it, if the array that `stream` has just seen passes the quick test."""
         known = self._streams.get(stream)
-        if known is None or known.spec is not stream.spec or (observed and self.opening):
+        if known is None or known.spec is not stream.spec or (observed and self.opening) or not stream.is_settled:
             return None
         view = stream.view if type(stream.view) is np.ndarray else on_host(stream.view)
         return known if known.passes(view, self._read_of, is_observation=observed) else None

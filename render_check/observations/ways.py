@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from typing import Callable, Iterator, NamedTuple, Sequence
 
 import numpy as np
@@ -15,7 +16,7 @@ from render_check.frames.turns import RGB, TURNS, Turn
 from render_check.observations.reads import Read
 
 # Of the contrast. A picture that leaves more over is not taken for a copy of the render.
-MOST_LEFT_OVER = 0.6
+_MOST_LEFT_OVER = 0.6
 # In depth, another unit is an offset, and any other gain is another formula.
 _GAIN_OF_DEPTH = 0.02
 
@@ -77,7 +78,7 @@ def any_way(image: Array, reads: Sequence[Read], turns: Sequence[Turn] = TURNS) 
     for is_depth in (False, True):
         alike = [read for read in telling if bool(read.projection) == is_depth]
         ways = []
-        for way in _attempts(image, alike[0]) if alike else ():
+        for way in itertools.islice(_attempts(image, alike[0]), 2) if alike else ():
             number, found = fit_rectangle([way.source_of(read) for read in alike], way.picture_of(image), turns)
             if _is_like(found, alike[number]):
                 ways.append(way._replace(fit=found, shape=alike[number].shape))
@@ -89,14 +90,14 @@ def any_way(image: Array, reads: Sequence[Read], turns: Sequence[Turn] = TURNS) 
 
 
 def _is_like(found: Fit, read: Read) -> bool:
-    return found.share_left_over < MOST_LEFT_OVER and (
+    return found.share_left_over < _MOST_LEFT_OVER and (
         not read.projection or abs(found.colours.gain - 1) < _GAIN_OF_DEPTH
     )
 
 
 def _telling(image: Array, reads: Sequence[Read]) -> Iterator[Read]:
     """A frame of one colour shows nothing of what became of it."""
-    may_be_depth = image.shape[2] == 1 and image.dtype.kind == "f"
+    may_be_depth = image.shape[2] == 1 and image.dtype.kind == "f" and not image.min() < 0
     for read in reads:
         if (may_be_depth or not read.projection) and min(read.shape[:2]) > 4 and not is_one_colour(read.pixels):
             yield read

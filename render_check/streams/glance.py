@@ -35,7 +35,7 @@ class Glance:
         self._usual, self._usual_at_reset = np.zeros((2, envs), np.float32)
         self._frames = 0
 
-    def unusual(self, array: Any, opening: Array | None, *, minds_rest: bool) -> Array:
+    def unusual(self, array: Any, opening: Array | None) -> Array:
         """A flag for each env. `opening` says which begin an episode, if any does."""
         values = self._values(array)
         steps, self._last = np.abs(values - self._last) @ self._ones, values
@@ -46,7 +46,7 @@ class Glance:
             steps = np.where(opening, np.nan, steps)
         self._usual = np.fmax(self._usual * _FADING, steps)
         self._frames += 1
-        if minds_rest and len(still := np.flatnonzero(steps == 0)):
+        if len(still := np.flatnonzero(steps == 0)):
             first = self._frames // _FRAMES_OF_A_GROUP * _MOST_STILL
             is_usual[still.take(range(first, first + _MOST_STILL), mode="wrap")] = False
         if is_float(array) and not math.isfinite(array.max()):

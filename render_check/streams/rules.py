@@ -17,8 +17,8 @@ from render_check.streams.sketch import FAINT, Measures
 # Cameras that ride on the robot swing the black and white shares widely, so only a larger jump is suspect.
 _BLANK_JUMP = 0.45
 # Small pictures of a checked floor are rough too, so noise is a rise both by a margin and by a factor.
-_ROUGHER, _TIMES_ROUGHER = 0.15, 1.6
-_UNRELATED, _PATCHY = 0.75, 0.85
+ROUGHER, _TIMES_ROUGHER = 0.15, 1.6
+_UNRELATED, _PATCHY = 0.75, 0.8
 # The most colourful healthy stream seen has 0.06 of its steps clashing.
 _COLOURFUL = 0.06
 
@@ -90,7 +90,7 @@ def flat(now: Measures, _usual: Measures) -> Any:
     return now.sharpest < FAINT
 
 
-def _is_rougher(now: Any, usual: Any, margin: float = _ROUGHER) -> Any:
+def _is_rougher(now: Any, usual: Any, margin: float = ROUGHER) -> Any:
     return (now > usual + margin) & (now > usual * _TIMES_ROUGHER)
 
 
@@ -100,13 +100,16 @@ _NOISE = "the frame looks like noise or uninitialised memory: {now.harsh:.0%} of
 @rule("noise", _NOISE, is_total=True)
 def plain_noise(now: Measures, usual: Measures) -> Any:
     """Grey noise, and any that has been through a video, has no colours to clash."""
-    clashes = (now.clashing > _ROUGHER) & (_is_first(usual) | _is_rougher(now.clashing, usual.clashing, _COLOURFUL))
-    return clashes | ((now.unrelated > _UNRELATED) & (_is_first(usual) | (now.unrelated > usual.unrelated + _ROUGHER)))
+    clashes = (now.clashing > ROUGHER) & (_is_first(usual) | _is_rougher(now.clashing, usual.clashing, _COLOURFUL))
+    return clashes | ((now.unrelated > _UNRELATED) & (_is_first(usual) | (now.unrelated > usual.unrelated + ROUGHER)))
 
 
 @rule("noise", "the frame looks like noise that was resized: no part of it is like the next", is_total=True)
 def resized_noise(now: Measures, usual: Measures) -> Any:
-    return (now.patchy > _PATCHY) & (_is_first(usual) | (now.patchy > usual.patchy + _ROUGHER))
+    return (now.patchy > _PATCHY) & (_is_first(usual) | (now.patchy > usual.patchy + ROUGHER))
+
+
+RESIZED_NOISE = SYMPTOMS[-1]
 
 
 @rule("noise", _NOISE)
@@ -116,7 +119,7 @@ def rougher_than_usual(now: Measures, usual: Measures) -> Any:
 
 @rule("noise", "some rows of the frame look like noise or uninitialised memory")
 def rows_of_noise(now: Measures, usual: Measures) -> Any:
-    return _is_rougher(now.harsh_row, usual.harsh_row, 2 * _ROUGHER)
+    return _is_rougher(now.harsh_row, usual.harsh_row, 2 * ROUGHER)
 
 
 @rule("black", "{now.black:.0%} of the frame is black")

@@ -65,6 +65,7 @@ class Sketch(NamedTuple):
     levels: Array
     # By picture, the measures that the whole of it had to be read for.
     read_whole: dict[int, dict[str, float]]
+    parts: tuple[Part, ...] = ()
 
     @property
     def grids(self) -> Array:
@@ -104,7 +105,7 @@ def sketch(view: Array, parts: tuple[Part, ...], frame: int | Array) -> Sketch:
         values = np.stack([to_levels(values[:, at], part) for at, part in enumerate(parts)], 1)
     levels = values.reshape(-1, *values.shape[2:])
     levels = levels if levels.shape[1] == 3 else levels[:, [0, 0, 0]]
-    return Sketch(levels, _read_whole(view, parts, levels))
+    return Sketch(levels, _read_whole(view, parts, levels), parts)
 
 
 def to_levels(values: Array, part: Part) -> Array:
@@ -182,6 +183,9 @@ def measure(drawn: Sketch, earlier: Array) -> Array:
         _totals(levels[at : at + _IN_CACHE], earlier[at : at + _IN_CACHE]) for at in range(0, len(levels), _IN_CACHE)
     ]
     measures: Array = (blocks[0] if len(blocks) == 1 else np.concatenate(blocks)) / _OUT_OF
+    for at, part in enumerate(drawn.parts):
+        if part.kind != "colour":  # its levels go up and down again, so that any slope is patchy
+            measures[at :: len(drawn.parts), Measures._fields.index("patchy")] = 0
     for number, known in drawn.read_whole.items():
         for name, value in known.items():
             measures[number, Measures._fields.index(name)] = value
@@ -215,14 +219,20 @@ def _totals(levels: Array, earlier: Array) -> Array:
     # Both ways, since an edge that runs along a row, or stripes across it, are no noise. Half will do if colours clash.
     both = np.minimum(sizes[:, 1, 0], sizes[:, 1, 1])
     rough = np.maximum(both, 2 * np.minimum(both, clash)) > _HARSH
+    # Colour noise has unrelated channels, and a checked floor has not.
+    reds, greens = (probes[:, channel, 0, : _PROBES // 2] - probes[:, channel, 0, _PROBES // 2 :] for channel in (0, 1))
+    tints = _sums(abs(np.array([reds, greens, reds - greens]))).T.tolist()
     shares = [
         # Faint grain, as in a dark photograph, is not what is meant.
         (
             min(steps) / _PROBES / max(apart / pairs.shape[-1], 2 * FAINT),
-            min(near / max(far, FAINT * pairs.shape[-1]) for near, far in zip(grid, grid[2:])),
+            min(
+                min(tint) / max(tint[:2]) if tint[2] else 1,
+                *(near / max(far, FAINT * pairs.shape[-1]) for near, far in zip(grid, grid[2:])),
+            ),
         )
-        for steps, (apart, *grid) in zip(
-            _sums(sizes[:, 1]).tolist(), _sums(distance(pairs[:, 0], pairs[:, 1])).tolist()
+        for steps, (apart, *grid), tint in zip(
+            _sums(sizes[:, 1]).tolist(), _sums(distance(pairs[:, 0], pairs[:, 1])).tolist(), tints
         )
     ]
     totals = Measures(

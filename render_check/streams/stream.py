@@ -17,7 +17,7 @@ from render_check.streams.frozen import FrozenWatch
 from render_check.streams.glance import Glance
 from render_check.streams.history import LONG_BLANK_RUN, History
 from render_check.streams.policy import Evidence, Suspect
-from render_check.streams.rules import SYMPTOMS, Symptom, broken_rules
+from render_check.streams.rules import ROUGHER, SYMPTOMS, Symptom, broken_rules
 from render_check.streams.scrambling import scrambled
 from render_check.streams.sketch import BLACK, STEP, Measures, measure, sketch, to_levels
 from render_check.streams.spec import Given, Part, StreamSpec, describe
@@ -96,13 +96,21 @@ class Stream:
             # The zeros of its first frame may not yet have moved out.
             self._history.is_padding |= self.frames < stack.frames and not self._opened_full
 
-    def judge(self, state: Any = None, only: Array | None = None, *, is_proved: bool = False) -> list[Suspect]:
+    @property
+    def is_settled(self) -> bool:
+        """Whether its pictures have been passing, so that one which is proved to be an ordinary render needs no rules."""
+        return bool(self._history and self._history.is_settled and self.given.max_blank is None)
+
+    def pass_over(self) -> None:
+        """In place of `judge`."""
+        self.frames += 1
+
+    def judge(self, state: Any = None, only: Array | None = None) -> list[Suspect]:
         """`state` is the simulator's, or a function that returns it. For a batch it may have a row for each env.
 
-        With `only`, a flag for each env, the other envs' places hold nothing and are passed over. Pictures that are
-        proved to be their renders have the rules only if a glance finds them unusual.
+        With `only`, a flag for each env, the other envs' places hold nothing and are passed over.
         """
-        envs, suspects = self._envs_to_look_at(only, is_proved), []
+        envs, suspects = self._envs_to_look_at(only), []
         if envs is None or len(envs):
             self._state, look = state, self._look(envs)
             if (look.found or not self._is_bounded) and (wider := self._outgrown(look.view)):
@@ -114,22 +122,21 @@ class Stream:
         self.frames, self._new_episode = self.frames + 1, False
         return suspects
 
-    def _envs_to_look_at(self, only: Array | None, is_proved: bool) -> Array | None:
+    def _envs_to_look_at(self, only: Array | None) -> Array | None:
         """None for all."""
         count, history = self._envs, self._history
         assert history
         if only is not None:
             return np.flatnonzero(self._pictures_of(only).reshape(count, -1).any(1))
-        if self.given.max_blank is not None or (count <= _MOST_ENVS and not is_proved):
+        if self.given.max_blank is not None or count <= _MOST_ENVS:
             return None
         self._glance = self._glance or Glance(self.spec, count)
         opening: Any = history.is_opening.reshape(count, -1).any(1) if self._new_episode else None
-        chosen = self._glance.unusual(self._array, opening, minds_rest=not is_proved)
+        chosen = self._glance.unusual(self._array, opening)
         if not history.is_settled:
             chosen |= history.pending.reshape(count, -1).any(1)
             history.is_opening &= chosen.repeat(len(history.is_opening) // count)
-        if not is_proved:
-            chosen.put(range(self.frames * _MOST_ENVS // 2, (self.frames + 1) * _MOST_ENVS // 2), True, mode="wrap")
+        chosen.put(range(self.frames * _MOST_ENVS // 2, (self.frames + 1) * _MOST_ENVS // 2), True, mode="wrap")
         return chosen.nonzero()[0]
 
     def _look(self, envs: Array | None) -> _Look:
@@ -223,6 +230,8 @@ class Stream:
             first = look.view.reshape(-1, *look.view.shape[-3:])[0]
             self._tries_left -= 1
             if symptom := scrambled(first if first.shape[2] == 3 else self._picture(look, 0)):
+                for at in range(len(self.spec.parts)):
+                    found.pop(at, None)
                 found[0], self._tries_left = symptom, _FIRST_PICTURES
         if self.given.max_blank is not None:
             found.update(list(self._over_limit(self.given.max_blank, look)))
@@ -283,8 +292,8 @@ class Stream:
             # Depth sensors are often simulated with NaN where no ray returns.
             breaks = part.kind == "colour" or (now.not_finite == 1 and is_steady)
         else:
-            # Noise from the very start is no texture that came with an episode.
-            has_lasted = not history.passed[number] and opening >= LONG_BLANK_RUN
+            # No floor or texture has clashing colours all over, from the very start and for so long.
+            has_lasted = not history.passed[number] and opening >= LONG_BLANK_RUN and now.clashing > ROUGHER
             breaks = symptom.is_total and (has_lasted or (history.is_established(number) and not opening))
         as_usual = symptom.is_blank and 0 < opening <= history.first_blanks[number] and not symptom.is_over_limit
         evidence = Evidence(

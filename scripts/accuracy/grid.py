@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import gc
 import io
 import logging
 import re
@@ -108,6 +109,10 @@ def main() -> int:
                             said += f", {counters['traced_frames']} of {counters['frames']} proved"
                         if options.verbose or not is_right:
                             print(f"{stack}, {layout}, {pipeline}, {fault or 'sound'} from {onset}: {said}", flush=True)
+        for scene in scenes:
+            scene.close()
+        del scenes
+        gc.collect()
         print(f"== up to {stack}: {dict(sorted(totals.items()))}", flush=True)
     return int(totals["wrong"] > 0)
 

@@ -195,8 +195,12 @@ class Scene(gymnasium.Env):  # type: ignore[type-arg]
         elif self._library == "dm_control":
             from dm_control import suite
 
-            self._env = suite.load(*name.split("/"), task_kwargs={"random": 0})
+            domain, task, self._camera = f"{name}/".split("/")[:3]
+            self._env = suite.load(domain, task, task_kwargs={"random": 0})
             self.model = self._env.physics.model
+        elif self._library == "gym":
+            self._env = gymnasium.make(name, render_mode="rgb_array", width=64, height=64).unwrapped
+            self.model = self._env.model
         else:
             import robosuite
 
@@ -221,6 +225,8 @@ class Scene(gymnasium.Env):  # type: ignore[type-arg]
             self.data.qpos[0], self.data.time = self.data.qpos[0] + 0.15 * self._way[0], self.data.time + 0.02
         elif self._library == "dm_control":
             self._env.step(push[: self._env.action_spec().shape[0]])
+        elif self._library == "gym":
+            self._env.step(push[: self._env.action_space.shape[0]] * self._env.action_space.high)
         else:
             result = self._env.step(push[:7])[0]
         return self._look(result), 0.0, False, False, {}
@@ -231,7 +237,9 @@ class Scene(gymnasium.Env):  # type: ignore[type-arg]
         if self._library == "robosuite":
             return observation[f"{self._camera}_image"][::-1]
         if self._library == "dm_control":
-            return self._env.physics.render(64, 64, 0)
+            return self._env.physics.render(64, 64, int(self._camera or 0))
+        if self._library == "gym":
+            return self._env.render()
         mujoco.mj_forward(self.model, self.data)
         self.renderer.update_scene(self.data, "front")
         return self.renderer.render()
