@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from render_check.findings import Finding, InputError, RenderFault, RenderWarning, Site
     from render_check.frames.judge import Comparison, compare
     from render_check.hook.guard import guard
+    from render_check.likeness.comparing import ParityResult
+    from render_check.likeness.parity import parity
     from render_check.scanning.results import ScanResult
     from render_check.scanning.run import scan
     from render_check.streams.checker import FrameChecker
@@ -20,6 +22,7 @@ __all__ = [
     "Finding",
     "FrameChecker",
     "InputError",
+    "ParityResult",
     "Protection",
     "RenderFault",
     "RenderWarning",
@@ -27,6 +30,7 @@ __all__ = [
     "Site",
     "compare",
     "guard",
+    "parity",
     "protect",
     "scan",
 ]
@@ -37,6 +41,7 @@ _HOMES = {
     "Finding": "findings",
     "FrameChecker": "streams.checker",
     "InputError": "findings",
+    "ParityResult": "likeness.comparing",
     "Protection": "contexts.protection",
     "RenderFault": "findings",
     "RenderWarning": "findings",
@@ -44,6 +49,7 @@ _HOMES = {
     "Site": "findings",
     "compare": "frames.judge",
     "guard": "hook.guard",
+    "parity": "likeness.parity",
     "protect": "contexts.protection",
     "scan": "scanning.run",
 }

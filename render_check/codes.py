@@ -181,6 +181,18 @@ CODES: dict[str, tuple[str, str]] = {
         "The env does not repeat under a seed",
         "Draw all its randomness from the seed of reset(), or turn the randomisation off with --env-arg.",
     ),
+    "framing-changed": ("The evaluation's view is cropped, zoomed or padded unlike the training data's", ""),
+    "camera-moved": (
+        "A camera stands or looks elsewhere than in the training data",
+        "Put it back where it was in training.",
+    ),
+    "missing-camera": ("The evaluation lacks a camera that the training data has", ""),
+    "extra-camera": (
+        "The evaluation has a camera that the training data lacks",
+        "That does no harm unless the policy is given it. If it is one of training's, name it with --key.",
+    ),
+    "stack-reversed": ("The frames of a stack are in the other order than in training", ""),
+    "not-compared": ("The pictures cannot tell whether a camera is as in training", ""),
     "short-video": ("A video has fewer frames than its table has rows", ""),
     "same-picture": ("Two cameras of an episode have one picture", ""),
     "undecodable": ("A stored picture cannot be decoded", ""),

@@ -20,6 +20,7 @@ COMMANDS = {
     "compare": "two images, or two folders of them",
     "run": "watch a program and name the line at fault; --fix prevents it",
     "scan": "corrupt frames in recorded datasets and videos",
+    "parity": "whether an evaluation shows the pictures that the policy was trained on",
     "soak": "rare and late faults: render for a long time, and prove every frame",
     "memory": "leaks and capacity, in RAM and on the GPU",
     "doctor": "why rendering does not start, or is not on the GPU",

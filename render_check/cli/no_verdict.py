@@ -27,7 +27,7 @@ def replace_older_verdicts(command: str, arguments: list[str], code: Exit, why: 
     named = [*replacing.paths_in(others), Path("/dev/stdin")]
     for path in files.values():
         form = replacing.written_by(path)
-        if not form or path in outputs.delivered or _may_be_read(command, path, named):
+        if not form or form in replacing.NO_VERDICTS or path in outputs.delivered or _may_be_read(command, path, named):
             continue
         try:
             if form not in outputs.VIEWS:

@@ -28,7 +28,7 @@ KINDS = {
     "golden": "record",
     "merge": "merged",
     "cluster": "merged",
-    **{name: name for name in ("compare", "run", "scan", "soak", "memory", "doctor")},
+    **{name: name for name in ("compare", "run", "scan", "parity", "soak", "memory", "doctor")},
 }
 _SUMMARY = "GITHUB_STEP_SUMMARY"
 # The files that hold this command's own verdict, which a later failure leaves alone.
@@ -198,7 +198,7 @@ class Outputs:
                 save_file(path, view(document))
         for flag, path in self._others.items():
             with contextlib.suppress(OSError):
-                if replacing.written_by(path) == flag:
+                if replacing.written_by(path) == flag and flag not in replacing.NO_VERDICTS:
                     path.resolve().unlink()
 
     def save(self, document: Document) -> None:

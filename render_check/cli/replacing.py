@@ -20,8 +20,11 @@ _MARKS = {
     "--html": re.compile(rb"(?s)\s*<!doctype html>.{,1000}<title>[A-Z ]+: render-check \w+</title>"),
     "--plot": re.compile(rb'(?s)\x89PNG.{,64}tEXtSoftware\0render-check|<svg [^>]*data-written-by="render-check"'),
     "--keep": re.compile(rb'\s*\{\s*"written_by":\s*"render-check"'),
+    "--save": re.compile(rb'\s*\{\s*"written_by":\s*"render-check parity"'),
 }
 OUTPUT_FLAGS = tuple(_MARKS)
+# What an earlier run wrote with these stays true, and is kept until there is a new one.
+NO_VERDICTS = ("--save",)
 _HEAD_BYTES = 4096
 
 

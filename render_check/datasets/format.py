@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Callable, ContextManager, Iterable, Iterator, Literal, Optional, Union
 
+from render_check.frames.kinds import Kind
 from render_check.frames.pixels import Array
 
 MOST_FRAMES = 1_000_000
@@ -46,6 +47,7 @@ class StoredCamera:
     rows: int | None = None
     # Whether the format fills it with black when an episode has no such camera.
     is_slot: bool = False
+    kind: Kind = "colour"
 
 
 @dataclass(frozen=True)

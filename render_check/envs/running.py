@@ -15,7 +15,7 @@ from render_check.envs.families import family_of
 from render_check.envs.family import Cameras
 from render_check.envs.making import make_env
 from render_check.envs.results import as_batch
-from render_check.envs.spec import EnvSpec
+from render_check.envs.spec import USER_ENV_SIZE, EnvSpec
 from render_check.frames.finder import BARE, leaves, looks_like_image
 from render_check.sim.cameras import Size, camera_names
 from render_check.sim.state import joint_fractions
@@ -50,7 +50,7 @@ class Running(abc.ABC):
     @abc.abstractmethod
     def _model_cameras(self) -> Cameras: ...
 
-    def _render_methods(self) -> Cameras:
+    def render_methods(self) -> Cameras:
         return {}
 
     def observed_images(self) -> dict[str, Any]:
@@ -59,7 +59,7 @@ class Running(abc.ABC):
     def cameras(self) -> Cameras:
         """Those that the user has named. Otherwise a factory's own images, or every camera of any other env."""
         own: Cameras = {name: partial(_same, array) for name, array in self.observed_images().items()}
-        own.update(self._render_methods())
+        own.update(self.render_methods())
         if own and self.spec.factory and not self.spec.cameras:
             return own
         everything = {**own, **self._model_cameras()}
@@ -78,12 +78,17 @@ def _same(value: Any) -> Any:
 
 
 class RunningEnv(Running):
-    def __init__(self, spec: EnvSpec, size: Size, seed: int) -> None:
+    def __init__(self, spec: EnvSpec, size: Size, native: Any) -> None:
         super().__init__(spec, size)
-        self.native = make_env(spec, size, seed)
+        self.native = native
         self._family, self._is_batch = family_of(self.native), bool(inside.batch_size(self.native))
         if not self._family.reset:
             raise TypeError(f"a {type(self.native).__name__} is not an env, as it has no reset or step method")
+
+    @classmethod
+    def around(cls, native: Any) -> RunningEnv:
+        """An env that the user has made."""
+        return cls(EnvSpec("module", type(native).__name__), USER_ENV_SIZE, native)
 
     def _observe(self, observation: Any) -> None:
         self.observation = as_batch(observation) if self._is_batch else observation
@@ -110,7 +115,7 @@ class RunningEnv(Running):
     def second_model_api(self) -> str | None:
         return self._family.second_model_api(self.native)
 
-    def _render_methods(self) -> Cameras:
+    def render_methods(self) -> Cameras:
         return self._family.render_methods(self.native)
 
     def _model_cameras(self) -> Cameras:
@@ -163,4 +168,6 @@ class RunningModel(Running):
 
 def start(spec: EnvSpec, size: Size, seed: int, *, rendering: bool = True) -> Running:
     """Only a model can be made without rendering here; an env needs arguments of its own for that."""
-    return RunningModel(spec, size, rendering=rendering) if spec.kind == "model" else RunningEnv(spec, size, seed)
+    if spec.kind == "model":
+        return RunningModel(spec, size, rendering=rendering)
+    return RunningEnv(spec, size, make_env(spec, size, seed))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import io
 import warnings
 import zipfile
@@ -113,3 +114,10 @@ def save_evidence(folder: Path, reference: Rgb, observed: Rgb) -> dict[str, str]
     for name, picture in pictures.items():
         write_atomically(folder / f"{name}.png", png_bytes(picture))
     return {name: str(folder / f"{name}.png") for name in pictures}
+
+
+def small_png(frame: Rgb, most_side: int = 256) -> str:
+    """In base64, for a report."""
+    picture = Image.fromarray(np.ascontiguousarray(frame))
+    picture.thumbnail((most_side, most_side))
+    return base64.b64encode(png_bytes(np.asarray(picture))).decode()

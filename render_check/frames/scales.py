@@ -28,6 +28,14 @@ def scale_mistake(black: float, span: float) -> str:
     return ""
 
 
+def known_scale(black: float, span: float) -> tuple[float, float] | None:
+    """The usual scale, or the usual mistake, that these are a rough measure of."""
+    scales = [*_RANGES, (0, 1 / 255), (0, 255 * 255)]
+    return next(
+        (each for each in scales if abs(math.log(span / each[1])) < 0.25 and abs(black - each[0]) < span / 6), None
+    )
+
+
 def scale_words(black: float, span: float) -> str:
     known = (words for scale, words in _RANGES.items() if _is_near(black, span, *scale))
     return scale_mistake(black, span) or next(known, "normalised" if black < -span / 10 else "rescaled")

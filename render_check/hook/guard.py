@@ -38,6 +38,7 @@ def guard(
     kind: Kind | Mapping[str, Kind] | None = None,
     max_blank: float | None = None,
     ignore: Sequence[str] = (),
+    like: str | os.PathLike[str] | None = None,
     canary_every: int | None = GuardOptions.canary_every,
     evidence_dir: str | os.PathLike[str] | None = GuardOptions.evidence_dir,
     max_evidence_mb: float = GuardOptions.max_evidence_mb,
@@ -54,6 +55,7 @@ def guard(
         kind: "colour", "depth" or "segmentation", for all or by key.
         max_blank: Treat a frame with more than this share of black, or of white, as a fault.
         ignore: Finding codes that you have judged, and want neither raised nor warned about.
+        like: The dataset that the policy was trained on, or its saved profile. An env that is unlike it is a fault.
         canary_every: Frames between renders of a saved scene, or None for none.
         evidence_dir: Where the pictures of a fault go, or None to save none.
         max_evidence_mb: No more is saved once that folder holds this much.

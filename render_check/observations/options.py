@@ -26,6 +26,7 @@ class GuardOptions:
     max_evidence_mb: float = 50
     kind: Kind | Mapping[str, Kind] | None = None
     ignore: Sequence[str] = ()
+    like: str | os.PathLike[str] | None = None
 
     def __post_init__(self) -> None:
         if not callable(self.on_fault) and self.on_fault not in ACTIONS:
@@ -34,6 +35,8 @@ class GuardOptions:
             Given(layout, max_blank=self.max_blank)
         for kind in self.kind.values() if isinstance(self.kind, Mapping) else [self.kind]:
             Given(kind=kind)
+        if self.like is not None and not isinstance(self.like, (str, os.PathLike)):
+            raise InputError(f"like is a {type(self.like).__name__}; give the path of a dataset or of a saved profile")
         check_codes(self.ignored_codes())
         if self.canary_every is not None and self.canary_every < 1:
             raise InputError(f"canary_every is {self.canary_every!r}; give a number of frames, or None for no canary")

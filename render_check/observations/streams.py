@@ -77,7 +77,7 @@ class Streams:
         self._keys = [options.keys] if isinstance(options.keys, str) else options.keys
         # A string says why an array of an image's shape is not checked.
         self._table: dict[_Signature, Watched | str] = {}
-        self._new_episode = self._observed = False
+        self._new_episode = self.has_observed_images = False
         self._holding: list[Stream] = []
 
     def begin_episode(self, envs: np.ndarray) -> None:
@@ -208,13 +208,15 @@ class Streams:
         if observed and self._keys and name not in self._keys:
             return "it is not in keys="
         layout = options.layout_of(name) if observed else None
-        self._observed |= observed
+        self.has_observed_images |= observed
         is_render = not observed and key.startswith("render")
         role = "camera" if named or is_render else role_of(key, array, batch_axes)
         if role is None:
             return "its key says that it is not rendered; name it in keys= if it is"
         # One kind= for all speaks of an env's observations, whose render() is another picture.
-        other_images = name.partition("/")[0] == "render()" and self._observed and isinstance(options.kind, str)
+        other_images = (
+            name.partition("/")[0] == "render()" and self.has_observed_images and isinstance(options.kind, str)
+        )
         kind = options.kind_of(name) if observed or not other_images else None
         given = Given(layout, kind, options.max_blank, batch_axes, key if observed else "", role, self._delay)
         return Watched(name, Stream(given), asked_for=named or bool(layout))

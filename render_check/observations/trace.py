@@ -55,7 +55,7 @@ class Candidates:
     last: Read | None = None
 
     def age_of(self, read: Read) -> int | None:
-        ages = (age for age, reads in enumerate([*self.by_age, [self.last]]) if read in reads)
+        ages = (age for age, reads in enumerate([*self.by_age, [self.last] if self.last else []]) if read in reads)
         return None if read in self.foreign else next(ages, None)
 
     @property
@@ -229,7 +229,7 @@ class Trace:
         own = usual and self._own(usual, candidates)
         yield self._adapted(usual, own, image) if usual and own else []
         # The place and the colours that suit this step's read need not suit the one that the image really is.
-        others = (
+        others: Iterable[Read] = (
             Candidates(candidates.by_age[:3], candidates.foreign[:_MOST_RIVALS], candidates.last)
             if self._varies
             else ()

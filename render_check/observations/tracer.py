@@ -117,7 +117,7 @@ class Tracer:
         """Those of one call that its image may show: its own camera's, or else those that no other image is."""
         by_age = self.candidates(found.index if self._members else None).by_age
         reads = by_age[age] if age < len(by_age) else []
-        if cameras := {each.trace.camera for each in self.followers(found) if each.read}:
+        if cameras := {each.trace.camera for each in self.followers(found) if each.trace.fitted}:
             return [read for read in reads if read.camera in cameras] or reads
         taken = {trace.camera for each in self._streams.values() for trace in each.traces if trace.fitted}
         return [read for read in reads if read.camera not in taken]

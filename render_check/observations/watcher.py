@@ -24,7 +24,7 @@ from render_check.observations.streams import Checked, Streams, Watched
 from render_check.observations.tracer import Tracer
 from render_check.observations.workers import Workers
 from render_check.observations.wrappers import Layers, spoiler
-from render_check.streams.policy import Suspect, verdicts
+from render_check.streams.policy import Suspect, of_witness, verdicts
 
 # Findings about an image that no wrapper can have caused.
 _OF_NO_WRAPPER = ("camera-not-moving", "markers-shown", "wrong-camera", "reused-buffer")
@@ -52,6 +52,11 @@ class Watcher:
             self.env, reads, workers.facts if workers else facts_of(env), workers.count if workers else 0
         )
         self.streams, self.layers, self.traced = Streams(options, self.tracer), Layers(env), 0
+        self._expectation = None
+        if options.like is not None:
+            from render_check.likeness.expecting import Expectation  # it brings the readers of datasets
+
+            self._expectation = Expectation(options.like)
         self._spoilers: dict[tuple[str, str, str], tuple[Site, str] | None] = {}
         self._judge, self._has_passed = Judge(self.env, self.observer, self.tracer, ignored), False
 
@@ -91,6 +96,15 @@ class Watcher:
             if finals:
                 checked.suspects += finals.suspects
                 checked.failures += finals.failures
+            if (
+                self._expectation
+                and checked.streams
+                and only is None
+                and (not source or not self.streams.has_observed_images)
+            ):
+                checked.traced = self._beside_training(
+                    value if not source else {source: value}, batch_axes, checked.traced
+                )
             if checked.suspects or checked.traced or observer.suspects:
                 found = self._judge.judge(checked.suspects, checked.traced, ended, has_passed=self._has_passed)
                 found = found if source else [self._with_spoiler(each) for each in found]
@@ -108,10 +122,15 @@ class Watcher:
         is_proved = checked.proved > 0 and not checked.has_gaps
         return Inspection(checked.streams, found, observer.failures + checked.failures, is_proved)
 
+    def _beside_training(self, value: Any, batch_axes: int, traced: list[Suspect]) -> list[Suspect]:
+        assert self._expectation
+        unlike = [of_witness(each) for each in self._expectation.check(value, batch_axes)]
+        return [*unlike, *(each for each in traced if not self._expectation.settles(each.finding))]
+
     def _with_spoiler(self, suspect: Suspect) -> Suspect:
         """Found once for each kind of finding, as each layer's image has to be traced afresh."""
         found = suspect.finding
-        if not found.key or found.code in _OF_NO_WRAPPER or suspect.evidence.renderer_is_at_fault:
+        if not found.key or found.dataset or found.code in _OF_NO_WRAPPER or suspect.evidence.renderer_is_at_fault:
             return suspect
         if (kind := (found.key, found.code, found.severity)) not in self._spoilers:
             env, self._spoilers[kind] = found.index or 0, None

@@ -9,15 +9,17 @@ from typing import Any, Callable, Iterator
 import numpy as np
 
 from render_check.datasets.format import Episode, StoredCamera, StoredScene, Unreadable
+from render_check.frames.images import small_png
 from render_check.frames.pixels import Array, Rgb
 from render_check.renderers.classic import RawAdapter
 from render_check.scanning import matching
 from render_check.scanning.assets import with_local_assets
-from render_check.scanning.evidence import encode
 from render_check.scanning.sampling import to_bytes
 from render_check.scanning.settings import Settings
 from render_check.scanning.summary import EpisodeSummary, StreamSummary
 from render_check.sim.cameras import Size, camera_names
+from render_check.sim.state import positions_in
+from render_check.sim.stored_cameras import camera_among
 
 _FREE = -1
 _ARM_JOINT = re.compile(r"robot0_joint\d")
@@ -29,7 +31,9 @@ class _Stage:
     def __init__(self, model: Any, scene: StoredScene, size: Size) -> None:
         import mujoco
 
-        self._stored, self._qpos = scene, _positions(scene.states, model)
+        self._stored, self._qpos = scene, positions_in(scene.states, model)
+        if self._qpos is None:
+            raise Unreadable(f"its states have {scene.states.shape[-1]} values, and the model's qpos has {model.nq}")
         self._adapter = RawAdapter(model, size)
         if mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_BODY, "robot0_base") >= 0:
             # As robosuite draws: no collision shapes, and no markers.
@@ -50,13 +54,6 @@ class _Stage:
         self._adapter.close()
 
 
-def _positions(states: Array, model: Any) -> Array:
-    starts = {model.nq + model.nv: 0, 1 + model.nq + model.nv: 1, 1 + model.nq + model.nv + model.na: 1, model.nq: 0}
-    if states.ndim != 2 or states.shape[1] not in starts:
-        raise Unreadable(f"its states have {states.shape[-1]} values, and the model's qpos has {model.nq}")
-    return states[:, starts[states.shape[1]] :][:, : model.nq]
-
-
 def _model(scene: StoredScene, settings: Settings) -> Any:
     import mujoco
 
@@ -64,13 +61,6 @@ def _model(scene: StoredScene, settings: Settings) -> Any:
         return mujoco.MjModel.from_xml_string(with_local_assets(scene.model, settings.assets))
     is_binary = settings.model.lower().endswith(".mjb")
     return (mujoco.MjModel.from_binary_path if is_binary else mujoco.MjModel.from_xml_path)(settings.model)
-
-
-def _camera_of(key: str, names: list[str]) -> int | None:
-    """The model's camera that the key names: `eye_in_hand_rgb` is `robot0_eye_in_hand`."""
-    plain = re.sub(r"_(image|rgb)$", "", re.split(r"[./]", key)[-1])
-    fitting = [name for name in names if name == plain] or [name for name in names if name.endswith(f"_{plain}")]
-    return names.index(fitting[0]) if fitting else None
 
 
 def _stored(camera: StoredCamera, wanted: set[int]) -> tuple[dict[int, Array], tuple[int, int]]:
@@ -107,7 +97,7 @@ def rerender(episode: Episode, summary: EpisodeSummary, settings: Settings, on_p
         return
     height, width = np.max([size for _, _, size in stored.values()], axis=0).tolist()
     with contextlib.closing(_Stage(model, scene, (width, height))) as stage:
-        named = {key: _camera_of(key, names) for key in stored}
+        named = {key: camera_among(key, names) for key in stored}
         for key, (frames, pictures, size) in stored.items():
             others = [each for each in (*range(len(names)), _FREE) if each != named[key]]
             # Those of the episode's other keys are the likeliest.
@@ -146,5 +136,5 @@ def _match_stream(
         stream.rerendered.append(matching.from_camera(fit, other))
         if (score := fit.edges_agree - abs(fit.lag or 0) - bool(other)) < worst:
             own = drawn if not other or named is None else stage.draw(frame, named, *size)
-            worst, stream.drawn = score, (frame, encode(own))
+            worst, stream.drawn = score, (frame, small_png(own))
         yield None

@@ -23,6 +23,14 @@ def restore_state(data: Any, state: State) -> bool:
     return fits
 
 
+def positions_in(states: Any, model: Any) -> Any:
+    """Of recorded rows that hold qpos, perhaps with the time before it and qvel after it. None for another model's."""
+    starts = {model.nq + model.nv: 0, 1 + model.nq + model.nv: 1, 1 + model.nq + model.nv + model.na: 1, model.nq: 0}
+    return (
+        states[:, starts[states.shape[1]] :][:, : model.nq] if states.ndim == 2 and states.shape[1] in starts else None
+    )
+
+
 def joint_fractions(pose: int, joints: int) -> list[float]:
     """Where in its range each joint stands. The steps are irrational, so no two poses are alike."""
     return [(pose * (0.6180339887 + 0.4142135624 * joint) + 0.37 * joint + 0.2) % 1 for joint in range(joints)]

@@ -54,6 +54,10 @@ def viewpoint_of(update: SceneUpdate) -> Viewpoint:
     )
 
 
+def shown_helpers(model: Any, option: Any) -> tuple[str, ...]:
+    return *_markers(model, option), *(f"the collision shape of {each}" for each in _collision_shapes(model, option))
+
+
 def _is_shown(model: Any, option: Any, kind: str) -> Any:
     groups, material = np.array(getattr(option, f"{kind}group"), bool), getattr(model, f"{kind}_matid")
     alpha = getattr(model, f"{kind}_rgba")[:, 3] * np.append(model.mat_rgba[:, 3], 1)[material]

@@ -98,12 +98,12 @@ class Stream:
 
     @property
     def is_settled(self) -> bool:
-        """Whether its pictures have been passing, so that one which is proved to be an ordinary render needs no rules."""
+        """Whether its pictures have been passing, so that one that is proved to be a render needs no rules."""
         return bool(self._history and self._history.is_settled and self.given.max_blank is None)
 
     def pass_over(self) -> None:
         """In place of `judge`."""
-        self.frames += 1
+        self.frames, self._has_passed, self._new_episode = self.frames + 1, True, False
 
     def judge(self, state: Any = None, only: Array | None = None) -> list[Suspect]:
         """`state` is the simulator's, or a function that returns it. For a batch it may have a row for each env.

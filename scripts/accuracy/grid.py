@@ -57,6 +57,8 @@ def play(plain: Any, fault: str, onset: int, steps: int, seed: int = 0) -> tuple
     else:
         plain.env.plant(fault, onset)
     env, said = render_check.guard(plain, evidence_dir=None), "silent"
+    # Some versions of gymnasium close an env when a wrapper around it is dropped.
+    vars(plain).setdefault("guards", []).append(env)
     with warnings.catch_warnings(record=True) as caught, contextlib.redirect_stderr(io.StringIO()):
         warnings.simplefilter("always")
         try:
@@ -81,7 +83,7 @@ def opened(stack: str, layout: str, pipeline: str, scenes: list[Scene]) -> Itera
     envs = gymnasium.vector.SyncVectorEnv(makers) if layout == "batch" else None
     yield Exchanging(envs) if envs else makers[0]()
     if envs:
-        envs.closed = True  # the scenes are used again
+        vars(envs).update(closed=True, envs=[])  # the scenes are used again
 
 
 def main() -> int:
