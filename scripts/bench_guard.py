@@ -1,6 +1,7 @@
 """What FrameChecker and guard() cost, each beside its yardstick in the same run.
 
-Usage: MUJOCO_GL=egl python scripts/bench_guard.py [--frames 1000000] [--step guard|run] [--pipeline NAME] [--turns N] [--batch]
+Usage: MUJOCO_GL=egl python scripts/bench_guard.py [--frames 1000000] [--step guard|run] [--pipeline NAME]
+       [--turns N] [--batch]
 The target for the whole guard is for a GPU; a step in software is so slow that it is met trivially.
 """
 
@@ -142,13 +143,14 @@ def step_cost(how: str, pipeline: str, turns: int) -> bool:
                 use(versions[watched])
                 times[watched].append(statistics.mean(seconds(partial(envs[watched].step, each)) for each in actions))
         use(versions[1])
+        guarded: Any = envs[1]
         checked = (
             read_journals(Path(folder)).checks["state"]
             if how == "run"
-            else envs[1].render_guard.counters["state_checks"]
+            else guarded.render_guard.counters["state_checks"]
         )
     assert checked >= 20 * turns, "the state was not checked at every step"
-    assert how == "run" or envs[1].render_guard.counters["traced_frames"] >= 20 * turns, "not every step was proved"
+    assert how == "run" or guarded.render_guard.counters["traced_frames"] >= 20 * turns, "not every step was proved"
     base, ours = map(statistics.mean, times)
     error = statistics.stdev(b - a for a, b in zip(*times)) / turns**0.5 / base
     detail = f"+-{error:.3f}, of {base * 1e3:.2f} ms; the first 40 steps took {learning - 40 * base:.2f} s more"

@@ -103,7 +103,8 @@ def test_run_proves_a_program_s_envs_and_never_raises_into_it(tmp_path, program,
 def test_settings_for_the_free_camera_are_told_where_another_draws():
     run_python("""
         import warnings, gymnasium, render_check
-        for settings, camera, is_told in (({"distance": 9.0}, 0, True), ({"distance": 9.0}, -1, False), (None, None, False)):
+        far = {"distance": 9.0}
+        for settings, camera, is_told in ((far, 0, True), (far, -1, False), (None, None, False)):
             given = {"default_camera_config": settings} if settings else {}
             plain = gymnasium.make("Hopper-v5", render_mode="rgb_array", width=32, height=32, camera_id=camera, **given)
             plain.unwrapped.model.vis.quality.shadowsize = 64

@@ -66,7 +66,7 @@ def _play(spec: EnvSpec, trained: Side) -> Played:
             raise CannotCheck("no backend starts here; run `render-check doctor`")
         arguments = spec, (first.width, first.height), trained.states
         outcome = launcher.run(
-            "render_check.likeness.worker:run", arguments, Timeouts(_TIMEOUT), target and target.variables
+            "render_check.likeness.worker:run", arguments, Timeouts(_TIMEOUT), target.variables if target else None
         )
     for each in outcome.of(EnvPlayed):
         return each.played

@@ -65,7 +65,8 @@ def usual_range(images: Any) -> Range:
     if low >= 0 and (high <= 255 or not is_float(images)):
         # Lighting and resampling overshoot a picture from 0 to 1 a little.
         return 0, 65535 if high > 255 else 255 if high >= 2 else 1
-    return (low, high) if -1e5 < low < high < 1e5 else (0, 1)
+    # A normalisation leaves about 4 between black and white, so a picture that spans a hundredth of that shows nothing.
+    return (low, high if high - low > 0.04 else low + 4) if -1e5 < low < high < 1e5 else (0, 1)
 
 
 def holds_ids(images: Array) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass, field, replace
-from typing import Mapping
+from typing import Any, Mapping
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from render_check.likeness.aligning import (
     Alignment,
     Pictures,
     align,
+    align_by_motion,
     is_better,
     likeness,
     overlap,
@@ -89,18 +90,16 @@ def compare_profiles(
         else:
             own, found = pairs[key], []
             if not alignment(own, key).is_close:
-                other = max(ours, key=lambda each: alignment(each, key).way.likeness)  # noqa: B023
+                other = max(ours, key=lambda each: alignment(each, key).way.likeness)
                 if alignment(other, key).is_close and is_better(alignment(other, key).way, alignment(own, key).way):
                     message = f"the pictures are those of {other!r} in training, and not of {own!r}"
                     found, own = (
                         [finding("wrong-camera", message, fix=f"Give the policy these pictures as {other!r}.")],
                         other,
                     )
-            exact = _at_same_states(ours[own].sample, its[key].sample, redrawn and redrawn.cameras.get(key))
-            pair = exact or (ours[own], its[key])
-            camera, more = _compare(
-                key, own, *pair, align(*exact) if exact else alignment(own, key), trained, evaluated, bool(exact)
-            )
+            exact = _at_same_states(ours[own].sample, its[key].sample, redrawn.cameras.get(key) if redrawn else None)
+            pair = exact or (ours[own], its[key], alignment(own, key))
+            camera, more = _compare(key, own, *pair, trained, evaluated, bool(exact))
             found += more
             camera.status = "differs" if any(each.severity == "error" for each in found) else camera.status
         result.cameras.append(camera)
@@ -128,7 +127,9 @@ def without(profile: Profile, keys: Mapping[str, str]) -> tuple[Profile, dict[st
     }
 
 
-def _at_same_states(trained: Sample, evaluated: Sample, redrawn: Sample | None) -> tuple[Pictures, Pictures] | None:
+def _at_same_states(
+    trained: Sample, evaluated: Sample, redrawn: Sample | None
+) -> tuple[Pictures, Pictures, Alignment] | None:
     firsts = [
         at
         for at, episode in enumerate(trained.episodes)
@@ -136,9 +137,17 @@ def _at_same_states(trained: Sample, evaluated: Sample, redrawn: Sample | None) 
     ]
     if not redrawn or not firsts:
         return None
-    chosen = {name: [getattr(trained, name)[at] for at in firsts] for name in ("episodes", "frames", "pictures")}
+    chosen: dict[str, Any] = {
+        name: [getattr(trained, name)[at] for at in firsts] for name in ("episodes", "frames", "pictures")
+    }
     drawn = {name: getattr(redrawn, name) for name in (*chosen, "black", "white")}
-    return Pictures(replace(trained, **chosen)), Pictures(replace(evaluated, **drawn))
+    pair = Pictures(replace(trained, **chosen, pose=redrawn.pose)), Pictures(replace(evaluated, **drawn))
+    # Without the dataset's model, only the pictures can say that the states are this task's.
+    alignment, by_motion = align(*pair), align_by_motion(*pair)
+    is_alike = alignment.way.likeness > max(AS_ALIKE, pair[0].own_likeness)
+    if by_motion and not is_alike:
+        return (*pair, by_motion)
+    return (*pair, alignment) if redrawn.pose or is_alike else None
 
 
 def _compare(
@@ -162,7 +171,10 @@ def _compare(
     found = list(differences.of_pose(*samples)) if is_exact else []
     if not alignment.is_found:
         if is_exact and not found:
-            found.append(finding("wrong-scene", "the dataset's own states give quite another picture"))
+            fix = (
+                "Compare the two on the page that --html writes. If one is damaged, `render-check run` names the cause."
+            )
+            found.append(finding("wrong-scene", "the dataset's own states give quite another picture", fix=fix))
         why = (
             "it never sees quite the same thing"
             if alignment.own_likeness < 0.5
@@ -171,11 +183,9 @@ def _compare(
         return _unless_told(camera, found, f"no picture is like those of training, as {why}")
     colouring = Colouring(trained, evaluated, alignment)
     framing = [] if found else list(differences.of_framing(trained, evaluated, alignment))
-    is_sure = (
-        is_exact
-        or alignment.is_close
-        or (way.likeness > AS_ALIKE**2 * alignment.own_likeness and way.rectangle != WHOLE)
-    )
+    # Resampling costs some likeness. So does another task's table, but that is not the same picture at another size.
+    is_zoom = way.rectangle != WHOLE and abs(np.log(np.divide(*np.diff(way.rectangle)[::2]))) < 1 - AS_ALIKE**0.5
+    is_sure = is_exact or alignment.is_close or (is_zoom and way.likeness > AS_ALIKE**2 * alignment.own_likeness)
     claims = [*differences.of_turn(way.turn, samples[1]), *framing]
     if (
         claims
@@ -225,7 +235,7 @@ def _fixed(samples: tuple[Sample, Sample], alignment: Alignment, colouring: Colo
     top, bottom, left, right = np.multiply(ours, (height, height, width, width)).round().astype(int).tolist()
     box = np.multiply(its, np.repeat(picture.shape[:2], 2))[[2, 0, 3, 1]].clip(0).tolist()
     fixed = np.zeros((height, width, 3), np.uint8)
-    fixed[top:bottom, left:right] = (
+    fixed[top:bottom, left:right] = np.asarray(
         Image.fromarray(np.ascontiguousarray(picture)).crop(box).resize((right - left, bottom - top))
     )
     return fixed

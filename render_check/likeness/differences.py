@@ -12,13 +12,11 @@ from render_check.frames.pixels import Array
 from render_check.frames.placing import WHOLE, Rectangle
 from render_check.frames.turns import Turn
 from render_check.likeness import fixes
-from render_check.likeness.aligning import Alignment, Pictures, overlap
+from render_check.likeness.aligning import FLAT, Alignment, Pictures, overlap
 from render_check.likeness.profiles import Sample
 
 # Of the side: an edge that lies this near to another is the same.
 _SAME_EDGE = 0.012
-# In levels, how much padding may vary.
-_FLAT = 4
 _SAME_ASPECT = 0.03
 # In metres and in degrees.
 _SAME_PLACE, _SAME_ANGLE = 0.002, 0.2
@@ -46,7 +44,7 @@ def of_framing(trained: Pictures, evaluated: Pictures, alignment: Alignment) -> 
         yield finding("framing-changed", message + lengths(*np.diff(its)[::2]), fix=fix)
     elif shows_less and not shows_more and _is_flat_outside(trained.colours, ours):
         level = float(np.median(_outside(trained.colours, ours)))
-        value = 0 if level < _FLAT else sample.black[0] + level / 255 * (sample.white[0] - sample.black[0])
+        value = 0 if level < FLAT else sample.black[0] + level / 255 * (sample.white[0] - sample.black[0])
         fix = f"Apply `{fixes.padding(sample, ours, size, value)}`."
         yield finding(
             "framing-changed",
@@ -73,7 +71,7 @@ def _outside(pictures: Array, rectangle: Rectangle) -> Array:
 
 def _is_flat_outside(pictures: Array, rectangle: Rectangle) -> bool:
     values = _outside(pictures, rectangle)
-    return bool(values.size and values.std((0, 1)).max() < _FLAT)
+    return bool(values.size and values.std((0, 1)).max() < FLAT)
 
 
 def of_pose(trained: Sample, evaluated: Sample) -> Iterator[Finding]:
@@ -110,7 +108,7 @@ def of_form(trained: Sample, evaluated: Sample, alignment: Alignment, *, are_fin
         yield finding("wrong-shape", message, severity="warning", fix="Move the channels with transpose or permute.")
     if (
         evaluated.is_grey != trained.is_grey
-        and np.ptp((evaluated if trained.is_grey else trained).pictures, axis=3).max() > 2 * _FLAT
+        and np.ptp((evaluated if trained.is_grey else trained).pictures, axis=3).max() > 2 * FLAT
     ):
         message = (
             "the pictures are in colour, and were grey"

@@ -110,7 +110,7 @@ def _sample(moments: list[tuple[Any, ...]], held: _Held, on_channels: int) -> Sa
     # Where the values fill little of that range, as after a second division, their own range keeps their detail.
     if not is_bytes(values) and (high - low).max() < (white - black).max() / 8:
         black, white = np.full_like(black, low.min()), np.full_like(white, max(high.max(), low.min() + 1e-12))
-    sample = Sample(*values.shape[1:3], spec.layout, held.dtype, black.tolist(), white.tolist())
+    sample = Sample(values.shape[1], values.shape[2], spec.layout, held.dtype, black.tolist(), white.tolist())
     sample.stacked, sample.newest = _stack_of(spec, on_channels)
     for at in np.unique(np.linspace(0, len(moments) - 1, MOST_PICTURES).round().astype(int)):
         levels = ((values[at] - black) * (255 / (white - black)) + 0.5).clip(0, 255).astype(np.uint8)

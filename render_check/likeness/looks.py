@@ -22,7 +22,7 @@ _CHANGED_SHARE, _BRIGHTER = 0.06, 0.1
 # A change of the lights stays within this factor. Beyond it, or with black no longer black, the scale has changed.
 _MOST_LIGHT = 3
 # A vivid colour is a marker if it fills this share of nearly every picture of one side.
-_VIVID, _MARKER_SHARE = 50, 0.001
+_VIVID, _MARKER_SHARE = 30, 0.001
 
 
 class Colouring:
@@ -34,6 +34,7 @@ class Colouring:
         # The pictures of the scene that both sides have most of.
         its, row = its[np.argsort(-table.max(1))[:_MOST_PAIRED]], table[table.max(1).argmax()]
         ours = ours[np.argsort(-row)[: min(_MOST_PAIRED, np.count_nonzero(row >= 0.75 * row.max()))]]
+        self._paired = ours
         self._spreads = [np.median(np.abs(each - np.median(each, 0)), 0).max(2) for each in (ours, its)]
         self._lights = ours.mean((1, 2, 3))
         self._ours, its = np.median(ours, 0), np.median(its, 0)
@@ -72,7 +73,7 @@ class Colouring:
         message = f"the values are {now}, with black at {blacks.mean():.3g} and white at {(blacks + spans).mean():.3g}"
         message += f"; in training they ran from {ours[0]:.3g} to {sum(ours):.3g}"
         if any(is_byte) and not is_mistake:
-            fix = "That is right if both sides are scaled alike before the policy. Compare the loader with the preprocessor."
+            fix = "That is right if both are scaled alike before the policy. Compare the loader with the preprocessor."
             yield finding("badly-scaled", message, severity="warning", fix=fix)
         else:
             yield finding("badly-scaled", message, fix=f"Scale them as in training, which comes to `{code}`.")
@@ -82,25 +83,27 @@ class Colouring:
         ours = self._ours
         if self._trained.is_grey or self._evaluated.is_grey:
             ours, its = ours.mean(2, keepdims=True), its.mean(2, keepdims=True)
-        beyond = np.abs(its - np.clip(its, *neighbourhood_range(ours))).max(2)
         still = np.maximum(*self._spreads) < _OTHER_LOOK / 2
         if still.mean() < EXPLAINS / 2:
             return
         changed, light = (
-            (beyond > _OTHER_LOOK)[still].mean(),
+            _is_beyond(its, ours)[still].mean(),
             np.median((its.sum(2) + 9)[still] / (ours.sum(2) + 9)[still]),
         )
+        # Augmentation makes the training's own pictures differ as much.
+        usual = 0 if is_exact else max(_is_beyond(each, self._ours)[still].mean() for each in self._paired)
         is_lit_otherwise = abs(np.log(light)) > _BRIGHTER + 2 * self._lights.std() / max(self._lights.mean(), 1)
-        if not is_lit_otherwise and changed < (_CHANGED_SHARE / 2 if is_exact else _CHANGED_SHARE):
+        if not is_lit_otherwise and changed < usual + (_CHANGED_SHARE / 2 if is_exact else _CHANGED_SHARE):
             return
-        message = f"{changed:.0%} of the picture has other colours or textures, and the shapes are in place"
+        message = f"{changed:.0%} of the picture has other colours or textures"
         if is_lit_otherwise:
-            message = f"the pictures are {abs(light - 1):.0%} {'brighter' if light > 1 else 'darker'}, and the shapes are in place"
+            message = f"the pictures are {abs(light - 1):.0%} {'brighter' if light > 1 else 'darker'}"
+        message += ", and the shapes are in place"
         fix = "Use the lights, the textures and the MuJoCo version that the training data was recorded with."
-        if is_exact or self._alignment.is_close:
+        if is_exact or self._alignment.is_one_scene:
             yield finding("look-changed", message, fix=fix)
         else:
-            yield finding("look-changed", message, severity="warning", cause="it may be another task's scene", fix=fix)
+            yield finding("look-changed", f"{message}; it may be another task's scene", severity="warning", fix=fix)
 
     def _of_markers(self) -> Iterator[Finding]:
         ours, its = _vivid_hues(self._all[0]), _vivid_hues(self._all[1][..., np.argsort(self.order)])
@@ -113,6 +116,10 @@ class Colouring:
                 message = f"only {side} always shows something vivid and small, which may be a marker or an object"
                 fix = "If it is a marker, such as a gripper's line, show it on both sides or on neither."
                 yield finding("markers-shown", message, severity="warning", fix=fix)
+
+
+def _is_beyond(picture: Array, other: Array) -> Array:
+    return np.asarray(np.abs(picture - np.clip(picture, *neighbourhood_range(other))).max(2) > _OTHER_LOOK)
 
 
 def _scale_of(sample: Sample) -> tuple[float, float]:
@@ -140,7 +147,8 @@ def _vivid_hues(pictures: Array) -> Array:
     """For each picture, the share of its pixels in which each channel stands out above the others, or below them."""
     others = [np.delete(pictures, channel, 3) for channel in range(3)]
     above = [pictures[..., channel] - each.max(3) for channel, each in enumerate(others)]
-    return np.stack([(each > _VIVID * 0.6).mean((1, 2)) for each in above], 1)
+    below = [each.min(3) - pictures[..., channel] for channel, each in enumerate(others)]
+    return np.stack([(each > _VIVID).mean((1, 2)) for each in (*above, *below)], 1)
 
 
 def _are_only_in(own: Array, other: Array) -> bool:

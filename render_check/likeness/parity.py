@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
+from render_check.datasets.format import StoredScene
 from render_check.envs.attributes import attribute
 from render_check.envs.running import RunningEnv
-from render_check.frames.pixels import Array
 from render_check.likeness.comparing import ParityResult, compare_profiles, without
 from render_check.likeness.playing import Played, play
 from render_check.likeness.sides import Side, side_of
@@ -35,5 +35,5 @@ def _is_env(source: Any) -> bool:
     return all(callable(attribute(source, name)) for name in ("reset", "step"))
 
 
-def _played(env: Any, states: dict[int, Array]) -> Played:
+def _played(env: Any, states: dict[int, StoredScene]) -> Played:
     return play(RunningEnv.around(env), f"the {type(env).__name__}", states)

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import gc
 import sys
 from typing import Any, Iterator, NamedTuple
 
 from render_check.contexts.patching import Patches
+from render_check.datasets.format import StoredScene
 from render_check.envs import inside
 from render_check.envs.running import Running
-from render_check.frames.pixels import Array
 from render_check.likeness.gathering import Gatherer
 from render_check.likeness.profiles import Profile
 from render_check.likeness.sides import with_images
 from render_check.sim.poses import update_positions
 from render_check.sim.state import positions_in
-from render_check.sim.stored_cameras import camera_named_by, pose_in_model
+from render_check.sim.stored_cameras import camera_named_by, pose_in_model, stored_model
 from render_check.sim.viewpoints import shown_helpers
 
 _EPISODES, _STEPS = 3, 3
@@ -24,37 +25,53 @@ _EPISODES, _STEPS = 3, 3
 
 class Played(NamedTuple):
     profile: Profile
-    # Of the dataset's states, with each picture's episode as the dataset numbers it.
+    # Of the dataset's states, with the episodes' numbers and the cameras' poses as the dataset has them.
     redrawn: Profile | None
 
 
-def play(env: Running, name: str, states: dict[int, Array], seed: int = 0) -> Played:
+def play(env: Running, name: str, states: dict[int, StoredScene], seed: int = 0) -> Played:
     batch_axes, own, again = (
         int(bool(inside.batch_size(env.native))),
         Gatherer(name, is_raw=True),
         Gatherer(name, is_raw=True),
     )
-    with _Drawing() as drawing:
+    with _Drawing() as drawing, _collector_paused():
         for episode in range(_EPISODES):
             env.reset(seed + episode)
             own.add(_images(env), episode, 0, batch_axes=batch_axes)
             for step in range(1, 1 + _STEPS * (episode == _EPISODES - 1)):
                 env.step(seed + step)
                 own.add(_images(env), episode, step, batch_axes=batch_axes, is_kept=False)
-        profile, redrawn = with_images(own.profile()), []
+        profile = with_images(own.profile())
+        redrawn: list[int] = []
         for key, sample in profile.cameras.items():
             drawing.describe(key, sample)
-        for episode, state in states.items() if drawing.fits(states) and not batch_axes else ():
-            with drawing.showing(state):
+        stored = next((stored_model(each.model) for each in states.values() if each.model), None)
+        for episode, scene in states.items() if drawing.fits(states, stored) and not batch_axes else ():
+            with drawing.showing(scene.states[0]):
                 env.step(seed)
                 again.add(_images(env), len(redrawn), 0)
             redrawn.append(episode)
     if not redrawn:
         return Played(profile, None)
     exact = again.profile()
-    for sample in exact.cameras.values():
+    for key, sample in exact.cameras.items():
+        camera = None if stored is None else camera_named_by(key, stored)
+        sample.pose = [] if camera is None else pose_in_model(stored, camera)
         sample.episodes = redrawn[-len(sample.episodes) :]
     return Played(profile, exact)
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """robosuite leaves an old context behind at each reset, and its collection would spoil frames at random."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _images(env: Running) -> Any:
@@ -80,9 +97,13 @@ class _Drawing:
         self._patches.undo()
         self._drawn.clear()
 
-    def fits(self, states: dict[int, Array]) -> bool:
-        models = [model for model, _ in self._drawn.values()]
-        return bool(models) and all(positions_in(state[None], models[-1]) is not None for state in states.values())
+    def fits(self, states: dict[int, StoredScene], stored: Any) -> bool:
+        """Another task may have as many joints, so the bodies are counted too where the dataset holds its model."""
+        return any(
+            (stored is None or stored.nbody == model.nbody)
+            and all(positions_in(each.states, model) is not None for each in states.values())
+            for model, _ in self._drawn.values()
+        )
 
     @contextlib.contextmanager
     def showing(self, state: Any) -> Iterator[None]:

@@ -125,4 +125,7 @@ def _sample(stored: dict[str, Any]) -> Sample:
         raise ValueError("one of its pictures") from error
     if not len(sample.pictures) == len(sample.episodes) == len(sample.frames):
         raise ValueError("the number of its pictures")
+    numbers = np.array([sample.height, sample.width, sample.stacked, *np.subtract(sample.white, sample.black)], float)
+    if not (numbers > 0).all() or not {"H", "W"} <= set(sample.layout) or len(sample.pose) not in (0, 8):
+        raise ValueError("the form of its images")
     return sample

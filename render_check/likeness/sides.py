@@ -11,7 +11,7 @@ from typing import Any, Iterator, NamedTuple
 import numpy as np
 
 from render_check.datasets.finding_datasets import find_datasets
-from render_check.datasets.format import Entry, StoredCamera
+from render_check.datasets.format import Entry, StoredCamera, StoredScene
 from render_check.datasets.formats import all_formats
 from render_check.datasets.libraries import describe_error
 from render_check.findings import InputError
@@ -20,19 +20,18 @@ from render_check.frames.kinds import usual_range
 from render_check.frames.pixels import Array
 from render_check.likeness.gathering import Gatherer
 from render_check.likeness.profiles import Profile, Sample, is_profile, read_profile
-from render_check.sim.stored_cameras import pose_in_model_text
 from render_check.streams.sketch import to_levels
 from render_check.streams.spec import Part
 
 # Of so many episodes the first frame is taken, and of the first few of them a later one too.
 _EPISODES, _WITH_LATER_FRAME, _LATER_FRAME = 20, 8, 20
-_MOST_ITEMS, _MOST_STATES = 64, 4
+_MOST_ITEMS, _MOST_STATES = 64, 5
 
 
 class Side(NamedTuple):
     profile: Profile
-    # By the episode of a picture that is its first, the simulator's state in it.
-    states: dict[int, Array]
+    # By the episode of a picture that is its first, the simulator's model and its one state.
+    states: dict[int, StoredScene]
 
 
 def side_of(source: Any, role: str) -> Side:
@@ -83,7 +82,8 @@ def _of_dataset(path: Path) -> Side:
                 if len(entries) == 1
                 else [_LATER_FRAME] * (turn < _WITH_LATER_FRAME)
             )
-            _add_episode(side, number, *entries[number], [0, *later])
+            kind, entry = entries[number]
+            _add_episode(side, number, kind, entry, [0, *later])
         except Exception as error:  # each library has errors of its own for a damaged file
             problems.append(describe_error(error))
     if problems and not side.profile.cameras:
@@ -94,7 +94,7 @@ def _of_dataset(path: Path) -> Side:
 def _add_episode(side: Side, number: int, kind: str, entry: Entry, wanted: list[int]) -> None:
     profile = side.profile
     with all_formats()[kind].open(entry) as episode:
-        scene = episode.scene
+        scene = episode.scene or (None if episode.state is None else StoredScene(episode.state))
         for key, camera in episode.cameras.items():
             if camera.kind != "colour":
                 profile.left_out += [] if key in profile.left_out else [key]
@@ -106,10 +106,9 @@ def _add_episode(side: Side, number: int, kind: str, entry: Entry, wanted: list[
                 sample = profile.cameras.get(key or BARE, new)
                 if image.any() and image.shape[:2] == (sample.height, sample.width):
                     sample.add(to_levels(image, Part(0, 3, range=(sample.black[0], sample.white[0]))), number, frame)
-                    sample.pose = sample.pose or (pose_in_model_text(scene.model, key) if scene else [])
                     profile.cameras[key or BARE] = sample
         if scene is not None and len(scene.states) > scene.is_replayed and len(side.states) < _MOST_STATES:
-            side.states[number] = scene.states[int(scene.is_replayed)]
+            side.states[number] = StoredScene(np.array(scene.states[int(scene.is_replayed) :][:1]), scene.model)
 
 
 def _frames(camera: StoredCamera, wanted: list[int]) -> Iterator[tuple[int, Array]]:

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from render_check.contexts.pinning import pin_device
+from render_check.datasets.format import StoredScene
 from render_check.envs.running import start
 from render_check.envs.spec import EnvSpec
-from render_check.frames.pixels import Array
 from render_check.isolation import channel
 from render_check.isolation.events import Event, MayCompile
 from render_check.likeness.playing import Played, play
@@ -23,7 +23,7 @@ class EnvPlayed(Event):
     played: Played
 
 
-def run(folder: Path, arguments: tuple[EnvSpec, Size, dict[int, Array]]) -> None:
+def run(folder: Path, arguments: tuple[EnvSpec, Size, dict[int, StoredScene]]) -> None:
     spec, size, states = arguments
     with channel.reporting(folder):
         pin_device()

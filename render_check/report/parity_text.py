@@ -16,7 +16,7 @@ def print_parity(result: ParityResult, left_out: list[str], out: Printer) -> Non
         notes.append(f"resized from {camera.sizes[0]} to {camera.sizes[1]}" if len(set(camera.sizes)) > 1 else "")
         notes.append("at the dataset's own states" if camera.is_exact else "")
         aside = f" ({', '.join(filter(None, notes))})" if any(notes) else ""
-        told = "; ".join(f"[{each.code}] {each.message}" for each in own)
+        told = "; ".join(f"{each.severity} [{each.code}] {each.message}" for each in own)
         out.line(
             (name, "bold"), (aside, "dim"), ": ", (camera.status, _STYLES[camera.status]), f": {told}" if told else ""
         )

@@ -11,7 +11,7 @@ import numpy as np
 
 from render_check.sim.cameras import camera_names
 
-_USUAL = {"pos": "0 0 0", "quat": "1 0 0 0", "fovy": "45"}
+_KEPT = "compiler", "default", "worldbody", "frame", "body", "camera"
 
 
 def camera_among(key: str, names: list[str]) -> int | None:
@@ -29,16 +29,13 @@ def pose_in_model(model: Any, camera: int) -> list[float]:
     return [] if camera < 0 else np.r_[model.cam_pos[camera], model.cam_quat[camera], model.cam_fovy[camera]].tolist()
 
 
-def pose_in_model_text(text: str, key: str) -> list[float]:
-    """Without its assets, which need not be on this machine. Empty if the text does not give it in so many numbers."""
+def stored_model(text: str) -> Any:
+    """Its bodies and cameras alone, since its assets need not be on this machine. None if it cannot be read."""
+    import mujoco
+
     with contextlib.suppress(ElementTree.ParseError, ValueError):
-        cameras = list(ElementTree.fromstring(text).iterfind(".//worldbody//camera"))
-        at = camera_among(key, [each.get("name", "") for each in cameras])
-        if at is not None and cameras[at].attrib.keys().isdisjoint(
-            {"euler", "xyaxes", "zaxis", "axisangle", "class", "focal"}
-        ):
-            place, turn, view = (
-                np.array(cameras[at].get(name, usual).split(), float) for name, usual in _USUAL.items()
-            )
-            return list(np.r_[place, turn / np.linalg.norm(turn), view].tolist())
-    return []
+        root = ElementTree.fromstring(text)
+        for parent in list(root.iter()):
+            parent[:] = [each for each in parent if each.tag in _KEPT]
+        return mujoco.MjModel.from_xml_string(ElementTree.tostring(root, "unicode"))
+    return None

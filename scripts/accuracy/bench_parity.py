@@ -66,6 +66,7 @@ def _cases(folder: Path, others: list[Path]) -> Iterator[tuple[str, list[dict[st
     yield from ((f"another task ({other.name})", _frames(other, "sound"), set()) for other in others)
     sound = _frames(folder, "sound")
     first, second, *_ = sound[0]
+    yield "augmented", sound, set()
     for name, (change, codes) in CHANGES.items():
         yield name, [{**each, first: change(each[first])} for each in sound], codes
     yield "exchanged", [{**each, first: each[second], second: each[first]} for each in sound], {"wrong-camera"}
@@ -83,6 +84,20 @@ def _is_mended(trained: Any, frames: list[dict[str, Any]], errors: list[Any]) ->
     return not any(each.severity == "error" for each in parity(trained, frames).findings)
 
 
+def _augmented(path: Path) -> list[dict[str, Any]]:
+    """The training frames as a loader gives them, with a random shift, brightness and contrast."""
+    random, cameras = np.random.default_rng(0), side_of(path, "").profile.cameras
+
+    def augment(image: Any) -> Any:
+        (top, left), (height, width, _) = random.integers(0, 7, 2), image.shape
+        shifted = np.pad(image, ((3, 3), (3, 3), (0, 0)), "edge")[top : top + height, left : left + width]
+        varied = (shifted - shifted.mean()) * random.uniform(0.8, 1.2) + shifted.mean()
+        return (varied * random.uniform(0.8, 1.2)).clip(0, 255).astype(np.uint8)
+
+    moments = list(zip(*(each.pictures for each in cameras.values()))) * 4
+    return [dict(zip(cameras, map(augment, images))) for images in moments]
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -98,7 +113,8 @@ def main() -> int:
         ):
             if not re.search(options.only, label := f"{folder.name} {form} {name}"):
                 continue
-            result = parity(trained := trained or side_of(folder / form, "").profile, frames)
+            trained = trained or side_of(folder / form, "").profile
+            result = parity(_augmented(folder / form) if name == "augmented" else trained, frames)
             errors = [each for each in result.findings if each.severity == "error"]
             codes, is_unchecked = (
                 {each.code for each in errors},
@@ -118,8 +134,8 @@ def main() -> int:
                 )
             counts[said] += 1
             if (is_mended := _is_mended(trained, frames, errors) if wanted else None) is not None:
-                counts[said := f"{said}" if is_mended else "fix failed"] += not is_mended
-                counts["fix worked"] += is_mended
+                counts["fix worked" if is_mended else "fix failed"] += 1
+                said = said if is_mended else "fix failed"
             if options.verbose or said not in ("changed, named", "sound, passed"):
                 print(
                     f"{label}: {said}:",

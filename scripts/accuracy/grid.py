@@ -75,8 +75,8 @@ def play(plain: Any, fault: str, onset: int, steps: int, seed: int = 0) -> tuple
 def opened(stack: str, layout: str, pipeline: str, scenes: list[Scene]) -> Iterator[Any]:
     if layout == "workers":
         makers = [partial(_member, stack, pipeline, seed) for seed in range(2)]
-        with contextlib.closing(gymnasium.vector.AsyncVectorEnv(makers, context="spawn")) as envs:
-            yield Exchanging(envs)
+        with contextlib.closing(gymnasium.vector.AsyncVectorEnv(makers, context="spawn")) as workers:
+            yield Exchanging(workers)
         return
     scenes += [Scene(stack) for _ in range(len(scenes), 1 + (layout == "batch"))]
     makers = [partial(_member, scene, pipeline, seed) for seed, scene in enumerate(scenes)]

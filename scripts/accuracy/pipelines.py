@@ -150,7 +150,7 @@ class Piped(gymnasium.ObservationWrapper):  # type: ignore[type-arg]
         self._stack: collections.deque[Any] = collections.deque(maxlen=3 if "stack" in pipeline else 1)
         example = self.observation(np.zeros(env.observation_space.shape, np.uint8))
         limits = (0, 255) if example.dtype == np.uint8 else (-np.inf, np.inf)
-        self.observation_space = gymnasium.spaces.Box(*limits, example.shape, example.dtype)
+        self.observation_space = gymnasium.spaces.Box(limits[0], limits[1], example.shape, example.dtype)
 
     def reset(self, **options: Any) -> Any:  # type: ignore[override]
         self._stack.clear()
@@ -175,7 +175,8 @@ _SCENE = """<mujoco><visual><quality shadowsize="0" offsamples="0"/></visual><as
   <material name="t" texture="t" texrepeat="3 3"/></asset><worldbody><light pos="1 -1 3"/>
   <camera name="front" pos=".2 -1.3 1" xyaxes="1 .1 0 0 .6 1"/><geom type="plane" size="2 2 .1" material="t"/>
   <geom type="box" pos="-.4 .5 .1" size=".1 .1 .2" rgba=".1 .8 .2 1"/>
-  <body pos="0 0 .3"><joint axis="0 0 1"/><geom type="capsule" fromto="-.45 0 0 .45 0 0" size=".05" rgba="1 .3 .1 1"/></body>
+  <body pos="0 0 .3"><joint axis="0 0 1"/>
+    <geom type="capsule" fromto="-.45 0 0 .45 0 0" size=".05" rgba="1 .3 .1 1"/></body>
 </worldbody></mujoco>"""
 
 

@@ -69,7 +69,8 @@ class Aloha:
         import gym_aloha  # noqa: F401
         import gymnasium
 
-        self.env: Any = gymnasium.make(f"gym_aloha/Aloha{task}-v0", obs_type="pixels").unwrapped
+        make: Any = gymnasium.make
+        self.env = make(f"gym_aloha/Aloha{task}-v0", obs_type="pixels").unwrapped
         self._physics = self.env._env.physics
         self.model, self.data = self._physics.model.ptr, self._physics.data.ptr
         self.model.vis.quality.shadowsize = 1024
@@ -144,7 +145,7 @@ def record(folder: Path, library: str, task: str) -> None:
         folder / "robomimic.hdf5", episodes, states, sim.env.sim.model.get_xml() if library == "robosuite" else ""
     )
     _write_lerobot(folder / "lerobot", episodes, states)
-    firsts = {}
+    firsts: dict[str, Any] = {}
     for name in ("sound", "sound again", *CHANGES):
         kept = [
             (each, each.copy())
@@ -154,12 +155,13 @@ def record(folder: Path, library: str, task: str) -> None:
                 model.vis.headlight.ambient,
             )
         ]
-        CHANGES.get(name, lambda *_: None)(model, model.camera(sim.cameras[0]).id)
+        if name in CHANGES:
+            CHANGES[name](model, model.camera(sim.cameras[0]).id)
         frames = [next(sim.play(10 + len(firsts) + seed, 1)) for seed in range(3)]
         firsts.update({f"{name}/{key}": [each[key] for each in frames] for key in sim.cameras})
         for array, values in kept:
             array[:] = values
-    np.savez_compressed(folder / "evaluation.npz", **firsts)  # type: ignore[arg-type]
+    np.savez_compressed(folder / "evaluation.npz", **firsts)
     getattr(sim, "_renderer", sim.env).close()
 
 
