@@ -11,7 +11,7 @@ from render_check.frames.pixels import Array, neighbourhood_range
 from render_check.frames.scales import known_scale, scale_mistake, scale_words
 from render_check.frames.turns import EXPLAINS, ORDERS, RGB, plainest
 from render_check.likeness import fixes
-from render_check.likeness.aligning import Alignment, Pictures, aligned, details, pair_likeness
+from render_check.likeness.aligning import SIDE, Alignment, Pictures, aligned, blurred, details, pair_likeness
 from render_check.likeness.profiles import Sample
 
 _MOST_PAIRED = 6
@@ -38,7 +38,7 @@ class Colouring:
         self._spreads = [np.median(np.abs(each - np.median(each, 0)), 0).max(2) for each in (ours, its)]
         self._lights = ours.mean((1, 2, 3))
         self._ours, its = np.median(ours, 0), np.median(its, 0)
-        self.order = _order(self._ours, its)
+        self.order = _order(self._ours, its) or _order_of_things(*self._all)
         self._its = its[..., np.argsort(self.order)]
         # From the evaluation's levels to the training's, for each channel.
         self.gains, self.offsets = _lines(self._its, self._ours)
@@ -126,14 +126,22 @@ def _scale_of(sample: Sample) -> tuple[float, float]:
     return sample.black[0], sample.white[0] - sample.black[0]
 
 
-def _order(ours: Array, its: Array) -> tuple[int, ...]:
+def _order(ours: Array, its: Array) -> tuple[int, ...] | None:
     """By how the tints vary over the picture, which neither lighting nor a normalisation changes."""
     a, b = (each - each.mean((0, 1)) for each in (ours, its))
     b = b * a.std() / max(b.std(), 1e-6)
     a, b = (each - each.mean(2, keepdims=True) for each in (a, b))
     if min(np.abs(a).mean(), np.abs(b).mean()) < _LEAST_TINT / 2:
-        return RGB
+        return None
     return ORDERS[plainest(np.array([np.abs(a[..., order] - b).mean() for order in ORDERS]), 0.65)]
+
+
+def _order_of_things(*sides: Array) -> tuple[int, ...]:
+    """In a grey room, by the tints of the things that lie about, and roughly where they lie."""
+    a, b = (blurred(np.moveaxis((each - each.mean(3, keepdims=True)).mean(0), 2, 0), SIDE / 10) for each in sides)
+    fits = pair_likeness(np.stack([a[list(order)] for order in ORDERS]), b[None])[:, 0]
+    is_vivid = all(_vivid_hues(each).max(1).min() > _MARKER_SHARE / 2 for each in sides)
+    return ORDERS[plainest(1 - fits, 0.3)] if is_vivid else RGB
 
 
 def _lines(x: Array, y: Array) -> tuple[Array, Array]:

@@ -51,7 +51,7 @@ class Follower:
         fellows.append(self)
         # The read that its last image was, whether that image is this call's, and whether tracing accounts for it.
         self.read: Read | None = None
-        self.is_proved = self.is_explained = False
+        self.is_proved = self.is_explained = self._is_lost = False
         self.age, self._size = 0, (2, 2)
         self._content, self._drawn = b"", b""
         self._returned: Moment | None = None
@@ -105,7 +105,8 @@ class Follower:
         self._size = image.shape[:2]
         if not trace.is_settled and is_padded_blank(image) and not any(map(_is_bare, candidates.latest)):
             return [faults.padded_blank()]
-        self.age, match = 0, trace.match(image, candidates)
+        self.age, match = 0, trace.match(image, candidates, was_lost=self._is_lost)
+        self._is_lost = match is not None and match.residue is None
         self._mixtures = (self._mixtures + 1) * bool(match and match.partly)
         # What is blank is for the pixel rules, which know of delays and padding.
         if match is None or (is_one_colour(image) and not (match.residue and match.residue.is_exact)):

@@ -131,8 +131,8 @@ class Trace:
         nearest = self.way and self._nearest(self.way, image, candidates)
         return bool(nearest and self._is_clean(nearest) and candidates.age_of(nearest.read))
 
-    def match(self, image: Array, candidates: Candidates) -> Match | None:
-        """None if there was no time to search."""
+    def match(self, image: Array, candidates: Candidates, *, was_lost: bool = False) -> Match | None:
+        """None if there was no time to search. If its env's last image `was_lost`, that search stands for this one."""
         best, is_searched = None, False
         for stage, ways in enumerate(self._ways(image, candidates)):
             is_searched = stage == _SEARCH
@@ -145,11 +145,7 @@ class Trace:
             if best and self.way and (best.is_exact or (may_stop and self._is_enough(best, candidates, stage))):
                 break
         else:
-            if (
-                not is_searched
-                and not is_one_colour(image)
-                and not (self._has_failed and self.is_settled and not self.habits.is_seen)
-            ):
+            if not is_searched and not is_one_colour(image) and not (was_lost and self.is_settled):
                 return None
         if best is None or best.share > _MOST_UNEXPLAINED or best.patch.mean() > EXPLAINS * 1.2:
             return Match(None, {"other": None})

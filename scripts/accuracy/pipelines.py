@@ -105,7 +105,7 @@ FAULTS = ("black", "white", "noise", "frozen", "half old", "dead block", "previo
 CHANGES = ("lag", "flip", "BGR", "other picture")
 
 
-class Faulty(gymnasium.ObservationWrapper):  # type: ignore[type-arg]
+class Faulty(gymnasium.ObservationWrapper):
     """From frame `onset` after the next reset on."""
 
     # For a vector env, which can give each member its own attribute, but not its own arguments.
@@ -118,7 +118,7 @@ class Faulty(gymnasium.ObservationWrapper):  # type: ignore[type-arg]
         self.fault, self.onset, self._frames, self._kept = fault, onset, 0, None
         self._random, self._block = np.random.default_rng(0), None
 
-    def reset(self, **options: Any) -> Any:  # type: ignore[override]
+    def reset(self, **options: Any) -> Any:
         kept = self._kept
         observation, info = super().reset(**options)
         return kept if self.fault == "previous episode" and kept is not None else observation, info
@@ -140,10 +140,10 @@ class Faulty(gymnasium.ObservationWrapper):  # type: ignore[type-arg]
             "BGR": lambda: frame[..., ::-1],
             "other picture": lambda: np.roll(frame, (len(frame) // 3, len(frame) // 2), (0, 1)),
         }
-        return spoiled.get(fault, lambda: frame)()
+        return spoiled[fault]() if fault in spoiled else frame
 
 
-class Piped(gymnasium.ObservationWrapper):  # type: ignore[type-arg]
+class Piped(gymnasium.ObservationWrapper):
     def __init__(self, env: Any, pipeline: str, seed: int = 0) -> None:
         super().__init__(env)
         self._change, self._random = {**PIPELINES, **AUGMENTATIONS}[pipeline], np.random.default_rng(seed)
@@ -152,7 +152,7 @@ class Piped(gymnasium.ObservationWrapper):  # type: ignore[type-arg]
         limits = (0, 255) if example.dtype == np.uint8 else (-np.inf, np.inf)
         self.observation_space = gymnasium.spaces.Box(limits[0], limits[1], example.shape, example.dtype)
 
-    def reset(self, **options: Any) -> Any:  # type: ignore[override]
+    def reset(self, **options: Any) -> Any:
         self._stack.clear()
         return super().reset(**options)
 
@@ -180,7 +180,7 @@ _SCENE = """<mujoco><visual><quality shadowsize="0" offsamples="0"/></visual><as
 </worldbody></mujoco>"""
 
 
-class Scene(gymnasium.Env):  # type: ignore[type-arg]
+class Scene(gymnasium.Env):
     """Any of the stacks, with a picture of 64x64 as its observation. Whatever the action, it keeps moving."""
 
     action_space = gymnasium.spaces.Box(-1, 1, (1,))
