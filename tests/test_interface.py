@@ -20,7 +20,7 @@ DOCS = "\n".join(page.read_text() for page in PAGES)
 PROGRAMS = [ast.parse(each) for each in re.findall(r"```python\n(.*?)```", DOCS, re.DOTALL) if ">>>" not in each]
 # By the names that the examples give them.
 RESULTS = {
-    "result": (render_check.ScanResult, render_check.Comparison),
+    "result": (render_check.ScanResult, render_check.Comparison, render_check.ParityResult),
     "found": (render_check.Finding,),
     "checker": (render_check.FrameChecker,),
 }

@@ -23,6 +23,8 @@ _FRESH_FRAMES = 3
 _LONGEST_PAUSE = 100
 # Where the fit leaves more than rounding over, part of a frame may be like the last by chance, but not this often.
 _MIXTURES = 4
+# Of the picture, what added noise may leave over in one place.
+_SPECK = 0.01
 # The changes of state after which a camera that has not moved is called fixed.
 _MOVES = 8
 
@@ -55,7 +57,7 @@ class Follower:
         self.age, self._size = 0, (2, 2)
         self._content, self._drawn = b"", b""
         self._returned: Moment | None = None
-        self._fresh = self._late = self._repeats = self._pause = self._moves = self._mixtures = 0
+        self._fresh = self._late = self._repeats = self._pause = self._moves = self._mixtures = self._doubts = 0
         self._poses: set[bytes] = set()
         self._stuck = StuckBlocks()
 
@@ -128,6 +130,15 @@ class Follower:
         self.age = age
         if occasion.is_observation and not trace.habits.has_seen("blend"):
             found += filter(None, [self._of_timing(read, before, occasion, has_moved)])
+        # Beneath several augmentations at once, an earlier frame is now and then the nearer by chance.
+        self._doubts = (self._doubts + 1) * bool(found)
+        if (
+            found
+            and len(set(trace.habits.kinds) - {"other"}) > 1
+            and self._doubts < _MIXTURES
+            and not occasion.opens_episode
+        ):
+            return []
         # Until a departure has become a habit, it may be the start of a fault.
         is_usual = all(trace.habits.has(kind) for kind in match.departures)
         self.is_proved = trace.is_settled and is_usual and not found
@@ -156,7 +167,10 @@ class Follower:
         if residue and departures.keys() & {"order", "scale"}:
             yield faults.convention_changed(str(trace.way), str(residue.way))
             return
-        changes = trace.habits.changes(occasion.env, departures, opens_episode=occasion.opens_episode, is_sure=is_sure)
+        is_grain = trace.is_loose and bool(residue and not residue.patch_is_blank and residue.patch.mean() < _SPECK)
+        changes = trace.habits.changes(
+            occasion.env, departures, opens_episode=occasion.opens_episode, is_sure=is_sure, is_grain=is_grain
+        )
         if not changes:
             if not residue and trace.habits.kinds in ([], ["other"]):
                 yield faults.lost(str(trace.way), severity="warning")

@@ -62,10 +62,12 @@ class Habits:
         self._frames, self._episodes = self._frames + 1, self._episodes + opened_episode
         self._before = self._excused.copy() if self._excused else self._before
 
-    def changes(self, env: int, departures: Mapping[str, Hashable], *, opens_episode: bool, is_sure: bool) -> list[str]:
+    def changes(
+        self, env: int, departures: Mapping[str, Hashable], *, opens_episode: bool, is_sure: bool, is_grain: bool
+    ) -> list[str]:
         """Those of this frame's departures that are no habit. Each has a value, or None if it has no identity.
 
-        The fit `is_sure` if it has explained the image but for rounding.
+        The fit `is_sure` if it has explained the image but for rounding. What `is_grain` may be chance.
         """
         runs = {}
         for kind, value in departures.items():
@@ -74,7 +76,7 @@ class Habits:
             run = self._runs.get(env, {}).get(kind) or _Run(self._frames, self._before[kind])
             alike = run.alike + 1 if value is not None and value == run.value else 1
             run = run._replace(frames=run.frames + 1, alike=alike, value=value)
-            runs[kind] = run._replace(is_change=run.is_change or self._is_change(kind, run, is_sure))
+            runs[kind] = run._replace(is_change=run.is_change or self._is_change(kind, run, is_sure, is_grain))
             self._excused[kind] += not runs[kind].is_change
         self._runs[env] = runs
         return [kind for kind, run in runs.items() if run.is_change]
@@ -84,8 +86,9 @@ class Habits:
         self._frames += 1
         self._runs.clear()
 
-    def _is_change(self, kind: str, run: _Run, is_sure: bool) -> bool:
-        may_have_failed = not is_sure and any(count for other, count in self._excused.items() if other != kind)
+    def _is_change(self, kind: str, run: _Run, is_sure: bool, is_grain: bool) -> bool:
+        is_augmented = any(count for other, count in self._excused.items() if other != kind)
+        may_have_failed = is_grain or (is_augmented and not is_sure)
         if kind == "other" and run.frames >= max(_FAILURES, 4 * run.earlier) and run.first_frame:
             return True
         if run.earlier >= _LASTING or (may_have_failed and run.frames < _FAILURES):

@@ -337,12 +337,13 @@ class Trace:
         mixed = self._mixed(residue, candidates)
         if mixed and mixed[0] == "partly" and not self.habits.has_seen("blend"):
             return Match(residue, departures, mixed[1])
-        if mixed:
+        if mixed and not (self.habits.has("patch") and residue.patch_is_blank):
             departures["blend"] = None
         elif residue.patch.any():
             departures["patch"] = None
         elif self.way.fit.is_pixel_for_pixel and not departures and self._examples and self._examples[0].is_exact:
-            departures["grain"] = None
+            # A cut-out over a dark place leaves as little as grain does.
+            departures["patch" if self.habits.has("patch") else "grain"] = None
         return Match(residue, departures)
 
 
