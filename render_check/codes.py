@@ -194,6 +194,30 @@ CODES: dict[str, tuple[str, str]] = {
     "stack-reversed": ("The frames of a stack are in the other order than in training", ""),
     "not-compared": ("The pictures cannot tell whether a camera is as in training", ""),
     "short-video": ("A video has fewer frames than its table has rows", ""),
+    "wrong-video": (
+        "An episode's rows are paired with frames of another episode",
+        "After a merge or a conversion, check each episode's file and from_timestamp against its source, and redo it.",
+    ),
+    "unused-video": (
+        "A video has frames that no row uses",
+        "No loader reads them. If a take was recorded again, look whether the used frames are of the right take.",
+    ),
+    "duplicate-episode": (
+        "Two episodes have the same frames and states",
+        "Leave one out, unless it is to count twice.",
+    ),
+    "slow-camera": (
+        "A camera repeats its frames, as it is slower than the dataset's rate",
+        "Record at the camera's own rate, or give it more light or a USB port of its own.",
+    ),
+    "wrong-statistics": (
+        "The stored statistics of a camera are not those of its frames",
+        "Normalise with ImageNet's values, as LeRobot's use_imagenet_stats does, or store the measured ones.",
+    ),
+    "two-conventions": (
+        "Two groups of episodes store one camera in different ways",
+        "Convert one group to the other's way, as they were probably merged from two sources. --keep holds one group.",
+    ),
     "same-picture": ("Two cameras of an episode have one picture", ""),
     "undecodable": ("A stored picture cannot be decoded", ""),
     "odd-episode": ("An episode looks unlike all the others, which look alike", ""),

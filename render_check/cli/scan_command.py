@@ -43,7 +43,13 @@ def _rerender(text: str) -> int | str:
 def _parse(arguments: list[str]) -> argparse.Namespace:
     parser = kinds.Parser("scan", "Find the corrupt frames in recorded datasets and videos.")
     add = parser.add_argument
-    add("paths", nargs="+", type=Path, metavar="PATH", help="a dataset, a video, or a folder that holds several")
+    add(
+        "paths",
+        nargs="+",
+        type=Path,
+        metavar="PATH",
+        help="a dataset, a video, a folder that holds several, or hf://OWNER/NAME",
+    )
     add(
         "--rerender",
         type=_rerender,
@@ -52,6 +58,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     )
     add("--assets", type=Path, action="append", default=[], metavar="DIR", help="the meshes of the dataset's own model")
     add("--model", metavar="FILE", help="an MJCF, URDF or MJB file, for a dataset that holds only states")
+    add("--skip-camera", action="append", default=[], metavar="KEY", help="leave out a camera that is not used")
     add_keep(parser)
     add("--jobs", type=kinds.whole_number(256), metavar="N", help="processes that read (default: by cores)")
     add("--shard", type=_shard, metavar="I/N", help="scan only this part, from 0; `merge` joins their --json reports")
@@ -66,7 +73,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
 def main(arguments: list[str]) -> int:
     parsed = _parse(arguments)
     outputs, environment = Outputs(parsed, "scan", arguments), describe_environment()
-    settings = run.make_settings(parsed.rerender, parsed.assets, parsed.model)
+    settings = run.make_settings(parsed.rerender, parsed.assets, parsed.model, parsed.skip_camera)
     # The nodes of a cluster have working folders of their own.
     datasets = find_datasets(parsed.paths, absolute=parsed.ray)
     refuse_writing_into(datasets, split_outputs("scan", arguments)[0])

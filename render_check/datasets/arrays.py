@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 import re
+from collections import Counter
+from dataclasses import replace
 from functools import partial
-from typing import Any, Iterator, Mapping
+from typing import Any, Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -13,7 +15,7 @@ from render_check.datasets.decoding import check_size, decode_pictures, is_encod
 from render_check.datasets.format import MOST_FRAMES, Chunk, Episode, StoredCamera, Unreadable
 from render_check.frames.finder import looks_like_image
 from render_check.frames.kinds import guess_kind, kind_from_name
-from render_check.frames.layout import Axes, guess_axes, is_alpha
+from render_check.frames.layout import Axes, find_axes, guess_axes, is_alpha
 from render_check.frames.pixels import Array
 from render_check.streams.roles import role_of
 
@@ -22,6 +24,8 @@ _MOST_STATE_VALUES = 20_000_000
 _ROWS_AT_A_LOOK = 4
 # Best first. The robot's own joints move what every camera sees, which an object's need not.
 _STATE_KEYS = (r".*(qpos|joint_pos|joint_positions?|joint_states)", r".*(proprio|agent_pos|eef_pos|state)", r"states")
+# Its fingers mostly stand still.
+_GRIPPER = re.compile("gripper|finger")
 _ACTION_KEYS = (r"(.*[./])?actions?",)
 
 
@@ -40,75 +44,91 @@ class Rows:
 def episode_of(arrays: Mapping[str, Any], *, blue_first: bool = False) -> Episode:
     """`blue_first` says that encoded pictures were written by OpenCV from RGB."""
     arrays = {key: array for key, array in arrays.items() if array.shape and array.shape[0]}
-    episode = Episode({}, find_table(arrays, _STATE_KEYS), find_table(arrays, _ACTION_KEYS))
+    lengths = Counter(array.shape[0] for array in arrays.values())
+    rows = max(lengths, key=lambda each: (each > 1, lengths[each], each), default=0)
+    episode = Episode({}, *find_state(arrays, rows))
+    if (firsts := arrays.get("is_first")) is not None:
+        episode.resets = np.flatnonzero(np.asarray(firsts[:])).tolist()
     for key, array in arrays.items():
         if array.shape[0] > MOST_FRAMES:
             raise Unreadable(f"{key} has {array.shape[0]:,} rows, which is past the limit of {MOST_FRAMES:,}")
-        if cameras := _cameras(key, array, blue_first):
-            if is_colour(key) and not _looks_like_depth(key, array):
-                episode.cameras.update(cameras)
-                episode.not_scanned += [f"the fourth channel of {key}"] * _has_fourth_picture(array)
-            else:
-                episode.not_scanned.append(key)
+        cameras = _cameras(key, array, blue_first)
+        episode.not_scanned += [key] * (cameras == {})
+        # Observations may be one more than the actions.
+        expected = rows if array.shape[0] < rows - 1 else None
+        episode.cameras.update({name: replace(each, rows=expected) for name, each in (cameras or {}).items()})
     return episode
 
 
-def is_colour(key: str) -> bool:
-    return kind_from_name(key) in (None, "colour")
+def is_slot(key: str) -> bool:
+    """RLDS, and what was converted from it, numbers its cameras and fills those that an episode lacks with black."""
+    return bool(re.search(r"image_\d+$", key))
 
 
-def _looks_like_depth(key: str, array: Any) -> bool:
-    if array.dtype.kind != "f" or not (axes := guess_axes(tuple(array.shape), 1)):
-        return False
-    head = Axes(axes).arrange(np.asarray(array[:2]))
-    return head.shape[-1] == 1 and guess_kind(head, kind_from_name(key)) == "depth"
+def encoded_camera(
+    key: str, contents: Callable[[], Iterable[Any]], *, lossy: bool, **options: bool
+) -> StoredCamera | None:
+    """None for a segmentation."""
+    kind = kind_from_name(key) or "colour"
+    camera = StoredCamera(lambda: decode_pictures(contents(), is_depth=kind == "depth", **options), lossy, kind=kind)
+    return None if kind == "segmentation" else camera
 
 
-def _has_fourth_picture(array: Any) -> bool:
-    """Such as the depth of RGB-D."""
-    axes = guess_axes(tuple(array.shape), 1) if len(array.shape) > 2 else None
-    if not axes or "C" not in axes or array.shape[axes.index("C")] != 4:
-        return False
-    return not is_alpha(Axes(axes).arrange(np.asarray(array[:2]))[..., 3])
+def find_state(arrays: Mapping[str, Any], rows: int) -> tuple[Array | None, Array | None]:
+    """The state and the actions, from tables that have about so many rows."""
+    tables = {
+        key: array
+        for key, array in arrays.items()
+        if len(array.shape) in (1, 2) and array.dtype.kind in "fiu" and abs(array.shape[0] - rows) <= 1
+        if 0 < math.prod(array.shape) <= _MOST_STATE_VALUES and not key.startswith("next")
+    }
+    arm = {key: array for key, array in tables.items() if not _GRIPPER.search(key)}
+    return _first(arm, _STATE_KEYS), _first(tables, _ACTION_KEYS)
 
 
-def find_state(arrays: Mapping[str, Any]) -> tuple[Array | None, Array | None]:
-    """The state and the actions."""
-    return find_table(arrays, _STATE_KEYS), find_table(arrays, _ACTION_KEYS)
+def _first(tables: Mapping[str, Any], patterns: tuple[str, ...]) -> Array | None:
+    keys = (key for pattern in patterns for key in tables if re.fullmatch(pattern, key))
+    return next((np.asarray(tables[key][:], float).reshape(tables[key].shape[0], -1) for key in keys), None)
 
 
-def find_table(arrays: Mapping[str, Any], patterns: tuple[str, ...]) -> Array | None:
-    for pattern in patterns:
-        for key, array in arrays.items():
-            is_table = len(array.shape) in (1, 2) and array.dtype.kind in "fiu" and not key.startswith("next")
-            if is_table and re.fullmatch(pattern, key) and 0 < math.prod(array.shape) <= _MOST_STATE_VALUES:
-                return np.asarray(array[:], float).reshape(array.shape[0], -1)
-    return None
-
-
-def _cameras(key: str, array: Any, blue_first: bool) -> dict[str, StoredCamera]:
+def _cameras(key: str, array: Any, blue_first: bool) -> dict[str, StoredCamera] | None:
+    """None if it holds no images, and empty if it holds some that are not scanned."""
     is_bytes = (len(array.shape) == 2 and array.dtype == np.uint8) or (
         len(array.shape) == 1 and array.dtype.kind in "OS"
     )
     if is_bytes:
-        first = array[:1][0]
-        if isinstance(first, (bytes, np.ndarray)) and is_encoded(first):
-            rows = partial(_each_row, array)
-            return {key: StoredCamera(lambda: decode_pictures(rows(), blue_first=blue_first), lossy=is_jpeg(first))}
-    axes = guess_axes(tuple(array.shape), 1)
-    if is_bytes or not axes or not looks_like_image(key, array, 1) or array.dtype.kind not in "uif":
-        return {}
-    check_size(array.shape[axes.index("W")], array.shape[axes.index("H")])
+        # The last too, as the first may be the one that is damaged.
+        samples = array[:1][0], array[array.shape[0] - 1 :][0]
+        for each in (each for each in samples if isinstance(each, (bytes, np.ndarray)) and is_encoded(each)):
+            camera = encoded_camera(key, partial(_each_row, array), lossy=is_jpeg(each), blue_first=blue_first)
+            return {key: camera} if camera else {}
+    if is_bytes or array.dtype.kind not in "uif" or not (letters := guess_axes(tuple(array.shape), 1)):
+        return None
+    if not looks_like_image(key, array, 1):
+        return None
+    check_size(array.shape[letters.index("W")], array.shape[letters.index("H")])
     head = np.asarray(array[:2])
-    if role_of(key, head, 1) != "camera" and is_colour(key):
+    if not np.nan_to_num(head).any():
+        head = np.asarray(array[array.shape[0] // 2 : array.shape[0] // 2 + 2])
+    axes, named = find_axes(head, None, 1), kind_from_name(key)
+    view = axes.arrange(head)
+    is_depth = named == "depth" or (
+        head.dtype != np.uint8 and view.shape[-1] == 1 and guess_kind(view, named) == "depth"
+    )
+    if named == "segmentation" or role_of(key, head, 1) != "camera":
         return {}
-    pictures = _pictures(head, Axes(axes))
+    if is_depth:
+        return {key: StoredCamera(partial(_depths, array, axes, 0), kind="depth")} if view.ndim == 4 else {}
+    pictures = _pictures(head, axes)
     # In a frame stack each frame is the newest once, so the others need no check.
-    numbers = [len(pictures) - 1] if len(pictures) > 1 and _is_stack(array, Axes(axes)) else range(len(pictures))
-    return {
-        key + f"[{number}]" * (len(numbers) > 1): StoredCamera(partial(_chunks, array, Axes(axes), number))
+    numbers = [len(pictures) - 1] if len(pictures) > 1 and _is_stack(array, axes) else range(len(pictures))
+    cameras = {
+        key + f"[{number}]" * (len(numbers) > 1): StoredCamera(partial(_chunks, array, axes, number))
         for number in numbers
     }
+    if view.shape[3:] == (4,) and not is_alpha(view[..., 3]):
+        cameras[f"{key}[depth]"] = StoredCamera(partial(_depths, array, axes, 3), kind="depth")
+    return cameras
 
 
 def _is_stack(array: Any, axes: Axes) -> bool:
@@ -144,6 +164,10 @@ def _blocks(array: Any) -> Iterator[Any]:
 
 def _each_row(array: Any) -> Iterator[Any]:
     return (row for block in _blocks(array) for row in block)
+
+
+def _depths(array: Any, axes: Axes, channel: int) -> Iterator[Chunk]:
+    return (axes.arrange(np.asarray(block))[..., channel : channel + 1] for block in _blocks(array))
 
 
 def _chunks(array: Any, axes: Axes, number: int) -> Iterator[Chunk]:

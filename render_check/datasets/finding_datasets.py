@@ -3,17 +3,24 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Iterator
 
 from render_check.datasets.format import Entry, Format, check_file, in_number_order
 from render_check.datasets.formats import all_formats
+from render_check.datasets.hub_cache import local_path
 from render_check.datasets.libraries import describe_error, require_installed
 from render_check.files import MAX_WALKED, identity
 from render_check.findings import InputError
 
 MOST_EPISODES = 1_000_000
+_RECORDING = re.compile(
+    r"\.(mcap|bag|db3|tar|tgz|gz|zip|array_?record.*|tfrecords?|npy|pkl|pickle|parquet|rrd|lmdb|mdb|svo2?)"
+)
+# A smaller file of those kinds holds settings or statistics.
+_LEAST_BYTES = 64_000
 
 
 @dataclass
@@ -30,15 +37,21 @@ class Dataset:
 def find_datasets(paths: list[Path], *, absolute: bool = False) -> list[Dataset]:
     """With `absolute`, the episodes can be read from any working folder."""
     datasets, seen = [], set()
-    for root in paths:
+    for root in map(local_path, paths):
         if not root.exists():
             raise InputError(f"{root} does not exist")
         gathered: dict[tuple[str, Path], list[Path]] = {}
         problems: list[str] = []
-        for kind, path in _recognised(root, problems):
+        unknown: list[Path] = []
+        for kind, path in _recognised(root, problems, unknown):
             home = {"alone": path, "folder": path.parent, "tree": root}[kind.gathers] if path != root else root
             gathered.setdefault((kind.name, home), []).append(path)
         found = [each for (name, home), files in gathered.items() for each in _listed(name, home, files, absolute)]
+        if found and unknown:
+            suffixes = ", ".join(sorted({each.suffix for each in unknown}))
+            problems.append(
+                f"{len(unknown):,} file(s) may be recordings of an unknown format ({suffixes}), such as {unknown[0]}"
+            )
         found += [Dataset(str(root), root, "folder", [], problems)] if problems else []
         if not found:
             names = ", ".join(each.name for each in all_formats().values())
@@ -52,7 +65,7 @@ def find_datasets(paths: list[Path], *, absolute: bool = False) -> list[Dataset]
     return datasets
 
 
-def _recognised(root: Path, problems: list[str]) -> Iterator[tuple[Format, Path]]:
+def _recognised(root: Path, problems: list[str], unknown: list[Path]) -> Iterator[tuple[Format, Path]]:
     waiting, entered, count = [root], set(), 0
     while waiting:
         path = waiting.pop()
@@ -60,6 +73,8 @@ def _recognised(root: Path, problems: list[str]) -> Iterator[tuple[Format, Path]
             continue  # a pipe would never end
         if kind := next((each for each in all_formats().values() if each.recognises(path)), None):
             yield kind, path
+        elif path.is_file():
+            unknown += [path] * bool(_RECORDING.fullmatch(path.suffix.lower()) and path.stat().st_size > _LEAST_BYTES)
         elif path.is_dir() and identity(path) not in entered:
             entered.add(identity(path))
             try:

@@ -16,7 +16,7 @@ from render_check.frames.pixels import Array
 MOST_FRAMES = 1_000_000
 
 EpisodeName = Union[str, int]
-# Some frames, shaped (count, height, width, 3), or None for one frame that cannot be decoded.
+# Some frames, shaped (count, height, width, 3 or for depth 1), or None for one frame that cannot be decoded.
 Chunk = Optional[Array]
 
 
@@ -48,6 +48,21 @@ class StoredCamera:
     # Whether the format fills it with black when an episode has no such camera.
     is_slot: bool = False
     kind: Kind = "colour"
+    # Whether a loader finds each row's frame by its time, so that every row needs one.
+    is_timed: bool = False
+    # The means and then the deviations of its channels, from 0 to 1, if the dataset states them.
+    statistics: list[float] | None = None
+
+
+@dataclass(frozen=True)
+class Remark:
+    """What a reader has found in the dataset's books, without looking at a frame."""
+
+    code: str
+    key: str
+    message: str
+    is_error: bool = False
+    is_dataset_wide: bool = False
 
 
 @dataclass(frozen=True)
@@ -61,6 +76,8 @@ class StoredScene:
     is_replayed: bool = False
     # For such frames, the arm's own joints.
     arm: Array | None = None
+    # Whether its format stores pictures the right way up.
+    is_upright: bool = False
 
 
 @dataclass
@@ -70,8 +87,11 @@ class Episode:
     state: Array | None = None
     actions: Array | None = None
     scene: StoredScene | None = None
-    # The keys of images that are not colour, such as depth.
+    # The keys of images that are neither colour nor depth from a camera.
     not_scanned: list[str] = field(default_factory=list)
+    # The rows at which a new episode begins within this one.
+    resets: list[int] = field(default_factory=list)
+    remarks: list[Remark] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

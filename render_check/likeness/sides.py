@@ -104,7 +104,7 @@ def _add_episode(side: Side, number: int, kind: str, entry: Entry, wanted: list[
                 black, white = usual_range(image) if image.dtype != np.uint8 else (0, 255)
                 new = Sample(image.shape[0], image.shape[1], "HWC", str(image.dtype), [black] * 3, [white] * 3)
                 sample = profile.cameras.get(key or BARE, new)
-                if image.any() and image.shape[:2] == (sample.height, sample.width):
+                if image.any() and image.shape == (sample.height, sample.width, 3):
                     sample.add(to_levels(image, Part(0, 3, range=(sample.black[0], sample.white[0]))), number, frame)
                     profile.cameras[key or BARE] = sample
         if scene is not None and len(scene.states) > scene.is_replayed and len(side.states) < _MOST_STATES:

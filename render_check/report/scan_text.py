@@ -43,7 +43,8 @@ def _print_findings(findings: list[Finding], out: Printer) -> None:
 
 def scan_headline(result: ScanResult) -> str:
     count = sum(len(each.episodes) for each in result.datasets)
-    corrupt = {(f.dataset, f.episode) for f in result.findings if f.severity == "error" and f.code not in GAPS}
+    errors = (found for found in result.findings if found.severity == "error" and found.code not in GAPS)
+    corrupt = {(found.dataset, found.episode) for found in errors if found.episode is not None}
     gaps = [found for found in result.findings if found.code in GAPS]
     unread = f" {len(gaps):,} part(s) could not be checked, such as: {gaps[0].message}" if gaps else ""
     kinds = [[text.lstrip("0123456789, ") for text in each.checked] for each in result.datasets if each.checked]
@@ -51,4 +52,4 @@ def scan_headline(result: ScanResult) -> str:
     checked = f" Checked: {'; '.join(everywhere)}." * bool(everywhere)
     if result.exit_code == Exit.FAULT:
         return f"{len(corrupt):,} of {count:,} episode(s) have corrupt frames.{checked}{unread}"
-    return f"no corrupt frame was found in {len(result.sound_episodes):,} of {count:,} episode(s).{checked}{unread}"
+    return f"{len(result.sound_episodes):,} of {count:,} episode(s) were read whole and are sound.{checked}{unread}"

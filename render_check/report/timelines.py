@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from typing import Any
 
 from render_check.documents import Document
@@ -10,7 +11,7 @@ from render_check.grouping import grouped
 
 _MOST_DATASETS, _MOST_MARKS, _MOST_BORDERS = 60, 1500, 120
 # In percent, so that one frame among a million still shows.
-_LEAST_WIDTH = 0.25
+_LEAST_WIDTH, _LABEL_WIDTH = 0.25, 5
 
 
 def timelines(document: Document) -> list[dict[str, Any]]:
@@ -18,7 +19,23 @@ def timelines(document: Document) -> list[dict[str, Any]]:
     numbered = grouped(enumerate(document["findings"]), lambda each: each[1].get("dataset"))
     shown = {each["finding"] for each in document.get("evidence", [])}
     datasets = sorted(document.get("datasets", []), key=lambda each: each["name"] not in numbered)
-    return [_timeline(each, numbered.get(each["name"], []), shown) for each in datasets[:_MOST_DATASETS]]
+    tiles = grouped(document.get("sheet", []), lambda each: each["dataset"])
+    return [
+        {**_timeline(each, own, shown), "sheets": _sheets(tiles.get(each["name"], []), own)}
+        for each in datasets[:_MOST_DATASETS]
+        for own in [numbered.get(each["name"], [])]
+    ]
+
+
+def _sheets(tiles: list[Any], findings: list[tuple[int, Any]]) -> dict[str, list[Any]]:
+    """By camera, each tile with the gravest finding about it."""
+    ordered = sorted((found for _, found in findings), key=lambda each: each["severity"], reverse=True)
+    gravest = {(each["episode"], each["key"]): each for each in ordered}
+    marked = (
+        {**tile, "found": gravest.get((tile["episode"], tile["key"])) or gravest.get((tile["episode"], ""))}
+        for tile in tiles
+    )
+    return grouped(marked, lambda each: each["key"])
 
 
 def _timeline(dataset: dict[str, Any], findings: list[tuple[int, Any]], shown: set[int]) -> dict[str, Any]:
@@ -38,4 +55,8 @@ def _timeline(dataset: dict[str, Any], findings: list[tuple[int, Any]], shown: s
         for camera in [found["key"]] if found["key"] in marks else marks:
             marks[camera].insert(0, mark)
     borders = [round(100 * start / total, 3) for start in starts.values()][1:] if len(starts) <= _MOST_BORDERS else []
-    return {**dataset, "marks": marks, "borders": borders}
+    labels: list[tuple[float, Any]] = []
+    for name, start in starts.items():
+        if not labels or 100 * start / total - labels[-1][0] >= _LABEL_WIDTH:
+            labels.append((round(100 * start / total, 3), re.sub(r"^\D+(?=\d+$)", "", str(name))))
+    return {**dataset, "marks": marks, "borders": borders, "labels": labels}

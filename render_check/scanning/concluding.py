@@ -12,7 +12,9 @@ from render_check.datasets.finding_datasets import Dataset
 from render_check.datasets.libraries import not_read
 from render_check.findings import Finding, finding
 from render_check.scanning import stream_verdicts
-from render_check.scanning.episode_verdicts import is_dataset_wide, judge_episode
+from render_check.scanning.copies import Copies
+from render_check.scanning.dataset_verdicts import FirstCameras, of_groups, of_statistics
+from render_check.scanning.episode_verdicts import Neighbours, is_dataset_wide, judge_episode
 from render_check.scanning.fellows import MOST_FELLOWS, Fellows
 from render_check.scanning.rerender_verdicts import Conventions
 from render_check.scanning.results import DatasetResult
@@ -53,9 +55,11 @@ class _Tally:
         if missing := self.episodes - self.rerendered:
             usual = "there is no model; --model gives one" if settings.rerender != 0 else "--rerender is 0"
             why = next((why for why, _ in self.not_rerendered.most_common(1)), usual)
-            yield f"lag, and the picture against the state{self._in(missing)}, as {why}"
+            yield f"lag, exchanged videos, and the picture against the state{self._in(missing)}, as {why}"
         if self.not_scanned:
-            yield f"{', '.join(sorted(self.not_scanned))}, as only colour images are scanned"
+            yield f"{', '.join(sorted(self.not_scanned))}, as only a camera's colour and depth are scanned"
+        if settings.skipped:
+            yield f"{', '.join(settings.skipped)}, as you asked"
         for key, count in self.unused.items():
             yield f"{key}{self._in(count)}, where it is black and taken for an unused slot"
 
@@ -63,28 +67,46 @@ class _Tally:
         return f" in {count:,} episode(s)" * (count < self.episodes)
 
 
-def conclude(place: int, dataset: Dataset, store: Store, settings: Settings) -> tuple[DatasetResult, list[Finding]]:
+def _with_neighbours(episodes: Iterator[EpisodeSummary]) -> Iterator[tuple[EpisodeSummary, Neighbours]]:
+    previous, episode = None, next(episodes, None)
+    while episode:
+        following = next(episodes, None)
+        beside = (each if each and abs(each.number - episode.number) == 1 else None for each in (previous, following))
+        yield episode, Neighbours(*beside)
+        previous, episode = episode, following
+
+
+def conclude(
+    place: int, dataset: Dataset, store: Store, settings: Settings, first_cameras: FirstCameras
+) -> tuple[DatasetResult, list[Finding]]:
     numbers, result, tally = store.numbers(place), DatasetResult(dataset.name, dataset.format), _Tally()
     chosen = np.unique(np.linspace(0, len(numbers) - 1, min(len(numbers), MOST_FELLOWS)).round().astype(int))
     sample = [store.get(place, numbers[each]) for each in chosen]
-    fellows, conventions = Fellows(sample), Conventions(sample)
+    fellows, conventions, copies = Fellows(sample), Conventions(sample), Copies()
     findings = list(map(not_read, dataset.problems))
     shared: dict[tuple[str, str], Finding] = {}
-    previous: EpisodeSummary | None = None
     cameras: dict[str, None] = {}
-    for episode in (store.get(place, number) for number in numbers):
-        before = previous if previous and previous.number == episode.number - 1 else None
-        own = judge_episode(episode, before, fellows, conventions)
+    for episode, neighbours in _with_neighbours(store.get(place, number) for number in numbers):
+        own = [*judge_episode(episode, neighbours, fellows, conventions), *copies.judge(episode)]
         for found in filter(is_dataset_wide, own):
             first = shared.get((found.code, found.key))
             shared[found.code, found.key] = replace(first, count=first.count + 1) if first else found
         findings += [found for found in own if not is_dataset_wide(found)]
+        findings += [
+            finding(each.code, each.message, severity="warning") for each in episode.remarks if each.is_dataset_wide
+        ]
         result.episodes.append(episode.name)
         result.frames.append(max((max(each.frames, each.rows or 0) for each in episode.streams.values()), default=0))
-        if all(found.severity == "warning" and found.code != "not-read" for found in own):
-            result.sound_episodes.append(episode.name)
         tally.add(episode, fellows)
-        previous, cameras = episode, {**cameras, **dict.fromkeys(episode.streams)}
+        cameras.update(dict.fromkeys(episode.streams))
+    unsound = {found.episode for found in findings if found.severity == "error" or found.code == "not-read"}
+    result.sound_episodes = [name for name in result.episodes if name not in unsound]
+    findings = [
+        *of_groups(findings, result.episodes),
+        *findings,
+        *of_statistics(fellows),
+        *first_cameras.judge(dataset.name, fellows),
+    ]
     findings += [*shared.values(), *conventions.remarks()]
     if settings.must_rerender and tally.rerendered < tally.episodes:
         why = next((why for why, _ in tally.not_rerendered.most_common(1)), "it holds no model")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 
@@ -27,6 +28,14 @@ def _changed(a: Array, b: Array, threshold: Array) -> Array:
     return np.asarray(np.count_nonzero(distance(a, b).max(-2) > threshold[..., None], axis=-1))
 
 
+def _goes_on(grids: Array, before: Array, at: int) -> bool:
+    """Whether this step and the one before change different parts alike, as a hand does that comes over the lens."""
+    if not 0 < at < len(grids):
+        return False
+    first, second = (distance(grids[each], before[each]).max(0) > 3 * FAINT for each in (at - 1, at))
+    return bool(min((first & ~second).mean(), (second & ~first).mean()) > (first | second).mean() / 4 > 0.1)
+
+
 class Course:
     def __init__(self, *, lossy: bool) -> None:
         self._lossy, self._rules = lossy, OverTime()
@@ -41,6 +50,9 @@ class Course:
         self.grids: dict[int, Array] = {}
         self.closing: Array = np.zeros(0)
         self.ever_changed = np.zeros(PIXELS, bool)
+        self.view, self.is_depth = "", False
+        # Sums over the frames: of each channel's levels and their squares, and of how each pixel's tint changes.
+        self.moments, self.flicker = np.zeros((2, 3)), np.zeros(PIXELS)
 
     def __getitem__(self, name: str) -> Array:
         parts = self._parts[name]
@@ -58,6 +70,12 @@ class Course:
         change = np.count_nonzero(moved > threshold[:, None], axis=1)
         self.ever_changed |= moved.max(0) > threshold.max()
         long_change = _changed(grids[::LONG_STEP], joined[:count:LONG_STEP], threshold[::LONG_STEP])
+        self.view, self.is_depth = self.view or window.view, window.sketch.parts[0].kind == "depth"
+        some = grids[..., ::3].astype(np.float32)
+        self.moments += some.mean(2).sum(0), np.square(some).mean(2).sum(0)
+        self.flicker += np.abs(
+            np.diff(joined[LONG_STEP - 1 :, 0].astype(np.int16) - joined[LONG_STEP - 1 :, 1], axis=0)
+        ).sum(0)
         values = {
             "small": changes.small(grids),
             "black": measures[:, BLACK],
@@ -110,5 +128,7 @@ class Course:
         abruptness = step[first:] / np.maximum(usual, changes.LEAST_STEP)
         for at in (np.flatnonzero((abruptness >= changes.JUMP) & (change[first:] > 2 * STILL_PIXELS)) + first).tolist():
             if len(self.jumps) < _MOST_JUMPS:
-                self.jumps[self.frames + at] = changes.jump_between(before[at], grids[at], abruptness[at - first])
+                jump = changes.jump_between(before[at], grids[at], abruptness[at - first])
+                is_gradual = not jump.relation and any(_goes_on(grids, before, each) for each in (at, at + 1))
+                self.jumps[self.frames + at] = replace(jump, relation="gradual") if is_gradual else jump
                 self.grids[self.frames + at] = grids[at].copy()

@@ -3,51 +3,78 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Iterator
+from typing import Iterator, NamedTuple
 
 import numpy as np
 
 from render_check.datasets.libraries import not_read
 from render_check.findings import Finding, finding
 from render_check.scanning import stream_verdicts
+from render_check.scanning.advice import LEAVE_OUT, with_advice
 from render_check.scanning.fellows import Fellows, Unlike
 from render_check.scanning.rerender_verdicts import Conventions
 from render_check.scanning.stream_verdicts import at
 from render_check.scanning.summary import EpisodeSummary, StreamSummary, Stretch, unpack
+from render_check.streams.changes import ABRUPT
 
 # The first frame is the last episode's if it is this much nearer to that one's end than to its own next frame.
 _LEFT_OVER, _LEAST_JUMP = 0.3, 6
 _SHARED = "nearly every episode has this, so it may be how the dataset was made"
 
 
+class Neighbours(NamedTuple):
+    previous: EpisodeSummary | None
+    following: EpisodeSummary | None
+
+
 def judge_episode(
-    episode: EpisodeSummary, previous: EpisodeSummary | None, fellows: Fellows, conventions: Conventions
+    episode: EpisodeSummary, neighbours: Neighbours, fellows: Fellows, conventions: Conventions
 ) -> list[Finding]:
     findings = [replace(not_read(why), key=key or "") for key, why in episode.problems]
     if not episode.streams and not findings:
-        findings.append(finding("not-read", "it has no colour images", severity="warning"))
+        findings.append(finding("not-read", "it has no images", severity="warning"))
+    findings += _of_books(episode, fellows)
     used = [key for key in episode.streams if not stream_verdicts.is_unused(key, episode, fellows)]
-    unlike = _unlike_fellows(episode, used, fellows)
+    unlike = _unlike_fellows(episode, [key for key in used if not episode.streams[key].is_depth], fellows)
     for key in used:
         stream, usual = episode.streams[key], fellows.of(key)
         is_read = all(camera != key for camera, _ in episode.problems)
+        before, after = (each.streams.get(key) if each else None for each in neighbours)
         # In the order in which they explain a frame, since each frame keeps only its first error.
         candidates = [
             *(_of_length(stream) if is_read else ()),
-            *_of_opening(stream, previous.streams.get(key) if previous else None),
+            *_of_opening(stream, before),
             *(each for each in stream_verdicts.of_spans(stream, usual) if each.code != "same-picture"),
             *stream_verdicts.of_stills(key, episode, fellows),
-            *(each for each in stream_verdicts.of_spans(stream, usual) if each.code == "same-picture"),
-            *(_of_unlike(look, how, stream.is_slot and key[-1].isdigit()) for look, how in unlike[key]),
-            *stream_verdicts.of_cuts(stream, episode.number, usual, has_table=episode.activity is not None),
-            *conventions.judge(key, episode),
-            *_of_look(stream, episode.number, key, fellows),
         ]
+        if not stream.is_depth:
+            candidates += [
+                *_of_closing(stream, after),
+                *(each for each in stream_verdicts.of_spans(stream, usual) if each.code == "same-picture"),
+                *(_of_unlike(look, how, stream.is_slot and key[-1].isdigit()) for look, how in unlike[key]),
+                *stream_verdicts.of_cuts(stream, episode.number, usual, has_table=episode.activity is not None),
+                *conventions.judge(key, episode),
+                *_of_look(stream, episode.number, key, fellows),
+            ]
+        if stream.held_share:
+            message = (
+                f"the camera gives new frames at {1 - stream.held_share:.0%} of the rate, and repeats them between"
+            )
+            candidates.append(at(0, stream.frames - 1, "slow-camera", message, is_sure=False))
         for found in _distinct(candidates):
             if stream_verdicts.is_shared(found, stream, usual):
                 found = replace(found, severity="warning", cause=_SHARED)
-            findings.append(replace(found, key=key))
+            findings.append(replace(with_advice(found, episode, usual), key=key))
     return [replace(found, episode=episode.name) for found in findings]
+
+
+def _of_books(episode: EpisodeSummary, fellows: Fellows) -> Iterator[Finding]:
+    for each in (each for each in episode.remarks if not each.is_dataset_wide):
+        yield replace(finding(each.code, each.message, severity="error" if each.is_error else "warning"), key=each.key)
+    for key in fellows.usual_keys if episode.streams else ():
+        if key not in episode.streams and not any(each.is_slot for each in fellows.of(key).streams.values()):
+            message = "the other episodes have this camera, and this one has no frames of it"
+            yield replace(finding("missing-camera", message, fix=LEAVE_OUT), key=key)
 
 
 def is_dataset_wide(found: Finding) -> bool:
@@ -57,7 +84,21 @@ def is_dataset_wide(found: Finding) -> bool:
 def _of_length(stream: StreamSummary) -> Iterator[Finding]:
     if stream.rows and stream.frames < stream.rows:
         message = f"the video has {stream.frames} frames, and the table has {stream.rows} rows"
-        yield at(stream.frames, stream.rows - 1, "short-video", message)
+        if stream.skip is None or not stream.is_timed:
+            yield at(stream.frames, stream.rows - 1, "short-video", message)
+        else:
+            yield at(stream.skip, stream.rows - 1, "short-video", f"{message}; it seems to skip at frame {stream.skip}")
+
+
+def _of_closing(stream: StreamSummary, following: StreamSummary | None) -> Iterator[Finding]:
+    if len(stream.looks) > 1 and following and following.looks and (cut := (last := stream.looks[-1]).cut):
+        to_next, to_own = (
+            np.abs(unpack(last.start) - unpack(each)).mean()
+            for each in (following.looks[0].start, stream.looks[-2].mean)
+        )
+        is_cut = cut.abruptness >= ABRUPT and not cut.state_jumps and cut.relation in ("", "fewer things")
+        if is_cut and to_next < _LEFT_OVER / 2 * to_own and last.last - last.first < stream.frames / 4:
+            yield at(last.first, last.last, "wrong-video", "the last frames are the first of the next episode")
 
 
 def _of_opening(stream: StreamSummary, previous: StreamSummary | None) -> Iterator[Finding]:
@@ -97,6 +138,8 @@ def _of_look(stream: StreamSummary, number: int, key: str, fellows: Fellows) -> 
     if stream.looks and all(fellows.of(key).is_far(look, number) for look in stream.looks):
         message = "the episode looks unlike all the others, which look alike"
         yield at(0, stream.frames - 1, "odd-episode", message, is_sure=False)
+    elif stream.looks and stream.view and (how := fellows.of(key).views.oddness(stream.view, number)):
+        yield at(0, stream.frames - 1, "odd-episode", f"beside the other episodes, {how}", is_sure=False)
 
 
 def _distinct(candidates: list[Finding]) -> list[Finding]:

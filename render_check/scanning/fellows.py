@@ -10,6 +10,7 @@ import numpy as np
 from render_check.frames.pixels import Array
 from render_check.frames.turns import EXPLAINS, ORDERS, SOMEWHAT_EXPLAINS, TURNS, differences, plainest
 from render_check.scanning.summary import EpisodeSummary, StreamSummary, Stretch, unpack
+from render_check.scanning.views import Views
 
 MOST_FELLOWS = 48
 # As `turns.Differences` has them.
@@ -60,6 +61,7 @@ class CameraFellows:
             float(np.median([getattr(look, name) for look in self.looks] or [0])) for name in ("edges", "black")
         )
         nearest = [np.sort(_differences(each, self.pictures)[:, 0, 0])[1:2] for each in self.pictures]
+        self.views = Views({number: each.view for number, each in streams.items() if each.view and each.looks})
         self._usual_distance = float(np.percentile(np.concatenate(nearest), 75)) if len(nearest) > 3 else None
 
     def differences(self, pictures: Array, number: int) -> Array:
@@ -74,6 +76,11 @@ class CameraFellows:
         usual, nearest = self._usual_distance, self.nearest(look, number)
         return usual is not None and nearest is not None and nearest > max(_ALIKE, 4 * usual)
 
+    def follows(self, size: int) -> Array | None:
+        """How its picture goes with each value of a state of that size."""
+        known = [each.follows for each in self.streams.values() if len(each.follows) == size]
+        return np.asarray(np.median(known, 0)) if size and len(known) > 1 else None
+
     def share_with(self, test: Callable[[StreamSummary], bool]) -> float:
         return float(np.mean([test(stream) for stream in self.streams.values()] or [False]))
 
@@ -86,6 +93,9 @@ class Fellows:
             key: CameraFellows({each.number: each.streams[key] for each in sample if key in each.streams})
             for key in keys
         }
+        # Those that most episodes have.
+        read = [each for each in sample if each.streams]
+        self.usual_keys = [key for key, each in self._cameras.items() if 2 * len(each.streams) > len(read)]
         self.activity = float(np.percentile([each.activity or 0 for each in sample] or [0], 75))
         sizes = Counter(len(each.state_step) for each in sample)
         self._state_steps = {
@@ -121,8 +131,12 @@ class Fellows:
             # Those that it resembles as it is. With itself, they must be the fewer.
             alike = np.count_nonzero(plain < max(_PLAINLY_APART, np.median(in_favour))) if len(in_favour) else 0
             is_many = 3 * len(in_favour) > len(changed) or np.count_nonzero(in_favour < _PLAINLY_APART) > 1
-            if is_many and len(in_favour) >= max(2, alike + 1):
-                is_sure = len(in_favour) > alike + 1 and unlike.how != "mirrored"
+            # Of two groups of one size, as after a merge, the one that the dataset begins with sets the convention.
+            is_fewer = len(in_favour) > alike + 1 or (
+                alike > 0 and not unlike.camera and changed[0] < plain[0] and number > own.numbers[0]
+            )
+            if is_many and len(in_favour) >= max(2, alike + 1) and (is_fewer or not alike or unlike.camera):
+                is_sure = is_fewer and unlike.how != "mirrored"
                 found.append((np.median(in_favour), unlike._replace(is_sure=bool(is_sure))))
         if found:
             return found[plainest(np.array([2, *(each for each, _ in found)]), 1) - 1][1]

@@ -31,6 +31,8 @@ class Conventions:
         self._frames = {key: frames for key, frames in by_key.items() if frames}
         fitting = [each for frames in self._frames.values() for each in frames if each.edges_agree >= SAME_SHAPES]
         self._orientation = {key: _most_common(map(_orientation, frames)) for key, frames in self._frames.items()}
+        if any(episode.is_upright for episode in sample):
+            self._orientation = dict.fromkeys(self._frames, (False, False))
         self._swapped = bool(_most_common(each.swapped_colours for each in fitting))
         # A picture that is taken after its row's action is a convention. One that is older than its row is not.
         self._lag = -1 if _most_common(each.lag for each in fitting if each.lag is not None) == -1 else 0
@@ -83,7 +85,10 @@ class Conventions:
         if frame.camera:
             return "wrong-camera", f"the frames are from the camera {frame.camera}"
         if _orientation(frame) != self._orientation[key]:
-            return "flipped", "the frames are upside down or mirrored, beside the rest of the dataset"
+            return (
+                "flipped",
+                "the frames are upside down or mirrored, against the convention of the dataset or its format",
+            )
         if frame.swapped_colours and not self._swapped:
             return "channels-swapped", "red and blue are exchanged"
         differs = frame.differing > max(_DIFFERING, _TIMES_USUAL * self._differing[key])

@@ -87,10 +87,11 @@ def rerender(episode: Episode, summary: EpisodeSummary, settings: Settings, on_p
     if scene is None:
         raise Unreadable("it holds no states")
     model, summary.is_replayed = _model(scene, settings), scene.is_replayed
+    summary.is_upright = scene.is_upright
     names, stored = camera_names(model), {}
     for key, stream in summary.streams.items():
         count = min(stream.frames, len(scene.states) - scene.is_replayed)
-        if not key.startswith("next") and (frames := _sampled(count, settings.rerender)):
+        if not key.startswith("next") and not stream.is_depth and (frames := _sampled(count, settings.rerender)):
             near = {frame + lag for frame in frames for lag in matching.LAGS}
             stored[key] = frames, *_stored(episode.cameras[key], near)
     if not stored:

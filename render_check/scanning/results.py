@@ -36,6 +36,16 @@ class Shown:
     caption: str
 
 
+@dataclass(frozen=True)
+class Tile:
+    """One of an episode's first frames, as a small JPEG in base64, for the contact sheet."""
+
+    dataset: str
+    key: str
+    episode: EpisodeName
+    picture: str
+
+
 @dataclass
 class ScanResult:
     """What `render_check.scan` returns. It is true if everything was read and no frame is corrupt."""
@@ -43,6 +53,7 @@ class ScanResult:
     findings: list[Finding] = field(default_factory=list)
     datasets: list[DatasetResult] = field(default_factory=list)
     evidence: list[Shown] = field(default_factory=list, repr=False)
+    sheet: list[Tile] = field(default_factory=list, repr=False)
 
     @property
     def exit_code(self) -> Exit:

@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
-from typing import Iterable, Iterator, NamedTuple
+import base64
+import io
+from typing import Any, Iterable, Iterator, NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from render_check.datasets.format import MOST_FRAMES, Chunk, Unreadable
+from render_check.datasets.video_frames import PlanarFrame
 from render_check.frames.kinds import usual_range
 from render_check.frames.pixels import Array, Mask
-from render_check.streams.sketch import SIDE, Sketch, sketch, to_levels
+from render_check.streams.sketch import SIDE, Sketch, sketch, sketch_by_points, to_levels
 from render_check.streams.spec import Part
 
 # Frames are measured this many at a time, so that memory does not grow with an episode's length.
 WINDOW = 256
+VIEW_SIDE = 64
+# The very first may be left over from another episode.
+_VIEWED_FRAME = 1
 
 
 class Window(NamedTuple):
@@ -21,10 +28,14 @@ class Window(NamedTuple):
     # Whether the whole frame equals the one before.
     repeats: Mask
     undecodable: Mask
+    # One of its first frames, shrunk, as a JPEG in base64. Only an episode's first window has it.
+    view: str = ""
 
 
 def _part_of(frames: Array) -> Part:
     """Most of the frames decide the range, so that a bad one does not."""
+    if frames.shape[-1] == 1:
+        return Part(0, 1, "depth")
     if frames.dtype == np.uint8:
         return Part(0, 3)
     some = np.nan_to_num(frames[:, :: max(1, frames.shape[1] // SIDE)].reshape(len(frames), -1))
@@ -32,7 +43,19 @@ def _part_of(frames: Array) -> Part:
 
 
 def to_bytes(frames: Array) -> Array:
-    return np.asarray(to_levels(frames, _part_of(frames)))
+    return np.broadcast_to(to_levels(frames, _part_of(frames)), (*frames.shape[:-1], 3))
+
+
+def _view(frame: Array) -> str:
+    picture = Image.fromarray(np.ascontiguousarray(to_bytes(frame[None])[0]))
+    picture.resize((VIEW_SIDE, VIEW_SIDE), Image.Resampling.BOX).save(content := io.BytesIO(), "JPEG", quality=85)
+    return base64.b64encode(content.getvalue()).decode()
+
+
+def _is_same(frames: Any, at: int, last: Any) -> bool:
+    if isinstance(frames, PlanarFrame) and isinstance(last, PlanarFrame):
+        return np.array_equal(frames.brightness, last.brightness)
+    return np.array_equal(frames[at], frames[at - 1] if at else last[0])
 
 
 def windows(chunks: Iterable[Chunk]) -> Iterator[Window]:
@@ -43,16 +66,20 @@ def windows(chunks: Iterable[Chunk]) -> Iterator[Window]:
         for chunk in chunks:
             frames = last if chunk is None else chunk
             numbers = count if len(frames) == 1 else np.arange(count, count + len(frames))
-            drawn = sketch(frames, (_part_of(frames),), numbers)
+            if isinstance(frames, PlanarFrame):
+                drawn = sketch_by_points(frames, count)
+            else:
+                # A depth camera has holes where it sees nothing, which some mark with NaN.
+                frames = np.nan_to_num(frames, posinf=np.inf) if frames.shape[-1] == 1 else frames
+                drawn = sketch(frames, (_part_of(frames),), numbers)
             grids = [last_grid, *(each.tobytes() for each in drawn.grids)]
             repeats = [
-                chunk is not None
-                and grids[at] == grids[at + 1]
-                and np.array_equal(frame, frames[at - 1] if at else last[0])
-                for at, frame in enumerate(frames)
+                chunk is not None and grids[at] == grids[at + 1] and _is_same(frames, at, last)
+                for at in range(len(frames))
             ]
-            parts.append(Window(drawn, np.array(repeats), np.array([chunk is None] * len(frames))))
-            last, last_grid, count = frames[-1:], grids[-1], count + len(frames)
+            view = _view(frames[_VIEWED_FRAME - count]) if count <= _VIEWED_FRAME < count + len(frames) else ""
+            parts.append(Window(drawn, np.array(repeats), np.array([chunk is None] * len(frames)), view))
+            last, last_grid, count = frames if len(frames) == 1 else frames[-1:], grids[-1], count + len(frames)
             if count > MOST_FRAMES:
                 raise Unreadable(f"it is past the limit of {MOST_FRAMES:,} frames")
             if count - first >= WINDOW:
@@ -65,8 +92,10 @@ def windows(chunks: Iterable[Chunk]) -> Iterator[Window]:
 
 
 def _joined(parts: list[Window]) -> Window:
-    sketches, repeats, undecodable = zip(*parts)
+    sketches, repeats, undecodable, views = zip(*parts)
     starts = np.cumsum([0, *map(len, repeats)]).tolist()
     whole = {start + at: known for start, each in zip(starts, sketches) for at, known in each.read_whole.items()}
     levels = np.concatenate([each.levels for each in sketches])
-    return Window(Sketch(levels, whole), np.concatenate(repeats), np.concatenate(undecodable))
+    return Window(
+        Sketch(levels, whole, sketches[0].parts), np.concatenate(repeats), np.concatenate(undecodable), max(views)
+    )

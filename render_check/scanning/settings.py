@@ -17,3 +17,5 @@ class Settings:
     must_rerender: bool = False
     assets: tuple[str, ...] = ()
     model: str = ""
+    # The cameras that the user has left out.
+    skipped: tuple[str, ...] = ()

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import itertools
+from typing import Iterator, NamedTuple
 
 from render_check.datasets.finding_datasets import Dataset
 from render_check.datasets.format import EpisodeName
@@ -10,11 +11,11 @@ from render_check.findings import Finding
 from render_check.isolation.launcher import Launcher
 from render_check.isolation.watchdog import Timeouts
 from render_check.scanning.jobs import TIMEOUT
-from render_check.scanning.results import DatasetResult, ScanResult, Shown
+from render_check.scanning.results import DatasetResult, ScanResult, Shown, Tile
 from render_check.scanning.store import Store
 from render_check.scanning.worker import PictureRead
 
-_MOST_SHOWN = 24
+_MOST_SHOWN, _MOST_TILES = 24, 600
 
 
 class _Pair(NamedTuple):
@@ -26,8 +27,22 @@ class _Pair(NamedTuple):
     source: tuple[EpisodeName, int] | None = None
 
 
+def _tiles(result: ScanResult, store: Store) -> Iterator[Tile]:
+    """Of the episodes that have findings, and of others from all over each dataset."""
+    named = {(found.dataset, found.episode) for found in result.findings}
+    for place, dataset in enumerate(result.datasets):
+        numbers = store.numbers(place)
+        odd = [number for number, name in zip(numbers, dataset.episodes) if (dataset.name, name) in named]
+        for number in sorted({*odd[:_MOST_SHOWN], *numbers[:: len(numbers) // (2 * _MOST_SHOWN) + 1]}):
+            episode = store.get(place, number)
+            yield from (
+                Tile(dataset.name, key, episode.name, each.view) for key, each in episode.streams.items() if each.view
+            )
+
+
 def add_evidence(result: ScanResult, datasets: list[Dataset], store: Store, launcher: Launcher) -> None:
     """A dataset that cannot be read from here gets no pictures."""
+    result.sheet = list(itertools.islice(_tiles(result, store), _MOST_TILES))
     places = {dataset.name: place for place, dataset in enumerate(datasets) if dataset.entries}
     framed = [each for each in enumerate(result.findings) if each[1].first is not None and each[1].dataset in places]
     wanted, pairs = [], []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import hashlib
 import json
 import os
@@ -29,14 +30,15 @@ def place_for(paths: list[Path], settings: Settings, shard: tuple[int, int] | No
     return cache / f"scan-{_digest([list(map(os.path.realpath, paths)), asdict(settings), shard, __version__])}.db"
 
 
-def _stamp(task: Task) -> str:
-    """It changes with the episode's files. A folder stands for its own list of names only."""
-    states: list[object] = []
-    for file in task.entry.files:
+def _state_of(path: str) -> str:
+    """It changes with a file, and with any file in a folder."""
+    files = (os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names)
+    states = []
+    for file in (path, *files):
         with contextlib.suppress(OSError):
             status = os.stat(file)
-            states.append((file, status.st_size, status.st_mtime_ns))
-    return _digest([states, task.entry.name, task.entry.where])
+            states.append((file, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return _digest(sorted(states))
 
 
 class Store:
@@ -44,10 +46,18 @@ class Store:
 
     def __init__(self, path: Path | None) -> None:
         self._path, self._lock = path, threading.Lock()
+        # By episode, the state of its files before it was read.
+        self._stamps: dict[tuple[int, int], str] = {}
         try:
             if path:
                 path.parent.mkdir(parents=True, exist_ok=True)
-            self._table = self._open(str(path or ""))
+            try:
+                self._table = self._open(str(path or ""))
+            except sqlite3.DatabaseError as error:
+                if "locked" in str(error):
+                    raise
+                self.discard()  # it is damaged
+                self._table = self._open(str(path or ""))
         except (OSError, sqlite3.Error):  # a home that is read-only costs the resuming, and not the scan
             self._path, self._table = None, self._open("")
 
@@ -60,20 +70,31 @@ class Store:
             "CREATE TABLE IF NOT EXISTS episodes (dataset, number, stamp, summary, PRIMARY KEY (dataset, number)); "
             "COMMIT"
         )
+        if table.execute("PRAGMA quick_check").fetchone() != ("ok",):
+            raise sqlite3.DatabaseError("it is damaged")
         return table
 
     def left_to_do(self, tasks: list[Task]) -> list[Task]:
         """Whatever else is stored is dropped. An episode that could not be read or drawn is tried again."""
-        stored = {(dataset, number): stamp for dataset, number, stamp in self._rows("dataset, number, stamp")}
-        done = {key for task in tasks if (key := (task.dataset, task.number)) in stored and stored[key] == _stamp(task)}
-        self._table.executemany("DELETE FROM episodes WHERE dataset = ? AND number = ?", stored.keys() - done)
-        return [task for task in tasks if (task.dataset, task.number) not in done]
+        state_of = functools.lru_cache(maxsize=None)(_state_of)
+        self._stamps = {
+            (task.dataset, task.number): _digest([*map(state_of, task.entry.files), task.entry.name, task.entry.where])
+            for task in tasks
+        }
+        stored = {
+            (dataset, number): stamp == _digest([self._stamps.get((dataset, number)), summary.decode("latin-1")])
+            for dataset, number, stamp, summary in self._rows("dataset, number, stamp, CAST(summary AS BLOB)")
+        }
+        dropped = [key for key, is_valid in stored.items() if not is_valid]
+        self._table.executemany("DELETE FROM episodes WHERE dataset = ? AND number = ?", dropped)
+        return [task for task in tasks if not stored.get((task.dataset, task.number))]
 
-    def add(self, dataset: int, summary: dict[str, Any], task: Task | None = None) -> None:
-        stamp = _stamp(task) if task and not summary["problems"] and not summary["not_rerendered"] else ""
+    def add(self, dataset: int, summary: dict[str, Any]) -> None:
+        is_done, text = not summary["problems"] and not summary["not_rerendered"], json.dumps(summary)
+        stamp = _digest([self._stamps.get((dataset, summary["number"]), ""), text]) if is_done else ""
         try:
             with self._lock:
-                row = dataset, summary["number"], stamp, json.dumps(summary)
+                row = dataset, summary["number"], stamp, text
                 self._table.execute("INSERT OR REPLACE INTO episodes VALUES (?, ?, ?, ?)", row)
         except sqlite3.Error as error:
             raise CannotCheck(f"cannot save the scan in {self._path or 'a temporary file'}: {error}") from error

@@ -14,7 +14,6 @@ from render_check.scanning.summary import EpisodeSummary, Span, Still, StreamSum
 from render_check.streams.changes import ABRUPT, FEWER_EDGES, OTHER_COLOURS, SOME_OTHER_COLOURS, Jump
 from render_check.streams.history import NEARLY_BLACK
 
-FIX = "Leave the episode out, as --keep does, or record it again with render_check.guard() around the env."
 # A frozen picture has drifted by less than this share of what five usual steps change.
 _MOST_DRIFT = 0.1
 # The state has moved if this share of its live values went twice their usual step, and one of them this far.
@@ -25,6 +24,8 @@ _LEAST_FROZEN, _LEAST_FROZEN_BY_ACTIONS = 4, 7
 FIXED_CAMERA = 0.5
 _KEPT_DETAILS = 0.25
 _NEARLY_ALL = 0.8
+# The correlation between the steps of a picture and those of a joint that carries its camera.
+_LEAST_FOLLOWING = 0.3
 _SPANS = {
     "undecodable": "the pictures cannot be decoded",
     "not-finite": "the frames hold NaN or infinity",
@@ -37,7 +38,7 @@ _SPANS = {
 
 
 def at(first: int, last: int, code: str, message: str, *, is_sure: bool = True, cause: str = "") -> Finding:
-    found = finding(code, message, severity="error" if is_sure else "warning", cause=cause, fix=FIX)
+    found = finding(code, message, severity="error" if is_sure else "warning", cause=cause)
     return replace(found, first=first, last=last)
 
 
@@ -46,16 +47,19 @@ def is_black_throughout(stream: StreamSummary) -> bool:
 
 
 def is_unused(key: str, episode: EpisodeSummary, fellows: Fellows) -> bool:
-    """A slot for a camera that was not there, beside one that was."""
+    """A numbered slot for a camera that was not there, beside one that was."""
     stream = episode.streams[key]
     has_other = any(other.looks and not is_black_throughout(other) for other in episode.streams.values())
     is_always = fellows.of(key).share_with(is_black_throughout) == 1 and len(fellows.sample) > 1
-    return is_black_throughout(stream) and has_other and (stream.is_slot or is_always)
+    return is_black_throughout(stream) and has_other and key[-1:].isdigit() and (stream.is_slot or is_always)
 
 
 def of_spans(stream: StreamSummary, usual: CameraFellows) -> Iterator[Finding]:
     for span in stream.spans:
-        if found := _of_span(span, stream, usual):
+        # Depth is flat in front of a wall, and rough where a real sensor has holes.
+        if (not stream.is_depth or (span.is_total and span.kind != "flat")) and (
+            found := _of_span(span, stream, usual)
+        ):
             yield found
     # A scene on a black ground is nearly black in the other episodes too.
     if usual.black < _NEARLY_ALL and len(stream.looks) == 1 and stream.looks[0].black >= NEARLY_BLACK and usual.looks:
@@ -92,7 +96,15 @@ def of_stills(key: str, episode: EpisodeSummary, fellows: Fellows) -> Iterator[F
     stream, usual = episode.streams[key], fellows.of(key)
     for still in stream.stills:
         is_frozen = still.is_exact or (still.drift <= _MOST_DRIFT * usual.usual_change and usual.usual_change >= 5)
-        if not is_frozen or not (mover := _what_moves(still, episode, fellows)):
+        is_held = still.last - still.first <= stream.held_steps + 1 and stream.held_share > 0
+        if (
+            not is_frozen
+            or is_held
+            or (stream.is_depth and not (still.is_exact and usual.usual_change))
+            or _rests(still, usual, episode, fellows)
+        ):
+            continue
+        if not (mover := _what_moves(still, episode, fellows)):
             continue
         is_whole = still.last - still.first + 1 == stream.frames
         # The picture of something that has left the view fades out, and has less in it than usual.
@@ -103,6 +115,7 @@ def of_stills(key: str, episode: EpisodeSummary, fellows: Fellows) -> Iterator[F
             continue
         # Where this camera never shows any movement and another does, it may only look elsewhere.
         is_blind = not usual.usual_change and any(fellows.of(other).usual_change for other in episode.streams)
+        is_blind &= not (is_whole and mover == "state")
         is_sure = not is_blind and (mover == "state" or is_abrupt or usual.usual_change >= 5 or still.is_exact)
         first = still.first + (not still.after_cut and not is_whole)
         cut = next((look.cut for look in stream.looks if look.first == still.first), None)
@@ -111,6 +124,15 @@ def of_stills(key: str, episode: EpisodeSummary, fellows: Fellows) -> Iterator[F
             yield at(still.first, still.last, "objects-missing", message, is_sure=is_sure)
         else:
             yield at(first, still.last, "stale", f"the picture is frozen, while the {mover} changed", is_sure=is_sure)
+
+
+def _rests(still: Still, usual: CameraFellows, episode: EpisodeSummary, fellows: Fellows) -> bool:
+    """Whether the joints that move this camera's picture in the other episodes are at rest, as an idle arm's are."""
+    follows, steps = usual.follows(len(still.travel)), fellows.state_step(episode)
+    if follows is None or still.after_cut or still.ends_with_jump or usual.moving_share < FIXED_CAMERA:
+        return False
+    leading = follows >= max(follows.max() * _NEARLY_ALL, _LEAST_FOLLOWING)
+    return bool(leading.any() and (np.array(still.travel)[leading] <= 2 * steps[leading]).all())
 
 
 def _what_moves(still: Still, episode: EpisodeSummary, fellows: Fellows) -> str:
@@ -181,6 +203,10 @@ def is_shared(found: Finding, stream: StreamSummary, usual: CameraFellows) -> bo
     """Whether nearly every episode has the same, so that it is the way in which the dataset was made."""
     if len(usual.streams) < 3:
         return False
+    if found.code == "slow-camera":
+        return usual.share_with(lambda other: other.held_share > 0) >= 0.5
+    if found.code == "short-video" and not stream.is_timed:  # a camera with a rate of its own
+        return usual.share_with(lambda other: other.frames < _NEARLY_ALL * (other.rows or 0)) >= _NEARLY_ALL
     if found.code in ("black", "white", "flat") and found.first == found.last and found.last in (0, stream.frames - 1):
 
         def has_it(other: StreamSummary) -> bool:

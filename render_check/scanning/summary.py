@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from render_check.datasets.format import EpisodeName
+from render_check.datasets.format import EpisodeName, Remark
 from render_check.frames.pixels import Array
 from render_check.streams.changes import Jump
 
@@ -105,6 +105,21 @@ class StreamSummary:
     rerendered: list[Rerendered] = field(default_factory=list)
     # The drawn frame that fits worst, as its number and a PNG.
     drawn: tuple[int, str] | None = None
+    is_depth: bool = False
+    is_timed: bool = False
+    # One of its first frames, as a small JPEG in base64.
+    view: str = ""
+    # The means and then the deviations of its channels, from 0 to 1: as measured, and as the dataset states them.
+    statistics: list[float] = field(default_factory=list)
+    stated: list[float] | None = None
+    # How the picture's steps correlate with those of each value of the state, and their sizes along the episode.
+    follows: list[float] = field(default_factory=list)
+    rhythm: list[float] = field(default_factory=list)
+    # Of the frames amid movement, the share that only repeat the one before, and how many usually do so in a row.
+    held_share: float = 0.0
+    held_steps: int = 0
+    # The frame whose step stands out most, if any does.
+    skip: int | None = None
 
 
 @dataclass
@@ -121,13 +136,16 @@ class EpisodeSummary:
     not_rerendered: str = ""
     # By camera, or under None for all of it: why it could not be read.
     problems: list[tuple[str | None, str]] = field(default_factory=list)
+    remarks: list[Remark] = field(default_factory=list)
+    is_upright: bool = False
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> EpisodeSummary:
-        return cls(**{**fields, "streams": {key: _stream(each) for key, each in fields["streams"].items()}})
+        streams = {key: _stream(each) for key, each in fields["streams"].items()}
+        return cls(**{**fields, "streams": streams, "remarks": [Remark(**each) for each in fields.get("remarks", ())]})
 
 
 def _stream(fields: dict[str, Any]) -> StreamSummary:

@@ -12,6 +12,7 @@ from render_check.datasets.format import Episode
 from render_check.datasets.libraries import describe_error
 from render_check.frames.pixels import Array, Mask
 from render_check.scanning.course import STILL_PIXELS, Course
+from render_check.scanning.pace import add_pace, runs
 from render_check.scanning.sampling import windows
 from render_check.scanning.summary import EpisodeSummary, Span, Still, StreamSummary, Stretch, pack
 from render_check.streams.changes import ABRUPT, JUMP, edges, has_state_jumped
@@ -19,15 +20,11 @@ from render_check.streams.sketch import FAINT
 
 # A picture that has stood still, or repeated another camera's, for fewer steps than this is a dropped frame at most.
 _LEAST_STEPS = 3
+# In levels a step. No movement changes a pixel's tint so much all the time, in this share of the picture.
+_NOISY_TINT, _NOISY_SHARE = 40, 0.02
 _MOST_SPANS, _MOST_LOOKS = 200, 12
 # Noise turns back at every other step, and what moves goes on.
 _LEAST_SMOOTHNESS = -0.25
-
-
-def runs(mask: Mask) -> list[tuple[int, int]]:
-    """The first and last place of each stretch that is true."""
-    bounds = np.flatnonzero(np.diff(np.concatenate([[False], mask, [False]]))).tolist()
-    return [(first, end - 1) for first, end in zip(bounds[::2], bounds[1::2])]
 
 
 def sum_up(episode: Episode, summary: EpisodeSummary, on_progress: Callable[[], None]) -> None:
@@ -36,7 +33,7 @@ def sum_up(episode: Episode, summary: EpisodeSummary, on_progress: Callable[[], 
         summary.state_step = _rounded(np.median(np.abs(np.diff(state, axis=0)), axis=0))
     if episode.actions is not None:
         summary.activity = _activity(episode.actions)
-    summary.not_scanned = episode.not_scanned
+    summary.not_scanned, summary.remarks = episode.not_scanned, episode.remarks
     for key, camera in episode.cameras.items():
         course = Course(lossy=camera.lossy)
         try:
@@ -45,9 +42,13 @@ def sum_up(episode: Episode, summary: EpisodeSummary, on_progress: Callable[[], 
                 on_progress()
         except Exception as error:  # each library has errors of its own for a damaged file
             summary.problems.append((key, describe_error(error)))
-        summary.streams[key] = StreamSummary(course.frames, camera.rows, camera.is_slot)
+        stream = StreamSummary(course.frames, camera.rows, camera.is_slot, view=course.view, stated=camera.statistics)
+        summary.streams[key], stream.is_depth, stream.is_timed = stream, course.is_depth, camera.is_timed
+        for at in course.jumps.keys() & episode.resets:
+            course.jumps[at] = replace(course.jumps[at], relation="", state_jumps=True)
         if course.frames:
-            measured[key] = course, _fill_in(summary.streams[key], course, state, episode.actions)
+            is_picture = _fill_in(stream, course, state, episode.actions)
+            measured.update({} if stream.is_depth else {key: (course, is_picture)})
     for key, other in itertools.permutations(measured, 2):
         if key.startswith("next") == other.startswith("next"):
             summary.streams[key].spans += _duplicates(*measured[key], measured[other][0], other)
@@ -73,6 +74,11 @@ def _rounded(values: Array) -> list[float]:
 def _fill_in(stream: StreamSummary, seen: Course, state: Array | None, actions: Array | None) -> Mask:
     """Returns which frames are pictures."""
     stream.spans, is_picture = _spans(seen)
+    if (seen.flicker > _NOISY_TINT * seen.frames).mean() > _NOISY_SHARE and not stream.spans and seen.frames > FAINT:
+        stream.spans.append(Span("noise", 0, seen.frames - 1, is_total=True))
+    means, squares = seen.moments / seen.frames
+    stream.statistics = _rounded(np.r_[means, np.sqrt(np.maximum(squares - means**2, 0))] / 255)
+    add_pace(stream, seen["step"][1:], seen["change"][1:], state)
     stream.stills = _stills(seen, is_picture, state, actions)
     stream.looks = _looks(seen, is_picture, state)
     is_usual = is_picture & np.roll(is_picture, 1)
@@ -96,7 +102,9 @@ def _spans(seen: Course) -> tuple[list[Span], Mask]:
         if not 0 <= beside < seen.frames or contrast[beside] <= least_contrast:
             return False
         onward = min(max(2 * beside - at + (beside < at), 1), seen.frames - 1)
-        return bool(max(at, beside) in seen.jumps or step[max(at, beside)] > JUMP * step[onward])
+        if cut := seen.jumps.get(max(at, beside)):
+            return cut.relation != "gradual"
+        return bool(step[max(at, beside)] > JUMP * step[onward])
 
     for first, last, symptom in seen.runs:
         # Frames that flicker between a picture and none make no jump, as every step is large.
@@ -126,7 +134,7 @@ def _stills(seen: Course, is_picture: Mask, state: Array | None, actions: Array 
                 is_exact=bool(seen["repeats"][first + 1 : last + 1].all()),
                 drift=int(seen["drift"][start : last + 1].max()),
                 edges=edges(grid),
-                after_cut=first in seen.jumps,
+                after_cut=first in seen.jumps and seen.jumps[first].relation != "gradual",
                 entry=int(seen["change"][first]),
                 ends_with_jump=_is_jump(seen, last + 1) if last + 2 < seen.frames and is_picture[last + 1] else None,
                 travel=[] if state is None else _travel(state[first : last + 1]),
@@ -163,7 +171,7 @@ def _looks(seen: Course, is_picture: Mask, state: Array | None) -> list[Stretch]
         # A jump out of a blank frame says nothing about the scene.
         cut = seen.jumps.get(first) if is_picture[first - 1] and is_picture[first] else None
         if cut and state is not None and first < len(state):
-            cut = replace(cut, state_jumps=has_state_jumped(state[max(first - 4, 0) : first + 1]))
+            cut = replace(cut, state_jumps=cut.state_jumps or has_state_jumped(state[max(first - 4, 0) : first + 1]))
         tint = smalls[:, :64].astype(np.float32) - smalls[:, 128:]
         warm, cool = (round(float((side * tint - 3).clip(0).mean()), 3) for side in (1, -1))
         black = round(float(seen["black"][pictures].mean()), 3)

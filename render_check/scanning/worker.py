@@ -67,6 +67,8 @@ def _scan(folder: Path, task: Task, settings: Settings) -> EpisodeSummary:
     try:
         require_working(all_formats()[task.format].needs)
         with all_formats()[task.format].open(task.entry) as episode:
+            episode.cameras = {key: each for key, each in episode.cameras.items() if key not in settings.skipped}
+            episode.remarks = [each for each in episode.remarks if each.key not in settings.skipped]
             sum_up(episode, summary, on_progress)
             if task.wants_gl(settings) and not summary.problems:
                 channel.emit(folder, Phase(phase := RENDERING))

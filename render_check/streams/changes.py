@@ -46,7 +46,7 @@ class Jump:
     # The share of the colours that both have, and of the simpler one's details that stay in place.
     shared_colours: float
     kept_details: float
-    # One of RELATIONS, "lighting", "fewer things" or "".
+    # One of RELATIONS, "lighting", "gradual", "fewer things" or "".
     relation: str
     state_jumps: bool = False
 
@@ -54,7 +54,7 @@ class Jump:
     def symptom(self) -> Symptom | None:
         if self.relation in RELATIONS:
             return RELATIONS[self.relation]
-        if self.relation == "lighting" or self.state_jumps or self.abruptness < ABRUPT:
+        if self.relation in ("lighting", "gradual") or self.state_jumps or self.abruptness < ABRUPT:
             return None
         return _OTHER_SCENE if self.shared_colours < SOME_OTHER_COLOURS else _FEWER_THINGS if self.relation else None
 
@@ -139,7 +139,8 @@ def _turn_or_light(before: Array, after: Array) -> str:
         return str(turns.TURNS[turn]) if turn < 3 else "turned"
     if turns.differences(as_picture(after), as_picture(before)[None]).order(0, 0):
         return "swapped colours"
-    a, b = (each / max(each.mean(), 1) for each in (before, after))
+    # Each channel by itself, as a lamp has a colour.
+    a, b = (each / np.maximum(each.mean(1, keepdims=True), 1) for each in (before, after))
     is_light = np.abs(a - b).mean() * max(before.mean(), after.mean()) < 0.3 * distance(before, after).mean()
     return "lighting" if is_light else ""
 

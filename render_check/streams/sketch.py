@@ -28,6 +28,8 @@ _HARSH = 64
 _NORMALISED_BLACK = 25
 # The samples of so many pictures stay in a CPU's cache.
 _IN_CACHE = 64
+# Of a picture that is otherwise black.
+_MOST_SPECKS = 0.04
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 
 
@@ -58,6 +60,8 @@ _OUT_OF = np.array(
 )
 # Points of the grid are held against the next, and against those this many further on.
 _FAR = 5
+# A JPEG or a video keeps so much less of the tints of noise than of its brightness.
+_TINTS_KEPT = 1.4
 
 
 class Sketch(NamedTuple):
@@ -73,8 +77,8 @@ class Sketch(NamedTuple):
 
 
 @functools.lru_cache(maxsize=64)
-def _places(height: int, width: int, channels: int, parts: tuple[Part, ...]) -> tuple[Array, Array, Array]:
-    """The rows to take, how far each moves in all, and the place of each sampled value among the rows taken."""
+def _layout(height: int, width: int) -> tuple[Array, Array, Array, Array]:
+    """The rows to take, how far each moves in all, and each sampled pixel's row among those and its column."""
     rows, columns = (((np.arange(SIDE) + 0.5) * side / SIDE).astype(int) for side in (height, width))
     gap = (height - 1) / _PROBE_ROWS
     probe_rows = np.arange(_PROBE_ROWS) * gap
@@ -83,23 +87,42 @@ def _places(height: int, width: int, channels: int, parts: tuple[Part, ...]) -> 
     own_row = SIDE + np.arange(_PROBE_ROWS).repeat(_PROBES_IN_A_ROW)
     y = np.concatenate([np.arange(SIDE).repeat(SIDE), own_row, own_row, own_row + _PROBE_ROWS])
     x = np.concatenate([np.tile(columns, SIDE), probe_columns, probe_columns + 1, probe_columns])
+    moves = np.r_[np.zeros(SIDE), np.full(2 * _PROBE_ROWS, gap)]
+    return np.r_[rows, probe_rows, probe_rows + 1], moves, y, x
+
+
+@functools.lru_cache(maxsize=64)
+def _places(height: int, width: int, channels: int, parts: tuple[Part, ...]) -> Array:
+    """Of each sampled value, among the rows taken."""
+    _, _, y, x = _layout(height, width)
     widest = max(part.stop - part.start for part in parts)
     channel = np.array([np.resize(np.arange(part.start, part.stop), widest) for part in parts])
-    moves = np.r_[np.zeros(SIDE), np.full(2 * _PROBE_ROWS, gap)]
-    return np.r_[rows, probe_rows, probe_rows + 1], moves, ((y * width + x) * channels + channel[..., None]).ravel()
+    return np.asarray(((y * width + x) * channels + channel[..., None]).ravel())
+
+
+def _rows(height: int, width: int, frame: int | Array) -> Array:
+    rows, moves, _, _ = _layout(height, width)
+    return np.asarray(rows + moves * ((frame if isinstance(frame, int) else frame[:, None]) * _GOLDEN_RATIO % 1), int)
+
+
+def sketch_by_points(picture: Any, frame: int) -> Sketch:
+    """Of one colour picture that gives single pixels through `at`, and is costly to read whole."""
+    _, height, width, _ = picture.shape
+    _, _, y, x = _layout(height, width)
+    levels, parts = picture.at(_rows(height, width, frame).take(y), x)[None], (Part(0, 3),)
+    return Sketch(levels, _read_whole(picture, parts, levels), parts)
 
 
 def sketch(view: Array, parts: tuple[Part, ...], frame: int | Array) -> Sketch:
     """Of an arranged array. `frame` is its number in the stream, or has a number for each place of its first axis."""
     height, width, channels = view.shape[-3:]
-    rows, moves, places = _places(height, width, channels, parts)
-    moved = (rows + moves * ((frame if isinstance(frame, int) else frame[:, None]) * _GOLDEN_RATIO % 1)).astype(int)
+    moved, places = _rows(height, width, frame), _places(height, width, channels, parts)
     if moved.ndim > 1:
         taken = view[np.arange(len(view))[:, None], moved]
     else:
         # take() is the quicker, but would first copy an array that lies in another order.
         taken = view.take(moved, -3) if view.flags.c_contiguous else view[..., moved, :, :]
-    values = taken.reshape(-1, len(rows) * width * channels).take(places, 1)
+    values = taken.reshape(-1, moved.shape[-1] * width * channels).take(places, 1)
     values = values.reshape(len(values), len(parts), -1, PIXELS + 3 * _PROBES)
     if not is_bytes(values) or any(part.kind != "colour" for part in parts):
         values = np.stack([to_levels(values[:, at], part) for at, part in enumerate(parts)], 1)
@@ -128,7 +151,9 @@ def _read_whole(view: Array, parts: tuple[Part, ...], levels: Array) -> dict[int
     """A sparse picture and a blank one give the same sample, and a sample would miss a single NaN."""
     steps = distance(levels[:, 1, PIXELS : PIXELS + _PROBES], levels[:, 1, PIXELS + _PROBES : -_PROBES])
     doubted = {number for number, step in enumerate(_largest(steps, -1).tolist()) if step <= 2 * FAINT}
-    if is_float(view) and not math.isfinite(view.max()):
+    if np.count_nonzero(is_lit := levels[:, 1, :PIXELS] > FAINT) <= is_lit.size - PIXELS * (1 - _MOST_SPECKS):
+        doubted.update(np.flatnonzero(np.count_nonzero(is_lit, 1) <= PIXELS * _MOST_SPECKS).tolist())
+    if view.dtype.kind == "f" and not math.isfinite(view.max()):
         odd = [~np.isfinite(view[..., part.channels]).all((-1, -2, -3)) for part in parts]
         doubted.update(np.flatnonzero(np.stack(odd, -1)).tolist())
     places = {
@@ -148,6 +173,8 @@ def whole_measures(image: Array, part: Part) -> dict[str, float]:
     if brightest < FAINT and not is_plain and _has_shapes(levels):
         return {**found, "sharpest": FAINT}
     # Where black is not 0, zeros are still an unwritten buffer or padding, and never a picture.
+    if part.kind == "colour" and _is_specks(levels):
+        return {**found, "black": 1, "sharpest": 0}
     if brightest < FAINT or (is_plain and part.range[0] < 0 and (brightest < _NORMALISED_BLACK or not image.any())):
         return {**found, "black": 1, "sharpest": 0}
     if is_plain or part.kind != "colour":
@@ -158,6 +185,16 @@ def whole_measures(image: Array, part: Part) -> dict[str, float]:
             sharpest = max(sharpest, int(distance(a, b).max()))
     # In a dim picture the edges are smaller in proportion. A step of one level is rounding.
     return {**found, "sharpest": sharpest * max(1, 128 / brightest) if sharpest > 1 else 0}
+
+
+def _is_specks(levels: Array) -> bool:
+    """Black but for lone pixels. Those of a thing, however thin, lie beside each other."""
+    lit = levels[..., levels.shape[2] // 2] > 2 * FAINT
+    count = np.count_nonzero(lit)
+    if not FAINT <= count <= lit.size * _MOST_SPECKS:
+        return False
+    pairs = lit[:-1, 1:-1] & (lit[1:, :-2] | lit[1:, 1:-1] | lit[1:, 2:] | lit[:-1, 2:])
+    return bool(np.count_nonzero(pairs) < count / 4)
 
 
 def _has_shapes(levels: Array) -> bool:
@@ -227,7 +264,7 @@ def _totals(levels: Array, earlier: Array) -> Array:
         (
             min(steps) / _PROBES / max(apart / pairs.shape[-1], 2 * FAINT),
             min(
-                min(tint) / max(tint[:2]) if tint[2] else 1,
+                min(*tint[:2], _TINTS_KEPT * tint[2]) / max(tint[:2]) if tint[2] else 1,
                 *(near / max(far, FAINT * pairs.shape[-1]) for near, far in zip(grid, grid[2:])),
             ),
         )

@@ -129,7 +129,7 @@ class Faulty(gymnasium.ObservationWrapper):
         if fault == "dead block":
             self._block, frame = self._block or _blocked(frame), frame.copy()
             frame[self._block] = 0
-        spoiled = {
+        spoiled: dict[str, Callable[[], Any]] = {
             "black": lambda: frame * 0,
             "white": lambda: frame | 255,
             "noise": lambda: self._random.integers(0, 256, frame.shape, np.uint8),

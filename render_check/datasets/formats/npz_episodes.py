@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 import zipfile
 from typing import Iterator
 
@@ -11,6 +12,8 @@ import numpy as np
 from render_check.datasets.arrays import episode_of
 from render_check.datasets.format import Entry, Episode, Format, Unreadable, check_file
 
+# DreamerV3 saves a chunk with its unfilled rows. Its name ends in the number of those that were filled.
+_DREAMER_CHUNK = re.compile(r"\d{8}T\w+-\w+-\w+-(\d+)")
 # A file is read whole.
 _MOST_BYTES = 2_000_000_000
 
@@ -30,6 +33,8 @@ def _open(entry: Entry) -> Iterator[Episode]:
                 if "allow_pickle" not in str(error):
                     raise
                 pickled.append(key)
+    if chunk := _DREAMER_CHUNK.fullmatch(str(entry.name)):
+        arrays = {key: each[: int(chunk[1])] for key, each in arrays.items() if each.shape}
     episode = episode_of(arrays)
     if pickled and not episode.cameras:
         raise Unreadable(f"{pickled[0]} in {path} is stored as a pickle, which is never opened")

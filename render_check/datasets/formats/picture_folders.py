@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import re
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Iterator
 
-from render_check.datasets.arrays import is_colour
-from render_check.datasets.decoding import decode_pictures
-from render_check.datasets.format import Chunk, Entry, Episode, Format, StoredCamera, check_file
+from render_check.datasets.arrays import encoded_camera
+from render_check.datasets.format import Entry, Episode, Format, check_file
 
 _LOSSY = (".jpg", ".jpeg", ".webp")
 _SUFFIXES = (".png", ".bmp", ".tif", ".tiff", *_LOSSY)
@@ -36,18 +36,19 @@ def _list(root: Path, files: list[Path]) -> Iterator[Entry]:
             yield Entry(name or 0, tuple(path for paths in cameras.values() for path in paths), cameras)
 
 
-def _frames(paths: list[str]) -> Iterator[Chunk]:
+def _contents(paths: list[str]) -> Iterator[bytes]:
     check_file(paths[0])
-    return decode_pictures(Path(path).read_bytes() for path in paths)
+    return (Path(path).read_bytes() for path in paths)
 
 
 def _open(entry: Entry) -> contextlib.nullcontext[Episode]:
-    cameras = {
-        key: StoredCamera(partial(_frames, paths), paths[0].lower().endswith(_LOSSY))
-        for key, paths in entry.where.items()
-        if is_colour(key)
-    }
-    return contextlib.nullcontext(Episode(cameras, not_scanned=[key for key in entry.where if key not in cameras]))
+    episode, longest = Episode({}), max(map(len, entry.where.values()))
+    for key, paths in entry.where.items():
+        if camera := encoded_camera(key, partial(_contents, paths), lossy=paths[0].lower().endswith(_LOSSY)):
+            episode.cameras[key] = replace(camera, rows=longest if len(paths) < longest - 1 else None)
+        else:
+            episode.not_scanned.append(key)
+    return contextlib.nullcontext(episode)
 
 
 ROWS = (Format("pictures", (), lambda path: path.suffix.lower() in _SUFFIXES, _list, _open, gathers="tree"),)

@@ -6,18 +6,19 @@ import contextlib
 import functools
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Iterator
 
 import numpy as np
 
-from render_check.datasets.arrays import find_state, is_colour
-from render_check.datasets.decoding import decode_pictures, is_encoded, is_jpeg
-from render_check.datasets.format import Entry, Episode, Format, StoredCamera, Unreadable, check_file
+from render_check.datasets.arrays import encoded_camera, find_state, is_slot
+from render_check.datasets.decoding import is_encoded, is_jpeg
+from render_check.datasets.format import Entry, Episode, Format, Unreadable, check_file
 
 _NAME = re.compile(r"(?:.*-)?(\w+)\.tfrecord-(\d+)-of-(\d+)")
 # A record is its length, a checksum, its content and another checksum.
-_LENGTH, _CHECKSUM = 8, 4
+_LENGTH, _CHECKSUM, _MASK = 8, 4, 0xA282EAD8
 _MOST_RECORD_BYTES = 2_000_000_000
 
 
@@ -86,21 +87,43 @@ def _example_class() -> Any:
 def _open(entry: Entry) -> Iterator[Episode]:
     if "problem" in entry.where:
         raise Unreadable(entry.where["problem"])
-    with open(entry.files[0], "rb") as file:
-        file.seek(entry.where["start"])
-        example = _example_class().FromString(file.read(entry.where["length"]))
+    example = _example_class().FromString(_record(entry.files[0], **entry.where))
     named = sorted(example.features.named, key=lambda each: each.key)
     steps = {re.sub("^steps/(observation/)?", "", each.key): each.feature for each in named if each.key[:6] == "steps/"}
     pictures = {key: each.bytes.value for key, each in steps.items() if any(map(is_encoded, each.bytes.value))}
     rows = max(map(len, pictures.values()), default=1)
     floats = {key: np.array(each.floats.value) for key, each in steps.items()}
     tables = {key: each.reshape(rows, -1) for key, each in floats.items() if each.size and each.size % rows == 0}
-    cameras = {
-        key: StoredCamera(functools.partial(decode_pictures, contents), is_jpeg(contents[0]), is_slot=True)
-        for key, contents in pictures.items()
-        if is_colour(key)
-    }
-    yield Episode(cameras, *find_state(tables), not_scanned=[key for key in pictures if key not in cameras])
+    episode = Episode({}, *find_state(tables, rows))
+    for key, contents in pictures.items():
+        if camera := encoded_camera(key, functools.partial(iter, contents), lossy=is_jpeg(contents[0])):
+            episode.cameras[key] = replace(camera, rows=rows, is_slot=is_slot(key))
+        else:
+            episode.not_scanned.append(key)
+    yield episode
 
 
-ROWS = (Format("RLDS", ("google.protobuf",), lambda path: bool(_NAME.fullmatch(path.name)), _list, _open, "folder"),)
+def _record(path: str, start: int, length: int) -> bytes:
+    import google_crc32c
+
+    with open(path, "rb") as file:
+        file.seek(start - _CHECKSUM)
+        of_length, content, of_content = file.read(_CHECKSUM), file.read(length), file.read(_CHECKSUM)
+    crc = google_crc32c.value(content)
+    masked = ((crc >> 15 | crc << 17) + _MASK) % 2**32
+    # Writers without TensorFlow often leave both checksums at zero.
+    if any(of_length + of_content) and masked != int.from_bytes(of_content, "little"):
+        raise Unreadable(f"its record in {path} does not fit its checksum")
+    return content
+
+
+ROWS = (
+    Format(
+        "RLDS",
+        ("google.protobuf", "google_crc32c"),
+        lambda path: bool(_NAME.fullmatch(path.name)),
+        _list,
+        _open,
+        "folder",
+    ),
+)

@@ -5,14 +5,14 @@ from __future__ import annotations
 import contextlib
 from functools import partial
 
-from render_check.datasets.decoding import decode_video
 from render_check.datasets.format import Entry, Episode, Format, StoredCamera
+from render_check.datasets.video_frames import whole_video
 
 _SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".gif")
 
 
 def _open(entry: Entry) -> contextlib.nullcontext[Episode]:
-    camera = StoredCamera(partial(decode_video, entry.files[0], must_be_whole=True), lossy=True)
+    camera = StoredCamera(partial(whole_video, entry.files[0]), lossy=True)
     return contextlib.nullcontext(Episode({"": camera}))
 
 
