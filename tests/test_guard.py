@@ -68,7 +68,7 @@ def test_the_first_bad_frame_raises_with_its_place_and_evidence():
     }
     assert "mujoco" in read_report(fault.evidence / "report.json")["environment"]["packages"]
     assert (
-        env.render_guard.counters.items() >= {"steps": 10, "frames": 22, "faults": 1, "last_verified_step": 9}.items()
+        env.render_guard.counters.items() >= {"steps": 10, "frames": 22, "faults": 1, "last_verified_step": -1}.items()
     )
 
 

@@ -14,6 +14,7 @@ from render_check.datasets.format import Chunk, Unreadable, check_file
 from render_check.frames.pixels import Array
 
 _BT709, _FULL_RANGE = 1, 2
+_COARSE_PIXELS = 19_000
 
 
 @functools.lru_cache(maxsize=None)
@@ -40,6 +41,12 @@ class PlanarFrame:
 
     def __getitem__(self, place: Any) -> Any:
         return self._converter.reformat(self._frame, format="rgb24").to_ndarray()[None][place]
+
+    @functools.cached_property
+    def coarse(self) -> Array:
+        """The brightness of an even sample of its pixels."""
+        step = max(math.isqrt(self.brightness.size // _COARSE_PIXELS), 1)
+        return self.brightness[::step, ::step].copy()
 
     def at(self, rows: Array, columns: Array) -> Array:
         """The red, green and blue of these pixels."""

@@ -74,7 +74,9 @@ class Reads:
             viewpoint, count = self._viewpoints.get(key, (_NO_VIEWPOINT, 0))
             if not count and len(self._viewpoints) > _MOST_READS:
                 self._viewpoints.clear()
-            self._viewpoints[key] = viewpoint if count & (count + 1) else viewpoint_of(update), count + 1
+            # robosuite hides its markers only after the first frames of a reset, so those are looked at again.
+            is_due = not count & (count + 1) or (viewpoint.markers and count < 8 * MOST_CALLS)
+            self._viewpoints[key] = viewpoint_of(update) if is_due else viewpoint, count + 1
             if count in _FRAMES_WITH_SEARCH and (data := update.data()) is not None:
                 for original in self._originals_of(data):
                     self._originals[data] = weakref.ref(original)

@@ -97,7 +97,7 @@ def _is_like(found: Fit, read: Read) -> bool:
 
 def _telling(image: Array, reads: Sequence[Read]) -> Iterator[Read]:
     """A frame of one colour shows nothing of what became of it."""
-    may_be_depth = image.shape[2] == 1 and image.dtype.kind == "f" and not image.min() < 0
+    may_be_depth = image.shape[2] == 1 and image.dtype.kind == "f" and not image.min() < 0 < image.max()
     for read in reads:
         if (may_be_depth or not read.projection) and min(read.shape[:2]) > 4 and not is_one_colour(read.pixels):
             yield read

@@ -84,7 +84,7 @@ class Course:
             "threshold": threshold,
             "change": change,
             "long_change": long_change[self._tail is None :],
-            "drift": self._drifts(grids, before, change, threshold, window.repeats),
+            "drift": self._drifts(grids, before, change + PIXELS * window.stirs, threshold, window.repeats),
             "repeats": window.repeats,
         }
         for name, value in values.items():
@@ -129,6 +129,8 @@ class Course:
         for at in (np.flatnonzero((abruptness >= changes.JUMP) & (change[first:] > 2 * STILL_PIXELS)) + first).tolist():
             if len(self.jumps) < _MOST_JUMPS:
                 jump = changes.jump_between(before[at], grids[at], abruptness[at - first])
-                is_gradual = not jump.relation and any(_goes_on(grids, before, each) for each in (at, at + 1))
+                is_gradual = jump.relation in ("", "fewer things") and any(
+                    _goes_on(grids, before, each) for each in (at, at + 1)
+                )
                 self.jumps[self.frames + at] = replace(jump, relation="gradual") if is_gradual else jump
                 self.grids[self.frames + at] = grids[at].copy()

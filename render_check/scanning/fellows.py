@@ -17,6 +17,7 @@ MOST_FELLOWS = 48
 _PLAINLY_APART, _ALIKE = 0.35, 0.7
 # Below this mean difference between red and blue, in levels, only a small object has a colour, and it may have any.
 _LEAST_TINT, _SURE_TINT = 0.15, 1.5
+_NO_WORSE = 1.15
 
 
 class Unlike(NamedTuple):
@@ -153,6 +154,8 @@ class Fellows:
         as_is, exchanged = (np.abs(tints - each).sum(1) for each in ((look.warm, look.cool), (look.cool, look.warm)))
         is_like = nearness[nearest] < _ALIKE * (1 + is_expected)
         votes = is_like & (exchanged < (SOMEWHAT_EXPLAINS if is_expected else EXPLAINS) * as_is)
+        # A white balance shifts those shares too, but leaves each tint where it was.
+        votes &= table[nearest, 1] < _NO_WORSE * table[nearest, 0]
         if votes.mean() < _ALIKE or (tint := np.median(as_is) / 2) < _LEAST_TINT:
             return None
         return Unlike("swapped colours", bool(is_expected or tint > _SURE_TINT))

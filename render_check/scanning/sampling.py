@@ -13,12 +13,13 @@ from render_check.datasets.format import MOST_FRAMES, Chunk, Unreadable
 from render_check.datasets.video_frames import PlanarFrame
 from render_check.frames.kinds import usual_range
 from render_check.frames.pixels import Array, Mask
-from render_check.streams.sketch import SIDE, Sketch, sketch, sketch_by_points, to_levels
+from render_check.streams.sketch import FAINT, SIDE, Sketch, distance, sketch, sketch_by_points, to_levels
 from render_check.streams.spec import Part
 
 # Frames are measured this many at a time, so that memory does not grow with an episode's length.
 WINDOW = 256
 VIEW_SIDE = 64
+_STIRRING_PIXELS = 10
 # The very first may be left over from another episode.
 _VIEWED_FRAME = 1
 
@@ -28,6 +29,8 @@ class Window(NamedTuple):
     # Whether the whole frame equals the one before.
     repeats: Mask
     undecodable: Mask
+    # Whether something in a video has moved that is too small for the grid, and too sharp for the encoder's grain.
+    stirs: Mask
     # One of its first frames, shrunk, as a JPEG in base64. Only an episode's first window has it.
     view: str = ""
 
@@ -50,6 +53,12 @@ def _view(frame: Array) -> str:
     picture = Image.fromarray(np.ascontiguousarray(to_bytes(frame[None])[0]))
     picture.resize((VIEW_SIDE, VIEW_SIDE), Image.Resampling.BOX).save(content := io.BytesIO(), "JPEG", quality=85)
     return base64.b64encode(content.getvalue()).decode()
+
+
+def _stirs(frames: Any, last: Any) -> bool:
+    if not isinstance(frames, PlanarFrame) or not isinstance(last, PlanarFrame) or frames.shape != last.shape:
+        return False
+    return np.count_nonzero(distance(frames.coarse, last.coarse) > 3 * FAINT) > _STIRRING_PIXELS
 
 
 def _is_same(frames: Any, at: int, last: Any) -> bool:
@@ -78,7 +87,8 @@ def windows(chunks: Iterable[Chunk]) -> Iterator[Window]:
                 for at in range(len(frames))
             ]
             view = _view(frames[_VIEWED_FRAME - count]) if count <= _VIEWED_FRAME < count + len(frames) else ""
-            parts.append(Window(drawn, np.array(repeats), np.array([chunk is None] * len(frames)), view))
+            flags = (np.full(len(frames), each) for each in (chunk is None, _stirs(frames, last)))
+            parts.append(Window(drawn, np.array(repeats), next(flags), next(flags), view))
             last, last_grid, count = frames if len(frames) == 1 else frames[-1:], grids[-1], count + len(frames)
             if count > MOST_FRAMES:
                 raise Unreadable(f"it is past the limit of {MOST_FRAMES:,} frames")
@@ -92,10 +102,9 @@ def windows(chunks: Iterable[Chunk]) -> Iterator[Window]:
 
 
 def _joined(parts: list[Window]) -> Window:
-    sketches, repeats, undecodable, views = zip(*parts)
+    sketches, repeats, undecodable, stirs, views = zip(*parts)
     starts = np.cumsum([0, *map(len, repeats)]).tolist()
     whole = {start + at: known for start, each in zip(starts, sketches) for at, known in each.read_whole.items()}
     levels = np.concatenate([each.levels for each in sketches])
-    return Window(
-        Sketch(levels, whole, sketches[0].parts), np.concatenate(repeats), np.concatenate(undecodable), max(views)
-    )
+    flags = [np.concatenate(each) for each in (repeats, undecodable, stirs)]
+    return Window(Sketch(levels, whole, sketches[0].parts), flags[0], flags[1], flags[2], max(views))

@@ -33,7 +33,7 @@ def _tiles(result: ScanResult, store: Store) -> Iterator[Tile]:
     for place, dataset in enumerate(result.datasets):
         numbers = store.numbers(place)
         odd = [number for number, name in zip(numbers, dataset.episodes) if (dataset.name, name) in named]
-        for number in sorted({*odd[:_MOST_SHOWN], *numbers[:: len(numbers) // (2 * _MOST_SHOWN) + 1]}):
+        for number in sorted({*odd[:_MOST_SHOWN], *numbers[:: len(numbers) // (3 * _MOST_SHOWN) + 1]}):
             episode = store.get(place, number)
             yield from (
                 Tile(dataset.name, key, episode.name, each.view) for key, each in episode.streams.items() if each.view

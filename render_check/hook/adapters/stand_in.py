@@ -46,7 +46,7 @@ class StandIn:
             delattr(original_of(self), name)
 
     def __dir__(self) -> list[str]:
-        return sorted({*dir(original_of(self)), *dir(type(self)), "render_guard"})
+        return sorted({*dir(original_of(self)), *dir(type(self)), *vars(self), "render_guard"})
 
     def __reduce_ex__(self, _protocol: Any) -> tuple[Any, ...]:
         kind = type(self)
