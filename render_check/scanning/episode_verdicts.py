@@ -44,12 +44,12 @@ def judge_episode(
         candidates = [
             *(_of_length(stream) if is_read else ()),
             *_of_opening(stream, before),
+            *_of_closing(stream, after),
             *(each for each in stream_verdicts.of_spans(stream, usual) if each.code != "same-picture"),
             *stream_verdicts.of_stills(key, episode, fellows),
         ]
         if not stream.is_depth:
             candidates += [
-                *_of_closing(stream, after),
                 *(each for each in stream_verdicts.of_spans(stream, usual) if each.code == "same-picture"),
                 *(_of_unlike(look, how, stream.is_slot and key[-1].isdigit()) for look, how in unlike[key]),
                 *stream_verdicts.of_cuts(stream, episode.number, usual, has_table=episode.activity is not None),
