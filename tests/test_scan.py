@@ -138,11 +138,6 @@ def real_cameras(episodes):
             episode[camera] = (episode[camera] * exposure + grain).clip(0, 255).astype(np.uint8)
 
 
-def unused_slot(episodes):
-    for episode in episodes:
-        episode["wrist"][:] = 0
-
-
 def own_convention(episodes):
     for episode in episodes:
         episode.update({camera: episode[camera][:, ::-1, :, ::-1] for camera in CAMERAS})
@@ -150,13 +145,20 @@ def own_convention(episodes):
 
 @pytest.mark.parametrize("form", QUICK)
 def test_healthy_oddities_are_no_fault(episodes_of, tmp_path, form):
-    for oddity in (dim, near_a_surface, real_cameras, unused_slot, own_convention):
+    for oddity in (dim, near_a_surface, real_cameras, own_convention):
         oddity(episodes := episodes_of())
         (tmp_path / oddity.__name__).mkdir()
         WRITERS[form](tmp_path / oddity.__name__, episodes)
     result = scan(tmp_path)
-    assert result.findings == [] and result.ok and len(result.sound_episodes) == 30
-    assert any("unused slot" in text for dataset in result.datasets for text in dataset.not_checked)
+    assert result.ok and len(result.sound_episodes) == 24
+    assert {(each.code, each.episode) for each in result.findings} == {("two-conventions", None)}
+
+
+def test_only_a_numbered_camera_may_be_an_unused_slot(episodes_of, tmp_path):
+    for number, each in enumerate(episodes_of()[:3]):
+        np.savez(tmp_path / f"{number}.npz", image_0=each["front"], image_1=0 * each["front"])
+    result = scan(tmp_path)
+    assert result.ok and any("unused slot" in text for text in result.datasets[0].not_checked)
 
 
 def test_a_dataset_that_is_black_throughout_is_no_unused_slot(episodes_of, tmp_path):
@@ -223,15 +225,14 @@ def test_depth_under_a_plain_name_is_not_taken_for_a_flat_picture(recorded, tmp_
     front = recorded["front"][0]
     np.savez(tmp_path / "run.npz", image=front, frames=0.99 + front.mean(-1, keepdims=True) / 1e5)
     result = scan(tmp_path)
-    assert result.findings == [] and "frames, as only colour images are scanned" in result.datasets[0].not_checked
+    assert result.findings == [] and result.datasets[0].cameras == ["image", "frames"]
 
 
-def test_the_depth_of_rgbd_is_listed_as_not_checked_and_alpha_is_not(recorded, tmp_path):
+def test_the_depth_of_rgbd_is_scanned_and_alpha_is_not(recorded, tmp_path):
     colour = recorded["front"][0]
     pictures = {"rgbd": colour[..., :1] // 2 + 9, "rgba": np.full_like(colour[..., :1], 255)}
     np.savez(tmp_path / "run.npz", **{key: np.concatenate([colour, each], -1) for key, each in pictures.items()})
-    said = str(scan(tmp_path / "run.npz").datasets[0])
-    assert "the fourth channel of rgbd" in said and "channel of rgba" not in said
+    assert scan(tmp_path / "run.npz").datasets[0].cameras == ["rgbd", "rgbd[depth]", "rgba"]
 
 
 def test_two_cameras_in_one_array_that_open_black_are_not_taken_for_a_stack(recorded, tmp_path):

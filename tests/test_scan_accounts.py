@@ -264,7 +264,7 @@ def test_a_dataset_in_the_hub_s_cache_is_found_by_its_id(tmp_path, episodes_of, 
 
     def snapshot_download(name, *, repo_type, revision, local_files_only):
         assert local_files_only and repo_type == "dataset"
-        return snapshot if name == "owner/set" else open(tmp_path / "absent")  # noqa: SIM115
+        return snapshot if name == "owner/set" else open(tmp_path / "absent")
 
     hub = types.SimpleNamespace(constants=types.SimpleNamespace(HF_HOME=tmp_path), snapshot_download=snapshot_download)
     monkeypatch.setitem(sys.modules, "huggingface_hub", hub)

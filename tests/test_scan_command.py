@@ -129,7 +129,8 @@ def test_the_reports_show_the_findings_and_keep_lists_the_rest(cli, spoiled, tmp
     kept = json.loads((tmp_path / "keep.json").read_text())["sound_episodes"]
     assert kept == {spoiled: ["episode_0", "episode_2", "episode_5"]}
     page = (tmp_path / "page.html").read_text()
-    assert (page.count('class="timeline"'), page.count("<img")) == (2, 6) and spoiled not in page
+    assert (page.count('class="timeline"'), page.count("data:image/png")) == (2, 6) and spoiled not in page
+    assert page.count("data:image/jpeg") == 12 and "episode_1 black" in page
     for flag in ("--html", "--keep"):
         assert "would write into the dataset" in cli("scan", spoiled, flag, f"{spoiled}/report").err
     assert cli("scan", spoiled, "--keep", f"{spoiled}/episode_0.hdf5").code == 2
@@ -165,7 +166,7 @@ def test_a_stopped_scan_resumes_and_gives_the_findings_of_a_plain_one(cli, spoil
     resumed = cli("scan", spoiled, **cache)
     assert "were taken over" in resumed.err and not list(tmp_path.glob("cache/*/*"))
     plain = cli("scan", spoiled, **cache)
-    assert "taken over" not in plain.err and len(plain.report["findings"]) == 120
+    assert "taken over" not in plain.err and plain.codes().count("black") == 40
     assert resumed.report["findings"] == plain.report["findings"]
 
 
@@ -218,4 +219,8 @@ def test_the_shards_of_a_released_scan_merge_to_the_findings_that_they_gave(cli)
         return [[found[key] for key in keys] for found in report["findings"]]
 
     assert run.code == 1 and len(places(released)) == 5 and places(run.report) == places(released)
-    assert run.report["datasets"] == released["datasets"]
+    assert all(
+        ours[key] == theirs[key]
+        for ours, theirs in zip(run.report["datasets"], released["datasets"], strict=True)
+        for key in theirs.keys() - {"not_checked"}
+    )

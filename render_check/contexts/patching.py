@@ -64,15 +64,15 @@ class Patches:
             else:
                 setattr(owner, name, old)
 
-    def replace(self, module: ModuleType, wrappers: Mapping[str, Callable[[Any], Any]]) -> None:
+    def replace(
+        self, module: ModuleType, wrappers: Mapping[str, Callable[[Any], Any]], kind: type[Replacement] = Replacement
+    ) -> None:
         """In this module, and in every other that has imported the same object by that name."""
         originals = {name: getattr(module, name) for name in wrappers if hasattr(module, name)}
         swaps = []
         for name, original in originals.items():
             new = wrappers[name](original)
-            swaps.append(
-                (name, original, new if isinstance(new, type) else Replacement.of(original, new, module, name))
-            )
+            swaps.append((name, original, new if isinstance(new, type) else kind.of(original, new, module, name)))
         _swap(swaps, patched=module)
         self._swaps += swaps
 

@@ -36,6 +36,7 @@ class Catalogue:
     needs_gl: bool = True
     # The row of the renderers' table that all its envs draw with, if that is not the classic one.
     renderer: str | None = None
+    takes_num_envs: bool = False
 
 
 def _close(env: Any) -> None:
@@ -71,6 +72,9 @@ class EnvFamily:
     fix_for_lag: str = ""
     # Whether it goes on after it has said that an episode is over, so that only `reset` begins one.
     ends_only_at_reset: bool = False
+    # Whether its actions are tensors on the env's `device`; and why a process cannot hold two of its envs, if so.
+    takes_tensors: bool = False
+    only_one: str = ""
     catalogue: Catalogue | None = None
 
     def holds(self, env: Any) -> bool:

@@ -155,9 +155,13 @@ def upside_down_family(env: Any) -> EnvFamily | None:
     return next((family for family in all_families() if family.upside_down and any(map(family.holds, inner))), None)
 
 
-def ends_only_at_reset(env: Any) -> bool:
+def families_within(env: Any) -> list[EnvFamily]:
     inner = list(layers(env))
-    return any(family.ends_only_at_reset and any(map(family.holds, inner)) for family in all_families())
+    return [family for family in all_families() if any(map(family.holds, inner))]
+
+
+def ends_only_at_reset(env: Any) -> bool:
+    return any(family.ends_only_at_reset for family in families_within(env))
 
 
 def declared_delay(env: Any) -> int:

@@ -5,12 +5,15 @@ from __future__ import annotations
 import abc
 import copy
 import math
+import sys
+import weakref
 from functools import partial
 from typing import Any, Callable
 
 import numpy as np
 
 from render_check.envs import inside
+from render_check.envs.attributes import attribute
 from render_check.envs.families import family_of
 from render_check.envs.family import Cameras
 from render_check.envs.making import make_env
@@ -21,6 +24,12 @@ from render_check.sim.cameras import Size, camera_names
 from render_check.sim.state import joint_fractions
 
 _SLIDE, _HINGE = 2, 3
+# The open envs whose library allows no other beside them, with its reason.
+_only_ones: weakref.WeakKeyDictionary[Running, str] = weakref.WeakKeyDictionary()
+
+
+class OnlyOneEnv(Exception):
+    """The message says which library forbids a second env."""
 
 
 class Running(abc.ABC):
@@ -82,6 +91,7 @@ class RunningEnv(Running):
         super().__init__(spec, size)
         self.native = native
         self._family, self._is_batch = family_of(self.native), bool(inside.batch_size(self.native))
+        self._takes_tensors = any(each.takes_tensors for each in inside.families_within(native))
         if not self._family.reset:
             raise TypeError(f"a {type(self.native).__name__} is not an env, as it has no reset or step method")
 
@@ -103,13 +113,18 @@ class RunningEnv(Running):
             moment = family.read_step(family.step(self.native, self.observation, seed))
         else:
             assert family.random_action
-            moment = family.read_step(self.native.step(family.random_action(self.native, seed)))
+            action = family.random_action(self.native, seed)
+            if self._takes_tensors:
+                torch, inner = sys.modules["torch"], attribute(self.native, "unwrapped", self.native)
+                action = torch.as_tensor(action, dtype=torch.float32, device=inner.device)
+            moment = family.read_step(self.native.step(action))
         self._observe(moment.observation)
         self.episodes_ended += moment.needs_reset or moment.is_first
         if moment.needs_reset:
             self.reset(seed)
 
     def close(self) -> None:
+        _only_ones.pop(self, None)
         self._family.close(self.native)
 
     def second_model_api(self) -> str | None:
@@ -170,4 +185,8 @@ def start(spec: EnvSpec, size: Size, seed: int, *, rendering: bool = True) -> Ru
     """Only a model can be made without rendering here; an env needs arguments of its own for that."""
     if spec.kind == "model":
         return RunningModel(spec, size, rendering=rendering)
-    return RunningEnv(spec, size, make_env(spec, size, seed))
+    for reason in _only_ones.values():
+        raise OnlyOneEnv(reason)
+    env = RunningEnv(spec, size, make_env(spec, size, seed))
+    _only_ones.update({env: each.only_one for each in inside.families_within(env.native) if each.only_one})
+    return env

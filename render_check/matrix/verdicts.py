@@ -102,6 +102,8 @@ def judge_ending(outcome: Outcome) -> Verdict:
         message = f"the process {describe_exit(outcome.returncode or 0)} while {last}"
         return Verdict("crash", [finding("crash", message)], phase=last, stacks=stacks)
     for event, who, phase in timeline:
+        if isinstance(event, Failed) and "OnlyOneEnv: " in event.summary:
+            return skipped(event.summary.partition("OnlyOneEnv: ")[2])
         if isinstance(event, Failed):
             message = f"{event.summary}, while {who} was {phase}"
             return Verdict("error", [finding("exception", message)], phase=phase, stacks=event.traceback)

@@ -20,11 +20,11 @@ from render_check.isolation.events import Done, Failed, Sent
 from render_check.isolation.launcher import Cancelled, Launcher, Outcome
 from render_check.isolation.parallel import in_parallel
 from render_check.isolation.watchdog import Timeouts
-from render_check.memory import capacity
+from render_check.memory import batches, capacity
 from render_check.memory.after_close import after_close
 from render_check.memory.blame import PHASES, Loop, allow_for_driver, blame
-from render_check.memory.events import AlwaysRenders, CensusTaken, Measured, MemoryFilling
-from render_check.memory.readings import Readings, readings_at
+from render_check.memory.events import AlwaysRenders, CensusTaken, Measured, MemoryFilling, OnlyOne, TakesNumEnvs
+from render_check.memory.readings import Readings, device_in_use, readings_at
 from render_check.memory.results import Capacity, MemoryReport, Saving
 from render_check.memory.series import unattributed
 from render_check.memory.worker.workloads import EnvToMeasure, SceneToMeasure, ToMeasure
@@ -237,11 +237,33 @@ class _EnvRun:
         if self._started(outcome, env.name) and outcome.of(Done):
             self._report.after_close.append(after_close(env.name, Readings.of_job(outcome)))
 
+    def _batch(self, env: ToMeasure, count: int, factor: int) -> Readings | None:
+        width, height = (side * factor for side in self._options.size)
+        self._progress(self._started_tasks - 1, self._tasks, f"{env.name}: {count} envs at {width}x{height}")
+        outcome = self._job("batch", [env], count=count, size=(width, height))
+        if outcome.of(Done) and not outcome.of(Failed):
+            along, before = readings_at(outcome, "along"), readings_at(outcome, "before")[0]
+            return Readings(along, device_in_use(before, along[-1]), before)
+        problem, details = outcome.problem()
+        if not _OUT_OF_MEMORY.search(problem):
+            raise (InputError if outcome.of(Failed) else CannotCheck)(f"{env.name} cannot be run: {problem}", details)
+        message = f"{env.name}: {count} envs at {width}x{height} run out of memory ({problem})"
+        self._report.findings.append(finding("too-big", message))
+        return None
+
     def _capacity(self, env: ToMeasure) -> None:
         outcome = self._job("capacity", [env], changes={})
+        sizes = {"ram": self._options.ram, "gpu": self._options.gpu_memory}
+        if outcome.of(TakesNumEnvs):
+            if costs := batches.batch_costs(partial(self._batch, env), sizes):
+                self._report.capacity.append(Capacity(env.name, [], [], costs))
+                self._report.findings += batches.too_big(env.name, costs)
+            return
         if not self._started(outcome, env.name):
             return
-        readings, sizes = Readings.of_job(outcome), {"ram": self._options.ram, "gpu": self._options.gpu_memory}
+        for each in outcome.of(OnlyOne):
+            self._note(f"{env.name}: a further env was not measured, as {each.reason}", "Give the factory a num_envs.")
+        readings = Readings.of_job(outcome)
         found = Capacity(env.name, capacity.costs_of(readings, sizes), [])
         self._report.capacity.append(found)
         self._report.findings += capacity.too_big(found)

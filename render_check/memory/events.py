@@ -31,5 +31,15 @@ class MemoryFilling(Event):
 
 
 @dataclass(frozen=True)
+class TakesNumEnvs(Event):
+    """The env is a batch, whose size is varied in place of making several."""
+
+
+@dataclass(frozen=True)
+class OnlyOne(Event):
+    reason: str
+
+
+@dataclass(frozen=True)
 class AlwaysRenders(Event):
     """The env renders into its observations, whatever it is asked."""

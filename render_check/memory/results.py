@@ -72,10 +72,29 @@ class Saving:
 
 
 @dataclass(frozen=True)
+class BatchCost:
+    """Of an env that takes `num_envs`, in bytes of "ram" or "gpu". None stands for what could not be measured."""
+
+    quantity: str
+    # What does not grow with the envs: the imports, making the env, and its first frames.
+    libraries: float
+    scene: float
+    start: float
+    # The first includes its cameras.
+    each_env: float | None
+    each_camera: float | None
+    cameras: int
+    tried: int
+    room: float
+    fit: int | None
+
+
+@dataclass(frozen=True)
 class Capacity:
     of: str
     costs: list[Cost]
     savings: list[Saving]
+    batch: list[BatchCost] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

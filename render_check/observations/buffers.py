@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 import weakref
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,31 @@ _KEPT_REFERENCES = 2
 _SAMPLES = 1000
 # A real stack has equal frames only while nothing moves. It is looked at on this many of a stream's first changes.
 _EQUAL_STACKS, _CHANGES_LOOKED_AT = 4, 12
+
+
+class TensorWatch:
+    """A simulator's own buffer is handed out as one tensor again and again, or as ever new views of it."""
+
+    def __init__(self) -> None:
+        self._place, self._fewest, self._sample = 0, 0, None
+        self._views: dict[int, weakref.ref[Any]] = {}
+
+    def check(self, tensor: Any) -> Finding | None:
+        if tensor.data_ptr() != self._place:
+            self._place, self._views, self._fewest, self._sample = tensor.data_ptr(), {}, 0, None
+            return None
+        self._views = {key: each for key, each in self._views.items() if each() is not None}
+        self._views[id(tensor)] = weakref.ref(tensor)
+        # Memory that was freed may be given out again, but not while an earlier tensor still holds it.
+        count = sum(sys.getrefcount(each()) - 1 for each in self._views.values())
+        self._fewest = min(self._fewest or count, count)
+        if count <= self._fewest + _KEPT_REFERENCES:
+            return None
+        before, self._sample = self._sample, tensor[0].clone()
+        if before is None or before.equal(tensor[0]):
+            return None
+        self._place = 0
+        return replace(faults.kept_buffer(), severity="error", fix="Return image.clone() as the observation.")
 
 
 class BufferWatch:

@@ -17,7 +17,10 @@ from render_check.observations.reads import Reads
 from render_check.renderers.watching import watch_renderers
 from render_check.sim.classic_render import Canvas
 from render_check.sim.watch import watch_state
+from render_check.simulators.contract import Shot
 from render_check.streams.policy import Suspect, of_witness
+
+_MOST_SHOTS = 256
 
 
 class _Render(NamedTuple):
@@ -52,8 +55,9 @@ class RenderObserver:
         self.suspects: list[Suspect] = []
         # Our own checks that failed.
         self.failures: list[Finding] = []
-        self.saw_rendering = self.was_state_checked = self.has_run_canaries = False
+        self.saw_rendering = self.was_state_checked = self.has_run_canaries = self.is_simulated = False
         self._readers: list[Callable[[], Any]] = []
+        self.shots: list[Shot] = []
         # The renderers that drew wrongly, and the latest frame of each that drew without fault.
         self.culprits: list[MjrContextRecord] = []
         self._sound: dict[MjrContextRecord, _Render] = {}
@@ -98,12 +102,17 @@ class RenderObserver:
 
     def found(self, entry: JournalEntry) -> None:
         self.repairs += entry.repaired
-        self._add(entry.finding, repaired=entry.repaired)
+        self.add(entry.finding, repaired=entry.repaired)
 
     def read(self, rgb: Any, depth: Any, width: int, height: int, owner: MjrContextRecord | None) -> None:
         self._reads.add(rgb, depth, width, height, owner)
         if self._outer:  # a guard further out traces the same frames
             self._outer.read(rgb, depth, width, height, owner)
+
+    def take(self, shot: Shot) -> None:
+        self.shots, self.saw_rendering = [*self.shots[-_MOST_SHOTS:], shot], True
+        if self._outer:
+            self._outer.take(shot)
 
     def note_render(self, owner: MjrContextRecord) -> None:
         self._reads.note_render(owner)
@@ -120,7 +129,7 @@ class RenderObserver:
 
     def drop_readers(self) -> None:
         """They hold the program's renderers."""
-        self._readers = []
+        self._readers, self.shots = [], []
 
     def other_renderers_pictures(self) -> set[bytes]:
         """Read only now, on suspicion. A batch is left where it lies."""
@@ -168,11 +177,11 @@ class RenderObserver:
             return
         self.canaries += 1
         if wrong:
-            self._add(wrong[0])
+            self.add(wrong[0])
             self.culprits.append(owner)
             self.evidence = wrong[1]
 
-    def _add(self, found: Finding, *, repaired: bool = False) -> None:
+    def add(self, found: Finding, *, repaired: bool = False) -> None:
         if found.code == "check-failed":
             self.failures.append(found)
         elif all(each.finding != found for each in self.suspects):

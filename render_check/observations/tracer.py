@@ -26,7 +26,8 @@ _CALLS_WITH_DEPTH = 12
 class Tracer:
     def __init__(self, env: Callable[[], Any], reads: Reads, facts: EnvFacts, workers: int) -> None:
         self.reads, self._env, self.facts = reads, env, facts
-        self._members = workers or len(inside.members(env()))
+        # The number of envs of a batch, or 0.
+        self.members = workers or len(inside.members(env()))
         self._owners: weakref.WeakKeyDictionary[Any, int | None] = weakref.WeakKeyDictionary()
         # By stream, since one key may stand for colour and depth in turn.
         self._streams: weakref.WeakKeyDictionary[Stream, TracedStream] = weakref.WeakKeyDictionary()
@@ -35,7 +36,7 @@ class Tracer:
         self._calls = 0
 
     def begin_episode(self, envs: Array) -> None:
-        count = max(self._members, 1)
+        count = max(self.members, 1)
         opening = set(np.flatnonzero(envs.reshape(len(envs), -1).any(1) if envs.ndim else [envs] * count).tolist())
         self.opening |= opening
         for read in (read for call in self.reads.earlier for read in call):
@@ -52,7 +53,7 @@ class Tracer:
 
     def _owner_of(self, read: Read) -> int | None:
         """Which env of a batch it was drawn from, if that can be told."""
-        if read.env is None and self._members and (data := read.data()) is not None:
+        if read.env is None and self.members and (data := read.data()) is not None and type(data) is not tuple:
             if data not in self._owners:
                 self._owners[data] = inside.index_of_data(self._env(), data)
             read.env = self._owners[data]
@@ -85,9 +86,9 @@ class Tracer:
         if not self.reads.now and not self.reads.earlier:
             return None, []
         spec, known = stream.spec, self._streams.get(stream)
-        is_batch = bool(self._members and spec.leading[:1] == (self._members,) and spec.axes.leading[0] == "N")
+        is_batch = bool(self.members and spec.leading[:1] == (self.members,) and spec.axes.leading[0] == "N")
         if known is None or _layout_of(known.spec) != _layout_of(spec):
-            known = TracedStream(key, spec, self._members if is_batch else 1, is_batch=is_batch).after(known)
+            known = TracedStream(key, spec, self.members if is_batch else 1, is_batch=is_batch).after(known)
             self._streams[stream] = known
             self.reads.keeps_depth |= (
                 any(part.kind == "depth" for part in spec.parts) and self._calls > _CALLS_WITH_DEPTH
@@ -115,7 +116,7 @@ class Tracer:
 
     def own_reads(self, found: Finding, age: int = 0) -> list[Read]:
         """Those of one call that its image may show: its own camera's, or else those that no other image is."""
-        by_age = self.candidates(found.index if self._members else None).by_age
+        by_age = self.candidates(found.index if self.members else None).by_age
         reads = by_age[age] if age < len(by_age) else []
         if cameras := {each.trace.camera for each in self.followers(found) if each.trace.fitted}:
             return [read for read in reads if read.camera in cameras] or reads

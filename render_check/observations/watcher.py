@@ -20,10 +20,12 @@ from render_check.observations.judge import Judge
 from render_check.observations.observer import RenderObserver
 from render_check.observations.options import GuardOptions
 from render_check.observations.reads import Reads
+from render_check.observations.simulated import Simulated
 from render_check.observations.streams import Checked, Streams, Watched
 from render_check.observations.tracer import Tracer
 from render_check.observations.workers import Workers
 from render_check.observations.wrappers import Layers, spoiler
+from render_check.simulators import polled_files
 from render_check.streams.policy import Suspect, of_witness, verdicts
 
 # Findings about an image that no wrapper can have caused.
@@ -52,7 +54,7 @@ class Watcher:
             self.env, reads, workers.facts if workers else facts_of(env), workers.count if workers else 0
         )
         self.streams, self.layers, self.traced = Streams(options, self.tracer), Layers(env), 0
-        self._expectation = None
+        self._simulated, self._expectation = Simulated(self.env, self.observer, reads), None
         if options.like is not None:
             from render_check.likeness.expecting import Expectation  # it brings the readers of datasets
 
@@ -92,7 +94,11 @@ class Watcher:
             if self._workers:
                 self._workers.fetch(self.tracer.reads, observer)
             value = as_batch(value) if batch_axes else value
+            if only is None and (not source or observer.shots):
+                self._watch_simulator(value, batch_axes)
             checked = self.streams.check(value, source, batch_axes, state, None if only is None else on_host(only))
+            if observer.is_simulated:  # a picture that stands still is held against the state there
+                checked.suspects = [each for each in checked.suspects if each.finding.code != "stale"]
             if finals:
                 checked.suspects += finals.suspects
                 checked.failures += finals.failures
@@ -120,7 +126,16 @@ class Watcher:
             found = verdicts(observer.suspects)
         self.traced += checked.proved
         is_proved = checked.proved > 0 and not checked.has_gaps
+        is_proved &= self._simulated.is_confirmed or not observer.is_simulated
         return Inspection(checked.streams, found, observer.failures + checked.failures, is_proved)
+
+    def _watch_simulator(self, value: Any, batch_axes: int) -> None:
+        if self.observer.shots or any(polled_files()):
+            count = (inside.batch_size(self.env()) or 0) * bool(batch_axes)
+            self._simulated.check(value, count, self.tracer.opening)
+            if self.observer.is_simulated and self.tracer.members != count:
+                self.tracer.members = count
+                self.tracer.opening |= set(range(count)) if self.tracer.opening else set()
 
     def _beside_training(self, value: Any, batch_axes: int, traced: list[Suspect]) -> list[Suspect]:
         assert self._expectation

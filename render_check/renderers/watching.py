@@ -6,6 +6,7 @@ import functools
 from types import ModuleType
 from typing import Any, Callable, Iterable, Protocol, Tuple
 
+from render_check import simulators
 from render_check.contexts import sites
 from render_check.contexts.monitor import the_monitor
 from render_check.contexts.state import State
@@ -79,6 +80,13 @@ class Watch:
                         observer.state_checked(pictures)
         return result
 
+    def take(self, shot: Callable[[], Any]) -> None:
+        """Of another simulator's camera. It is made only if a guard is watching."""
+        if observer := self._state.observers.get(sites.acting_thread()):
+            with self.own_work("the watch on a camera"):
+                if taken := shot():
+                    observer.take(taken)
+
     def report(self, found: Finding, pictures: Pictures | None = None) -> None:
         self._state.tell(found, pictures)
 
@@ -95,5 +103,10 @@ def watch_renderers(*, everywhere: bool = False) -> None:
                 with watch.own_work(f"the watch on {row.title}"):
                     row.file.patch(patches, watch)
 
-            patches.apply({row.api.module: functools.partial(patch, row) for row in OTHER_RENDERERS})
+            def patch_simulator(name: str, _library: ModuleType) -> None:
+                with watch.own_work(f"the watch on {name}"):
+                    simulators.file_of(name).patch(patches, watch.take)
+
+            hooks = {module: functools.partial(patch_simulator, name) for module, name in simulators.PATCHED.items()}
+            patches.apply({**hooks, **{row.api.module: functools.partial(patch, row) for row in OTHER_RENDERERS}})
         watch.everywhere |= everywhere

@@ -60,7 +60,8 @@ def _memory(document: Document) -> dict[str, Any]:
         return {}
     # Here, because they need numpy, and the doctor's page must not.
     from render_check.memory import after_close, formatting
-    from render_check.memory.results import QUANTITIES, AfterClose, Cost, Series
+    from render_check.memory.batches import describe
+    from render_check.memory.results import QUANTITIES, AfterClose, BatchCost, Cost, Series
     from render_check.report.memory_text import describe_cost
     from render_check.report.plots import plots_of, to_svg
 
@@ -73,6 +74,7 @@ def _memory(document: Document) -> dict[str, Any]:
             for each in series
         ],
         "describe_close": lambda closed: after_close.describe(AfterClose.from_json(closed)),
+        "describe_batch": lambda cost: f"{QUANTITIES[cost['quantity']]}: {describe(BatchCost(**cost))}",
         "describe_cost": lambda cost: f"{QUANTITIES[cost['quantity']]}: {describe_cost(Cost(**cost))}",
         "describe_saving": lambda costs: ", ".join(
             f"{formatting.amount(costs[name])} {QUANTITIES[name]}" for name in costs

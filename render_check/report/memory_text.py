@@ -8,7 +8,7 @@ import time
 
 from render_check.devices.backends import place_of
 from render_check.findings import Exit
-from render_check.memory import after_close, formatting
+from render_check.memory import after_close, batches, formatting
 from render_check.memory.results import COUNTED, QUANTITIES, Capacity, Cost, LogColumns, MemoryReport, Series
 from render_check.memory.watch import ProgramWatch
 from render_check.report.terminal import Printer
@@ -94,6 +94,8 @@ def _print_capacity(capacity: Capacity, out: Printer) -> None:
     out.line((capacity.of, "bold"), ": capacity")
     for cost in capacity.costs:
         out.line(f"  {QUANTITIES[cost.quantity]}: {describe_cost(cost)}")
+    for each in capacity.batch:
+        out.line(f"  {QUANTITIES[each.quantity]}: {batches.describe(each)}")
     if capacity.savings:
         out.line("  Each further env, measured again with a change to <visual>; shadows and edges then look different:")
     for saving in capacity.savings:

@@ -19,7 +19,8 @@ from render_check.streams.spec import Part
 # Frames are measured this many at a time, so that memory does not grow with an episode's length.
 WINDOW = 256
 VIEW_SIDE = 64
-_STIRRING_PIXELS = 10
+# Of the coarse sample, those that must change sharply, or else the share that must change at all.
+_STIRRING_PIXELS, _STIRRING_SHARE = 10, 0.01
 # The very first may be left over from another episode.
 _VIEWED_FRAME = 1
 
@@ -58,7 +59,8 @@ def _view(frame: Array) -> str:
 def _stirs(frames: Any, last: Any) -> bool:
     if not isinstance(frames, PlanarFrame) or not isinstance(last, PlanarFrame) or frames.shape != last.shape:
         return False
-    return np.count_nonzero(distance(frames.coarse, last.coarse) > 3 * FAINT) > _STIRRING_PIXELS
+    steps = distance(frames.coarse, last.coarse)
+    return bool(np.count_nonzero(steps > 3 * FAINT) > _STIRRING_PIXELS or (steps > FAINT).mean() > _STIRRING_SHARE)
 
 
 def _is_same(frames: Any, at: int, last: Any) -> bool:

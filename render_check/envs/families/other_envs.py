@@ -36,6 +36,8 @@ def reset(env: Any, seed: int) -> Any:
 def random_action(env: Any, seed: int) -> Any:
     if count := inside.batch_size(env):
         space = attribute(env, "action_space")
+        if not hasattr(space, "sample") and tuple(getattr(space, "shape", ()))[:1] == (count,):
+            return np.random.default_rng(seed).uniform(-1, 1, space.shape)
         if not hasattr(space, "sample") or has(env, "env_is_wrapped"):  # it describes one member, or none
             member = (inside.members(env) or [env])[0]
             return np.stack([_one_action(member, seed + number) for number in range(count)])

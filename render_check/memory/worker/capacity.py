@@ -9,7 +9,8 @@ from typing import Any
 
 from render_check.contexts.patching import Patches
 from render_check.isolation import channel
-from render_check.memory.events import Measured, Reading
+from render_check.memory.events import Measured, Reading, TakesNumEnvs
+from render_check.memory.worker.batch import parameters_of
 from render_check.memory.worker.job import reporting, start_first
 from render_check.memory.worker.sampler import Sampler
 
@@ -26,6 +27,9 @@ def run(folder: Path, arguments: dict[str, Any]) -> None:
     before = sampler.read()
     channel.emit(folder, Measured("before", before))
     with reporting(folder):
+        if (spec := getattr(arguments["measured"][0], "spec", None)) and "num_envs" in parameters_of(spec):
+            channel.emit(folder, TakesNumEnvs())
+            return
         for count in range(1, _ENVS + 1):
             workloads.append(start_first(folder, arguments)[0])
             workloads[-1].step()

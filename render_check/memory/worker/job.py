@@ -9,8 +9,9 @@ from typing import Any
 
 from render_check.contexts.pinning import pin_device
 from render_check.devices.probe import tell_device
+from render_check.envs.running import OnlyOneEnv
 from render_check.isolation import channel
-from render_check.memory.events import AlwaysRenders
+from render_check.memory.events import AlwaysRenders, OnlyOne
 from render_check.memory.worker.workloads import CannotTurnOff, Workload
 from render_check.renderers.starting import note_slow_renderers
 
@@ -23,6 +24,8 @@ def reporting(folder: Path) -> Iterator[None]:
             yield
         except CannotTurnOff:
             channel.emit(folder, AlwaysRenders())
+        except OnlyOneEnv as error:
+            channel.emit(folder, OnlyOne(str(error)))
 
 
 def start_first(folder: Path, arguments: dict[str, Any]) -> tuple[Workload, bool]:
