@@ -132,7 +132,8 @@ def lamp(frames):
 
 
 def next_one_s_opening(episodes):
-    episodes[4]["front"][-5:] = episodes[5]["front"][:5]
+    episodes[4], episodes[5] = episodes[5], {key: each[::-1] for key, each in episodes[4].items()}
+    episodes[4]["front"][-3:] = episodes[5]["front"][:3]
 
 
 EVERY = [f"demo_{number}" for number in range(6)]

@@ -1,4 +1,4 @@
-"""The guard on simulators that are not MuJoCo. The slow tests need a Python with each, named by RENDER_CHECK_PYTHON_*."""
+"""The guard on simulators that are not MuJoCo. RENDER_CHECK_PYTHON_* names a Python for each slow test."""
 
 import json
 import os

@@ -188,5 +188,6 @@ def start(spec: EnvSpec, size: Size, seed: int, *, rendering: bool = True) -> Ru
     for reason in _only_ones.values():
         raise OnlyOneEnv(reason)
     env = RunningEnv(spec, size, make_env(spec, size, seed))
-    _only_ones.update({env: each.only_one for each in inside.families_within(env.native) if each.only_one})
+    if reason := max((each.only_one for each in inside.families_within(env.native)), default=""):
+        _only_ones[env] = reason
     return env

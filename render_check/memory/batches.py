@@ -66,7 +66,8 @@ def batch_costs(measure: Measure, sizes: dict[str, float | None]) -> list[BatchC
 
 def describe(cost: BatchCost) -> str:
     amount = formatting.amount
-    text = f"the libraries take {amount(cost.libraries)}, the scene {amount(cost.scene)} and the first frames {amount(cost.start)}"
+    text = f"the libraries take {amount(cost.libraries)}, the scene {amount(cost.scene)}"
+    text += f" and the first frames {amount(cost.start)}"
     if cost.each_env is None:
         return f"{text}; there was no room to try more envs"
     text += f". Each env adds {amount(cost.each_env)}"

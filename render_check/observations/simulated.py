@@ -128,9 +128,9 @@ class Simulated:
     def _of_images(self, observation: Any, shots: list[Shot]) -> None:
         is_first, self._first = self._first is None, self._first or {}
         for key, array in leaves(observation):
-            if hasattr(array, "data_ptr") and array.ndim > 2:
-                if found := self._tensors.setdefault(key, TensorWatch()).check(array):
-                    self._observer.add(replace(found, key=key or BARE))
+            is_tensor = hasattr(array, "data_ptr") and array.ndim > 2
+            if is_tensor and (found := self._tensors.setdefault(key, TensorWatch()).check(array)):
+                self._observer.add(replace(found, key=key or BARE))
             if (is_first or key in self._first) and (unlike := _unlike_shots(array, shots)) is not False:
                 self._of_first(key, unlike, is_first)
 

@@ -19,8 +19,8 @@ from render_check.streams.spec import Part
 # Frames are measured this many at a time, so that memory does not grow with an episode's length.
 WINDOW = 256
 VIEW_SIDE = 64
-# Of the coarse sample, those that must change sharply, or else the share that must change at all.
-_STIRRING_PIXELS, _STIRRING_SHARE = 10, 0.01
+# Of the coarse sample, those that must change sharply, or else those that must change at all.
+_STIRRING_PIXELS, _FAINTLY_STIRRING = 10, 50
 # The very first may be left over from another episode.
 _VIEWED_FRAME = 1
 
@@ -60,7 +60,9 @@ def _stirs(frames: Any, last: Any) -> bool:
     if not isinstance(frames, PlanarFrame) or not isinstance(last, PlanarFrame) or frames.shape != last.shape:
         return False
     steps = distance(frames.coarse, last.coarse)
-    return bool(np.count_nonzero(steps > 3 * FAINT) > _STIRRING_PIXELS or (steps > FAINT).mean() > _STIRRING_SHARE)
+    return bool(
+        np.count_nonzero(steps > 3 * FAINT) > _STIRRING_PIXELS or np.count_nonzero(steps > FAINT) > _FAINTLY_STIRRING
+    )
 
 
 def _is_same(frames: Any, at: int, last: Any) -> bool:

@@ -1,6 +1,6 @@
 """What a simulator's file provides. It judges nothing, and imports its library only inside functions.
 
-If the library keeps each camera's picture, the file has `shots(layer)`, which is asked after a call has returned, so that
+If the library keeps each camera's picture, the file has `shots(layer)`, which is asked after each call, so that
 nothing is patched that may lie in a CUDA graph. Otherwise it has `patch(patches, take)`, and hands `take` a `Shot` for
 each of the program's renders.
 """

@@ -35,8 +35,10 @@ class _CameraShot(Shot):
         self._camera, self.identity = camera, id(camera)
         self.name, self.pictures = f"camera {camera._idx}", np.array(rgb).reshape(-1, *rgb.shape[-3:])
 
-    def draw_again(self, worlds: list[int]) -> Array:
+    def draw_again(self, worlds: list[int]) -> Array | None:
         camera = self._camera
+        if camera._visualizer._scene._visualizer is None:  # its scene has been destroyed
+            return None
         camera._rasterizer.update_scene(True)
         rgb = camera._rasterizer.render_camera(camera, True, False, False, normal=False, split_envs=camera._is_batched)[
             0
