@@ -16,7 +16,11 @@ FAULTS = {
         "up vector": "state-not-finite",
         "dead block": "dead-blocks",
     },
-    "isaac_carrier": {"default pose": "camera-not-moving", "own buffer": "reused-buffer"},
+    "isaac_carrier": {
+        "default pose": "camera-not-moving",
+        "no forward": "previous-episode",
+        "own buffer": "reused-buffer",
+    },
     "mjlab_arm": {"no forward": "poses-not-updated", "no sense": "scene-not-updated", "own buffer": "reused-buffer"},
     "genesis_arm": {"stale reset": "previous-episode", "neighbours": "wrong-env"},
 }

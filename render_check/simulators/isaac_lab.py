@@ -52,5 +52,5 @@ class _CameraShot(Shot):
         if self._has_moved and not self._camera.cfg.update_latest_camera_pose:
             cause = "its body has moved, and the camera draws from where it was"
             return Reason(cause, "Set update_latest_camera_pose=True in its CameraCfg.", "camera-not-moving")
-        cause = "the camera was read earlier in this step, and a pose was written or an env was reset after that"
-        return Reason(cause, "Call camera.update(0.0, force_recompute=True) after the write, and before you read it.")
+        cause = "a pose was written or an env was reset, and the camera was read before that or has not followed it"
+        return Reason(cause, "After the write, call sim.forward() and then camera.update(0.0, force_recompute=True).")

@@ -62,6 +62,9 @@ class Carriers(DirectRLEnv):
         pose, half = self.scene["hand"].data.default_root_pose.torch[ids].clone(), torch.rand(len(ids)) * 3
         pose[:, :3], pose[:, 5], pose[:, 6] = self.scene.env_origins[ids], half.sin(), half.cos()
         self.scene["hand"].write_root_pose_to_sim_index(root_pose=pose, env_ids=ids)
+        if self.fault != "no forward":
+            self.sim.forward()
+            self.scene["wrist"].update(0.0, force_recompute=True)
 
     def _get_observations(self):
         image = self.scene["wrist"].data.output["rgb"].torch
