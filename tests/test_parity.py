@@ -87,6 +87,9 @@ def test_keys_are_matched_by_name_then_by_content_and_a_given_pair_wins(sides):
     alone = [{"front_image": each["front_image"]} for each in sides[1]]
     assert errors(render_check.parity(sides[0], alone)) == {("side_image", "missing-camera")}
     assert render_check.parity(sides[0], alone, keys={"side_image": ""}).ok
+    assert [(each.code, each.severity) for each in render_check.parity(alone, sides[0]).findings] == [
+        ("extra-camera", "warning")
+    ]
     with pytest.raises(InputError, match="has no camera 'top'"):
         render_check.parity(*sides, keys={"top": "front_image"})
 

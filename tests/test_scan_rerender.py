@@ -1,6 +1,10 @@
 """`scan` renders the stored states again, on real GL."""
 
+import json
+from xml.etree import ElementTree
+
 import datasets
+import h5py
 import numpy as np
 import pytest
 from datasets import CAMERAS
@@ -42,6 +46,29 @@ def test_a_fault_that_fills_the_whole_dataset_is_found(cli, recorded, episodes_o
     path = datasets.robomimic(tmp_path, episodes, str(recorded["xml"]))[0]
     assert cli("scan", path, "--rerender", 0).code == 0
     assert said(cli("scan", path)) == [(code, "error", f"demo_{number}", "front_image") for number in range(4)]
+
+
+@pytest.mark.thorough
+def test_frames_of_other_episodes_states_are_found_even_in_every_episode(cli, recorded, episodes_of, tmp_path):
+    episodes = episodes_of()[:4]
+    mixed = [{**each, "front": episodes[number - 1]["front"]} for number, each in enumerate(episodes)]
+    run = cli("scan", datasets.robomimic(tmp_path, mixed, str(recorded["xml"]))[0])
+    assert {each[2:] for each in said(run) if each[1] == "error"} == {(f"demo_{n}", "front_image") for n in range(4)}
+
+
+@pytest.mark.thorough
+def test_robomimic_s_frames_must_be_upright_and_robocasa_s_cameras_are_its_own(cli, recorded, episodes_of, tmp_path):
+    episodes = [{**each, "front": each["front"][:, ::-1]} for each in episodes_of()[:2]]
+    model = ElementTree.fromstring(str(recorded["xml"]))
+    wrist = model.find(".//camera[@name='wrist']")
+    cameras, wrist.attrib["pos"] = {"wrist": {"pos": wrist.get("pos", "0 0 0").split()}}, "1 1 1"
+    with h5py.File(
+        path := datasets.robomimic(tmp_path, episodes, ElementTree.tostring(model, "unicode"))[0], "a"
+    ) as file:
+        file["data"].attrs["env_args"] = json.dumps({"type": 1})
+        for demo in file["data"].values():
+            demo.attrs["ep_meta"] = json.dumps({"cam_configs": cameras})
+    assert said(cli("scan", path)) == [("flipped", "error", f"demo_{number}", "front_image") for number in range(2)]
 
 
 @pytest.mark.thorough

@@ -14,21 +14,31 @@ from render_check.cli.no_verdict import replace_older_verdicts
 from render_check.findings import CannotCheck, Exit, InputError
 from render_check.isolation.exits import FailedAfterProgram, shell_code
 
-# command: summary. Each is a module of this package with a `main(arguments)`; with none given, the matrix runs.
-COMMANDS = {
-    "list": "patterns, APIs, scenes and finding codes",
-    "compare": "two images, or two folders of them",
-    "run": "watch a program and name the line at fault; --fix prevents it",
-    "scan": "corrupt frames in recorded datasets and videos",
-    "parity": "whether an evaluation shows the pictures that the policy was trained on",
-    "soak": "rare and late faults: render for a long time, and prove every frame",
-    "memory": "leaks and capacity, in RAM and on the GPU",
-    "doctor": "why rendering does not start, or is not on the GPU",
-    "cluster": "the check on every node of a Slurm or Ray cluster",
-    "merge": "many nodes' JSON reports, or a scan's shards, as one",
-    "report": "a stored JSON report as a page, or as JUnit XML",
-    "golden": "record goldens: `golden record`",
+# By the user's question, each command and its summary. A command is a module of this package with a `main(arguments)`.
+# With none given, the matrix runs.
+QUESTIONS = {
+    "Is this machine rendering correctly? (with no command, it is checked)": {
+        "doctor": "why rendering does not start, or is not on the GPU",
+        "soak": "rare and late faults: render for a long time, and prove every frame",
+        "cluster": "the check on every node of a Slurm or Ray cluster",
+    },
+    "Are my frames right while I train? (in Python: render_check.guard)": {
+        "run": "watch a program and name the line at fault; --fix prevents it",
+    },
+    "Does my policy see what it was trained on?": {
+        "parity": "hold an evaluation's pictures against the training data's",
+    },
+    "Is my dataset sound?": {"scan": "corrupt frames in recorded datasets and videos"},
+    "Where is my memory going?": {"memory": "leaks and capacity, in RAM and on the GPU"},
+    "Helpers:": {
+        "compare": "two images, or two folders of them",
+        "golden": "record goldens: `golden record`",
+        "merge": "many nodes' JSON reports, or a scan's shards, as one",
+        "report": "a stored JSON report as a page, or as JUnit XML",
+        "list": "patterns, APIs, scenes and finding codes",
+    },
 }
+COMMANDS = [name for commands in QUESTIONS.values() for name in commands]
 
 
 def main(argv: list[str] | None = None) -> int:

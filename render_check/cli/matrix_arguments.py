@@ -10,7 +10,7 @@ from typing import Any
 from render_check import __version__
 from render_check.cli import arguments as kinds
 from render_check.cli.env_arguments import add_env_arguments, parse_env_arguments, parse_other
-from render_check.cli.main import COMMANDS
+from render_check.cli.main import QUESTIONS
 from render_check.cli.outputs import DEFAULT_OUT, program
 from render_check.devices.backends import BACKENDS
 from render_check.devices.choosing import wanted_backends
@@ -21,12 +21,15 @@ from render_check.renderers.table import APIS, RENDERERS
 
 
 def _parser() -> kinds.Parser:
-    commands = "".join(f"\n  {name:<9}{summary}" for name, summary in COMMANDS.items())
+    commands = "".join(
+        f"\n{question}" + "".join(f"\n  {name:<9}{summary}" for name, summary in own.items())
+        for question, own in QUESTIONS.items()
+    )
     parser = kinds.Parser(
         "",
         "Check that this machine renders MuJoCo correctly, and find the ways of\n"
         "handling contexts that corrupt frames.",
-        f"other commands (each takes --help):{commands}\n\n"
+        f"The commands, each of which takes --help:\n{commands}\n\n"
         "exit codes: 0 sound, 1 fault found, 2 bad input, 3 could not check",
     )
     add = parser.add_argument

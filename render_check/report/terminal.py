@@ -126,19 +126,27 @@ class Printer:
 def show_progress() -> Iterator[Callable[[int, int, str], None]]:
     """On standard error: a bar on a terminal, or else a plain line now and then."""
     if sys.stderr.isatty():
-        from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+        from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-        columns = BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}", markup=False)
+        columns = (
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeRemainingColumn(),
+            TextColumn("{task.description}", markup=False),
+        )
         with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
             task = bar.add_task("starting", total=None)
             yield lambda done, total, text: bar.update(task, completed=done, total=total, description=text)
         return
-    printer, due, gap = Printer(sys.stderr), 0.0, _FIRST_PROGRESS_GAP
+    printer, began, gap = Printer(sys.stderr), time.monotonic(), _FIRST_PROGRESS_GAP
+    due = began
 
     def update(done: int, total: int, text: str) -> None:
         nonlocal due, gap
         if time.monotonic() >= due:
             due, gap = time.monotonic() + gap, min(2 * gap, _LONGEST_PROGRESS_GAP)
-            printer.line(f"[{done}/{total}] {text}")
+            left = (time.monotonic() - began) / done * (total - done) if done else 0
+            rest = f", about {left / 60:.0f} min left" if left > 90 else f", about {left:.0f} s left" * (left >= 1)
+            printer.line(f"{done:,} of {total:,} done{rest}: {text}")
 
     yield update

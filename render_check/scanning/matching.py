@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 from PIL import Image
 
 from render_check.frames.pixels import Array, Rgb
-from render_check.frames.turns import BGR, ORDERS, SOMEWHAT_EXPLAINS, TURNS, differences, plainest
+from render_check.frames.turns import BGR, ORDERS, SOMEWHAT_EXPLAINS, TURNS, Turn, differences, plainest
 from render_check.scanning.summary import Rerendered
 
 MOST_LAG = 6
@@ -83,6 +84,19 @@ def match(frame: int, drawn: Array, stored: dict[int, Array]) -> Rerendered:
         round(_differing(drawn, fitted), 4),
         round(agreement, 3),
     )
+
+
+def moving_alike(pairs: list[tuple[Rerendered, Array]], stored: dict[int, Array]) -> float | None:
+    """How the changes from one sampled frame to the next agree, from -1 to 1. None if the states move too little."""
+    drawn = [Turn(fit.upside_down, fit.mirrored).of(each).astype(np.float32).mean(2) for fit, each in pairs]
+    # A lag that only some samples have is the nearest that another movement happens to come.
+    lag, count = Counter(fit.lag or 0 for fit, _ in pairs).most_common(1)[0]
+    lag *= 2 * count > len(pairs)
+    own = [stored.get(fit.frame + lag, stored[fit.frame]).astype(np.float32).mean(2) for fit, _ in pairs]
+    a, b = (np.diff(each, axis=0) for each in (drawn, own))
+    if np.count_nonzero(np.abs(a) > _DIFFERENT_LEVEL) < 4 * _LEAST_MOVED * len(a) or len(a) < 2:
+        return None
+    return round(float((a * b).sum() / max(np.linalg.norm(a) * np.linalg.norm(b), 1e-6)), 2)
 
 
 def is_plainly_better(fit: Rerendered, other: Rerendered) -> bool:

@@ -18,6 +18,7 @@ SAME_SHAPES = 0.4
 # In a dataset that is otherwise drawn alike, more than this share of differing pixels is a wrong frame.
 _DIFFERING, _TIMES_USUAL = 0.015, 4
 _OTHER_LOOK = 0.02
+_MOVES_ALIKE = 0.7
 
 
 class Conventions:
@@ -76,6 +77,10 @@ class Conventions:
                 # Replayed actions drift from the stored states, so there a difference alone proves nothing.
                 is_sure = not (episode.is_replayed and fault[0] == "differs")
                 yield at(first, last, *fault, is_sure=is_sure, cause="the stored states were rendered again")
+        # The room may be right while the robot is another episode's. A camera that moves has shown that already.
+        if stream.moves_alike is not None and stream.moves_alike < _MOVES_ALIKE and stream.moving_share <= FIXED_CAMERA:
+            message, cause = "the frames do not move as their states do", "the stored states were rendered again"
+            yield at(0, stream.frames - 1, "differs", message, is_sure=not episode.is_replayed, cause=cause)
 
     def _fault(self, key: str, frame: Rerendered, camera_moves: bool) -> tuple[str, str] | None:
         usual = self._agreement[key]

@@ -21,7 +21,7 @@ from render_check.sim.cameras import Size, camera_names
 from render_check.sim.state import positions_in
 from render_check.sim.stored_cameras import camera_among
 
-_FREE = -1
+_FREE, _MOST_PAIRS = -1, 256
 _ARM_JOINT = re.compile(r"robot0_joint\d")
 
 
@@ -118,7 +118,7 @@ def _match_stream(
 ) -> Iterator[None]:
     """`cameras` begins with the one that the key names. Others are drawn only if that does not fit."""
     named, order, worst = cameras[0], [each for each in cameras if each is not None], np.inf
-    searches = 2
+    searches, pairs = 2, []
     for frame in (frame for frame in frames if frame in pictures):
         best = None
         for camera in order if searches else dict.fromkeys([order[0], order[0] if named is None else named]):
@@ -135,7 +135,9 @@ def _match_stream(
         order.sort(key=lambda each: each != camera)
         other = "" if named in (None, camera) else "free" if camera == _FREE else repr(names[camera])
         stream.rerendered.append(matching.from_camera(fit, other))
+        pairs += [(fit, matching.reduced(drawn))] * (len(pairs) < _MOST_PAIRS)
         if (score := fit.edges_agree - abs(fit.lag or 0) - bool(other)) < worst:
             own = drawn if not other or named is None else stage.draw(frame, named, *size)
             worst, stream.drawn = score, (frame, small_png(own))
         yield None
+    stream.moves_alike = matching.moving_alike(pairs, pictures) if pairs else None

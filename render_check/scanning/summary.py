@@ -105,6 +105,8 @@ class StreamSummary:
     rerendered: list[Rerendered] = field(default_factory=list)
     # The drawn frame that fits worst, as its number and a PNG.
     drawn: tuple[int, str] | None = None
+    # How the stored frames change with their states' pictures, from -1 to 1.
+    moves_alike: float | None = None
     is_depth: bool = False
     is_timed: bool = False
     # One of its first frames, as a small JPEG in base64.
