@@ -291,8 +291,7 @@ def test_robosuites_regenerated_observations_and_sim_render_are_checked_and_the_
         env._get_observations()
         env.sim.set_state_from_flattened(start)
         env.sim.forward()
-        with pytest.warns(RenderWarning, match="force_update=True"):
-            env._get_observations()
+        assert "force_update=True" in str(fault_of(env._get_observations))
         good = env._get_observations(force_update=True)["agentview_image"]
         other = robosuite.make("Door", **options)
         assert fault_of(lambda: env._get_observations(force_update=True)).key == "agentview_image"

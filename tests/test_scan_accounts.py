@@ -136,6 +136,10 @@ def next_one_s_opening(episodes):
     episodes[4]["front"][-3:] = episodes[5]["front"][:3]
 
 
+def another_s_videos(episodes):
+    episodes[1].update({key: episodes[3][key] for key in datasets.CAMERAS})
+
+
 EVERY = [f"demo_{number}" for number in range(6)]
 CHANGES = {
     "short": (in_episode("wrist", lambda frames: frames[:9]), "error", "short-video", ["demo_2"]),
@@ -146,6 +150,7 @@ CHANGES = {
     "always noisy": (in_every("front", noisy_corner), "error", "noise", EVERY),
     "next episode": (next_one_s_opening, "error", "wrong-video", ["demo_4"]),
     "copy": (lambda episodes: episodes[4].update(episodes[1]), "warning", "duplicate-episode", ["demo_4"]),
+    "another's videos": (another_s_videos, "error", "wrong-video", ["demo_1", "demo_3"]),
     "slow": (in_episode("wrist", lambda frames: frames[np.arange(24) // 3 * 3]), "warning", "slow-camera", ["demo_2"]),
     "dark": (in_episode("front", lambda frames: frames // 2), "warning", "odd-episode", ["demo_2"]),
     "shifted": (in_episode("front", lambda frames: np.roll(frames, 6, 2)), "warning", "odd-episode", ["demo_2"]),

@@ -17,8 +17,8 @@ from render_check.scanning.summary import EpisodeSummary, unpack
 _MOST_REMEMBERED = 200
 # What encoding a video again may change: of the steps along an episode, and of the last frame in levels.
 _SAME_RHYTHM, _SAME_END = 0.08, 1.5
-# Of the state's usual steps; and how much better one state must go with the pictures than the other.
-_SAME_STATE, _FITS_BETTER = 0.02, 0.05
+# Of the state's usual steps.
+_SAME_STATE = 0.02
 
 
 class _Seen(NamedTuple):
@@ -26,7 +26,6 @@ class _Seen(NamedTuple):
     rhythm: Array
     ends: Array
     state: Array
-    fit: float
 
 
 def _is_near(a: Array, b: Array, share: float) -> bool:
@@ -47,22 +46,22 @@ class Copies:
             np.concatenate([each.rhythm for each in streams]),
             np.concatenate([unpack(each.closing) for each in streams]).astype(np.int16),
             np.array(episode.state_step),
-            sum(max(each.follows, default=0) for each in streams),
         )
         earlier = self._seen[tuple(each.frames for each in streams)]
         apart = np.abs(np.array([each.rhythm for each in earlier]).reshape(-1, len(own.rhythm)) - own.rhythm).sum(1)
         for at in np.flatnonzero(apart <= _SAME_RHYTHM * own.rhythm.sum()).tolist():
             if np.abs(earlier[at].ends - own.ends).mean() <= _SAME_END:
-                yield self._of_pair(earlier[at], own)
+                yield from _of_pair(earlier[at], own)
                 return
         earlier.append(own)
 
-    @staticmethod
-    def _of_pair(first: _Seen, second: _Seen) -> Finding:
-        if _is_near(first.state, second.state, _SAME_STATE):
-            found = finding("duplicate-episode", f"it is a copy of episode {first.name}", severity="warning")
-            return replace(found, episode=second.name)
-        wrong, right = sorted((second, first), key=lambda each: each.fit)
-        message = f"its frames are those of episode {right.name}, and its states are not"
-        is_sure = right.fit - wrong.fit > _FITS_BETTER
-        return replace(finding("wrong-video", message, severity="error" if is_sure else "warning"), episode=wrong.name)
+
+def _of_pair(first: _Seen, second: _Seen) -> Iterator[Finding]:
+    if _is_near(first.state, second.state, _SAME_STATE):
+        found = finding("duplicate-episode", f"it is a copy of episode {first.name}", severity="warning")
+        yield replace(found, episode=second.name)
+        return
+    # One of the two is wrong. How the pictures move with the joints does not reliably tell which, so neither is kept.
+    for own, other in ((first, second), (second, first)):
+        message = f"it has the same frames as episode {other.name} and other states, so one of the two is wrong"
+        yield replace(finding("wrong-video", message), episode=own.name)

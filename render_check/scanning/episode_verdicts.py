@@ -57,9 +57,7 @@ def judge_episode(
                 *_of_look(stream, episode.number, key, fellows),
             ]
         if stream.held_share:
-            message = (
-                f"the camera gives new frames at {1 - stream.held_share:.0%} of the rate, and repeats them between"
-            )
+            message = f"about {min(stream.held_share, 0.9):.0%} of the frames only repeat the one before"
             candidates.append(at(0, stream.frames - 1, "slow-camera", message, is_sure=False))
         for found in _distinct(candidates):
             if stream_verdicts.is_shared(found, stream, usual):

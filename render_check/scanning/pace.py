@@ -11,7 +11,7 @@ from render_check.scanning.summary import StreamSummary
 # A slow camera gives a new frame at least this often, in steps.
 _LONGEST_HOLD = 10
 # A held frame changes by less than this share of the steps on both sides. A slow camera holds so many, so often.
-_HELD, _LEAST_HELD_SHARE, _LEAST_HOLDS = 0.2, 0.15, 5
+_HELD, _LEAST_HELD_SHARE, _LEAST_HOLDS = 0.2, 0.3, 5
 # A lost frame about doubles a step.
 _SKIP = 1.6
 _BEATS = 24
@@ -29,9 +29,7 @@ def add_pace(stream: StreamSummary, steps: Array, changes: Array, state: Array |
         return
     stream.rhythm = [round(float(each.mean()), 2) for each in np.array_split(steps, min(_BEATS, len(steps)))]
     moves = steps * (changes > 2 * STILL_PIXELS)
-    around = np.lib.stride_tricks.sliding_window_view(np.pad(moves, _LONGEST_HOLD), 2 * _LONGEST_HOLD + 1)
-    beside = np.minimum(around[:, :_LONGEST_HOLD].max(1), around[:, -_LONGEST_HOLD:].max(1))
-    stream.held_share, stream.held_steps = _holds(steps, moves, beside)
+    stream.held_share, stream.held_steps = _holds(changes)
     near = np.maximum(steps[:-2], steps[2:])
     if (ratios := moves[1:-1] / np.maximum(near, np.median(steps) + 1e-3)).max() > _SKIP:
         stream.skip = int(ratios.argmax()) + 2
@@ -41,7 +39,11 @@ def add_pace(stream: StreamSummary, steps: Array, changes: Array, state: Array |
         stream.follows = (covariances / (steps.std() * np.maximum(travel.std(0), 1e-12))).round(2).tolist()
 
 
-def _holds(steps: Array, moves: Array, beside: Array) -> tuple[float, int]:
+def _holds(steps: Array) -> tuple[float, int]:
+    """From the changed pixels, which a video's key frames disturb less than they do the mean."""
+    moves = steps * (steps > 2 * STILL_PIXELS)
+    around = np.lib.stride_tricks.sliding_window_view(np.pad(moves, _LONGEST_HOLD), 2 * _LONGEST_HOLD + 1)
+    beside = np.minimum(around[:, :_LONGEST_HOLD].max(1), around[:, -_LONGEST_HOLD:].max(1))
     # A pause begins and ends gently, and a held frame lies between two full steps.
     holds = [
         last - first + 1

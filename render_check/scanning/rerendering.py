@@ -16,7 +16,7 @@ from render_check.scanning import matching
 from render_check.scanning.assets import with_local_assets
 from render_check.scanning.sampling import to_bytes
 from render_check.scanning.settings import Settings
-from render_check.scanning.summary import EpisodeSummary, StreamSummary
+from render_check.scanning.summary import EpisodeSummary, Rerendered, StreamSummary
 from render_check.sim.cameras import Size, camera_names
 from render_check.sim.state import positions_in
 from render_check.sim.stored_cameras import camera_among
@@ -118,7 +118,8 @@ def _match_stream(
 ) -> Iterator[None]:
     """`cameras` begins with the one that the key names. Others are drawn only if that does not fit."""
     named, order, worst = cameras[0], [each for each in cameras if each is not None], np.inf
-    searches, pairs = 2, []
+    searches = 2
+    pairs: list[tuple[Rerendered, Array]] = []
     for frame in (frame for frame in frames if frame in pictures):
         best = None
         for camera in order if searches else dict.fromkeys([order[0], order[0] if named is None else named]):
