@@ -84,8 +84,9 @@ class Course:
             "threshold": threshold,
             "change": change,
             "long_change": long_change[self._tail is None :],
-            "drift": self._drifts(grids, before, change + PIXELS * window.stirs, threshold, window.repeats),
+            "drift": self._drifts(grids, before, change, threshold, window.repeats),
             "repeats": window.repeats,
+            "stirs": window.stirs,
         }
         for name, value in values.items():
             self._parts[name].append(value)

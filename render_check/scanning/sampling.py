@@ -75,6 +75,8 @@ def windows(chunks: Iterable[Chunk]) -> Iterator[Window]:
     """An error in reading is raised after the frames before it have been given."""
     parts: list[Window] = []
     last, last_grid, count, first = np.zeros((1, SIDE, SIDE, 3), np.uint8), b"", 0, 0
+    # A key frame at every other step differs from the frame before, but not from the one before that.
+    earlier = last
     try:
         for chunk in chunks:
             frames = last if chunk is None else chunk
@@ -91,8 +93,9 @@ def windows(chunks: Iterable[Chunk]) -> Iterator[Window]:
                 for at in range(len(frames))
             ]
             view = _view(frames[_VIEWED_FRAME - count]) if count <= _VIEWED_FRAME < count + len(frames) else ""
-            flags = (np.full(len(frames), each) for each in (chunk is None, _stirs(frames, last)))
+            flags = (np.full(len(frames), each) for each in (chunk is None, _stirs(frames, last) and _stirs(frames, earlier)))
             parts.append(Window(drawn, np.array(repeats), next(flags), next(flags), view))
+            earlier = last
             last, last_grid, count = frames if len(frames) == 1 else frames[-1:], grids[-1], count + len(frames)
             if count > MOST_FRAMES:
                 raise Unreadable(f"it is past the limit of {MOST_FRAMES:,} frames")

@@ -22,6 +22,8 @@ from render_check.streams.sketch import FAINT
 _LEAST_STEPS = 3
 # In levels a step. No movement changes a pixel's tint so much all the time, in this share of the picture.
 _NOISY_TINT, _NOISY_SHARE = 40, 0.02
+# Of the steps of a frozen video, those in which its encoder refines the picture.
+_MOST_STIRRING = 0.3
 _MOST_SPANS, _MOST_LOOKS = 200, 12
 # Noise turns back at every other step, and what moves goes on.
 _LEAST_SMOOTHNESS = -0.25
@@ -124,7 +126,7 @@ def _stills(seen: Course, is_picture: Mask, state: Array | None, actions: Array 
     stills = []
     for start, last in sorted({*near, *exact}):
         first = max(start - 1, 0)
-        if last - first < _LEAST_STEPS:
+        if last - first < _LEAST_STEPS or seen["stirs"][first + 1 : last + 1].mean() > _MOST_STIRRING:
             continue
         grid = seen.grids[max(at for at in seen.grids if at <= first)]
         stills.append(
