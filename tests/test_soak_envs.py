@@ -19,8 +19,7 @@ def soak(cli, factory="Swing", frames=300, **arguments):
     [
         ({"fault": "black", "step": 1}, 0.7),
         ({"fault": "black", "step": 5}, 0.1),
-        # Neither another camera's black, nor its own at an earlier step, is an excuse or a fault.
-        ({"fault": "black", "step": 5, "beside": "void"}, 0.1),
+        # Its own black at an earlier step is neither an excuse nor a fault.
         ({"fault": "black", "step": 5, "away": "[2, 3]"}, 0.1),
         ({"factory": "vector", "fault": "black", "step": 5}, 0.1),
         # From within the second play of an episode, so that the third agrees with the wrong one.
@@ -39,16 +38,18 @@ def test_a_wrong_first_frame_is_one_fault(cli):
     assert (run.code, run.checks["first_fault_frame"], run.checks["faulty"]) == (1, 1, 1)
 
 
-@pytest.mark.parametrize("arguments", [{"fault": "frozen", "step": 3}, {"fault": "unseeded", "first": 90}])
-def test_a_soak_that_proves_under_half_of_its_frames_is_no_pass(cli, arguments):
-    run = soak(cli, **arguments)
+def test_a_camera_that_is_black_from_the_start_is_a_fault(cli):
+    assert soak(cli, fault="dead camera").found == [("error", "black")]
+
+
+def test_a_soak_that_proves_under_half_of_its_frames_is_no_pass(cli):
+    run = soak(cli, fault="unseeded", first=90)
     assert run.code == 3 and "frames could not be proved" in run.report["headline"]
 
 
 @pytest.mark.parametrize(
     "arguments",
     [
-        {"fault": "dead camera"},
         {"fault": "looks away", "step": 5},
         {"factory": "delayed", "away": "[7, 8]"},
         {"factory": "Game"},

@@ -191,7 +191,7 @@ class Env(Subject):
         brief = LONG_BLANK_RUN - 1 if is_unseen else (1 + inside.declared_delay(env)) * bool(inside.batch_size(env))
         verdict, looks = watcher.inspect(rendered, "", 0), []
         depth = {each.key for each in verdict.streams if each.stream.spec.kind == "depth"}
-        for each in (each for each in verdict.found if each.symptom and each.finding.code in _LOOKS):
+        for each in (each for each in verdict.found if each.finding.key and each.finding.code in _LOOKS):
             # A simulated sensor gives zeros for what is out of its range.
             may_be_meant = each.blank_run and (each.blank_run <= brief or each.finding.key in depth)
             (found,) = (each.finding for each in verdicts([each.knowing(may_be_meant=may_be_meant)]))
