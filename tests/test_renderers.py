@@ -236,7 +236,7 @@ def test_guard_on_maniskill():
         camera = env.unwrapped.scene.sensors["base_camera"]
         draw, old = camera.get_obs, camera.get_obs(position=False)
         camera.get_obs = lambda **_: {key: each.clone() for key, each in old.items()}
-        with pytest.raises(render_check.RenderWarning, match="stale"):
+        with pytest.raises(render_check.RenderFault, match="stale|not-the-render"):
             play(env, 16)
         camera.get_obs = draw
         play(env, 6)

@@ -10,6 +10,7 @@ import numpy as np
 from render_check.envs import inside
 from render_check.findings import Finding
 from render_check.frames.arrays import on_host
+from render_check.frames.kinds import kind_from_name
 from render_check.frames.pixels import Array
 from render_check.observations import conventions
 from render_check.observations.facts import EnvFacts
@@ -32,6 +33,8 @@ class Tracer:
         # By stream, since one key may stand for colour and depth in turn.
         self._streams: weakref.WeakKeyDictionary[Stream, TracedStream] = weakref.WeakKeyDictionary()
         self.opening: set[int] = set()
+        # Whether its simulator gives only colour to trace to.
+        self.lacks_depth = False
         self._latest: dict[tuple[int, Any], Read] | None = None
         self._calls = 0
 
@@ -93,6 +96,10 @@ class Tracer:
             self.reads.keeps_depth |= (
                 any(part.kind == "depth" for part in spec.parts) and self._calls > _CALLS_WITH_DEPTH
             )
+        # Either might otherwise be fitted to a colour picture, as a grey copy of it.
+        kind = kind_from_name(key)
+        if kind == "segmentation" or (kind == "depth" and self.lacks_depth):
+            return None, []
         known.spec, has_next = spec, any(each.key == f"next_{key}" for each in self._streams.values())
         lateness = self.facts.delay, has_next or conventions.says_it_is_past(key), self.facts.fix_for_lag
         occasions = [

@@ -133,6 +133,7 @@ class Watcher:
         if self.observer.shots or any(polled_files()):
             count = (inside.batch_size(self.env()) or 0) * bool(batch_axes)
             self._simulated.check(value, count, self.tracer.opening)
+            self.tracer.lacks_depth = self.observer.is_simulated
             if self.observer.is_simulated and self.tracer.members != count:
                 self.tracer.members = count
                 self.tracer.opening |= set(range(count)) if self.tracer.opening else set()

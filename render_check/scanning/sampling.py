@@ -93,7 +93,9 @@ def windows(chunks: Iterable[Chunk]) -> Iterator[Window]:
                 for at in range(len(frames))
             ]
             view = _view(frames[_VIEWED_FRAME - count]) if count <= _VIEWED_FRAME < count + len(frames) else ""
-            flags = (np.full(len(frames), each) for each in (chunk is None, _stirs(frames, last) and _stirs(frames, earlier)))
+            flags = (
+                np.full(len(frames), each) for each in (chunk is None, _stirs(frames, last) and _stirs(frames, earlier))
+            )
             parts.append(Window(drawn, np.array(repeats), next(flags), next(flags), view))
             earlier = last
             last, last_grid, count = frames if len(frames) == 1 else frames[-1:], grids[-1], count + len(frames)

@@ -8,7 +8,11 @@ from types import ModuleType
 from typing import Iterator
 
 # By the library's module, its file here.
-POLLED = {"isaaclab.sensors.camera": "isaac_lab", "mjlab.sensor": "mjlab_sensors"}
+POLLED = {
+    "isaaclab.sensors.camera": "isaac_lab",
+    "mjlab.sensor": "mjlab_sensors",
+    "mani_skill.envs.sapien_env": "maniskill_sensors",
+}
 PATCHED = {"genesis.vis.camera": "genesis_cameras", "pybullet": "pybullet_cameras"}
 
 
