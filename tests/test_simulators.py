@@ -32,11 +32,13 @@ class Batch:
         self.num_envs, self.scene = num_envs, np.ones(30_000_000, np.uint8)
         self.bodies, self.buffers = np.ones((num_envs, 2_000_000), np.uint8), np.ones((num_envs, height, width, 20))
         self.action_spec = np.zeros(1), np.ones(1)
+        self.seen = []
 
     def reset(self):
         return {"rgb": np.uint8(self.buffers[..., :3])}
 
     def step(self, action):
+        self.seen.append(self.buffers[0, :32].copy())
         return self.reset(), 0, False, False, {}
 """
 
@@ -70,6 +72,13 @@ def test_memory_splits_a_batch_s_cost_and_says_how_many_envs_fit(cli, tmp_path):
     (cost,) = (each for each in run.report["capacity"][0]["batch"] if each["quantity"] == "ram")
     assert run.code == 0 and f"num_envs={cost['fit']} fits" in run.out
     assert (cost["scene"], cost["each_env"], cost["each_camera"]) == pytest.approx((30e6, 2.67e6, 0.667e6), rel=0.15)
+
+
+@pytest.mark.thorough
+def test_a_list_of_frames_is_named_whatever_has_drawn_them(cli, tmp_path):
+    (tmp_path / "batch.py").write_text(BATCH)
+    run = cli("memory", "--env", "batch.py:Batch", "--only", "step", "--seconds", "1")
+    assert run.codes()[0] == "kept-frames" and "Batch.seen" in run.report["findings"][0]["cause"]
 
 
 @pytest.mark.slow

@@ -29,17 +29,23 @@ class KeptFrames:
 
 
 def find_kept_frames() -> list[KeptFrames]:
-    found: dict[int, KeptFrames] = {}
+    wrappers = []
     frame: FrameType | None = sys._current_frames().get(sites.acting_thread())
     while frame:
-        wrapper = self_of(frame) if _METHODS.fullmatch(frame.f_code.co_name) else None
-        for holder in (wrapper, *_values(wrapper)):  # a wrapper may leave the keeping to a recorder of its own
-            for name, value in list(getattr(holder, "__dict__", {}).items()):
-                is_unbounded = isinstance(value, list) or (isinstance(value, deque) and value.maxlen is None)
-                if is_unbounded and value and id(value) not in found and (size := _frame_bytes(value[-1])):
-                    count = sum(map(len, value)) if isinstance(value[-1], list) else len(value)
-                    found[id(value)] = KeptFrames(f"{type(holder).__name__}.{name}", count, size, _adding(holder, name))
+        wrappers += [self_of(frame)] if _METHODS.fullmatch(frame.f_code.co_name) else []
         frame = frame.f_back
+    return kept_by(wrappers)
+
+
+def kept_by(wrappers: list[Any]) -> list[KeptFrames]:
+    found: dict[int, KeptFrames] = {}
+    # A wrapper may leave the keeping to a recorder of its own.
+    for holder in (each for wrapper in wrappers for each in (wrapper, *_values(wrapper))):
+        for name, value in list(getattr(holder, "__dict__", {}).items()):
+            is_unbounded = isinstance(value, list) or (isinstance(value, deque) and value.maxlen is None)
+            if is_unbounded and value and id(value) not in found and (size := _frame_bytes(value[-1])):
+                count = sum(map(len, value)) if isinstance(value[-1], list) else len(value)
+                found[id(value)] = KeptFrames(f"{type(holder).__name__}.{name}", count, size, _adding(holder, name))
     return list(found.values())
 
 

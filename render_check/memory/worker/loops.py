@@ -5,10 +5,12 @@ from __future__ import annotations
 import gc
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from render_check.contexts.census import Census
+from render_check.contexts.kept_frames import kept_by
 from render_check.contexts.monitor import the_monitor
 from render_check.isolation import channel
 from render_check.memory.events import CensusTaken, Measured, MemoryFilling, Reading, When
@@ -18,7 +20,7 @@ from render_check.memory.trend import MIN_SAMPLES
 from render_check.memory.worker.job import reporting, start_first
 from render_check.memory.worker.room import half_gone, is_short_of_descriptors
 from render_check.memory.worker.sampler import Sampler
-from render_check.memory.worker.workloads import Workload
+from render_check.memory.worker.workloads import EnvWorkload, Workload
 
 # Each reading comes this share of the loop so far after the last, so a loop of any speed gets enough, and few.
 _SPACING = 1 / 32
@@ -55,8 +57,13 @@ def run(folder: Path, arguments: dict[str, Any]) -> None:
             channel.emit(folder, Measured(when, reading))
             return reading
 
-        last = _loop(folder, turn, read, arguments)
-        channel.emit(folder, CensusTaken(census.counted()))
+        last, counted = _loop(folder, turn, read, arguments), census.counted()
+        # The census looks for kept frames only while MuJoCo renders.
+        if isinstance(stepped, EnvWorkload) and not counted.kept:
+            counted = replace(
+                counted, kept=[each for each in kept_by(stepped.layers()) if each.frames >= last["count"]]
+            )
+        channel.emit(folder, CensusTaken(counted))
         if stepped:
             # The loop may have been shorter than an episode, whose buffers go at its end.
             stepped.reset()

@@ -8,9 +8,9 @@ from __future__ import annotations
 import importlib
 import itertools
 from dataclasses import dataclass, replace
-from typing import Union
+from typing import Any, Union
 
-from render_check.envs import running
+from render_check.envs import inside, running
 from render_check.envs.making import import_env_module
 from render_check.envs.spec import EnvSpec
 from render_check.goldens.scenes import scene_path
@@ -112,6 +112,9 @@ class EnvWorkload:
     def step(self) -> bool:
         self._env.step(self._env.spec.seed + next(_seeds))
         return self._draw()
+
+    def layers(self) -> list[Any]:
+        return list(inside.layers(self._env.native))
 
     def _draw(self) -> bool:
         observed, named = bool(self._env.observed_images()), bool(self._env.spec.cameras)
