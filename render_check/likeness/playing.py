@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import copy
-import gc
 import sys
 from typing import Any, Iterator, NamedTuple
 
+from render_check.contexts.collector import collector_paused
 from render_check.contexts.patching import Patches
 from render_check.datasets.format import StoredScene
 from render_check.envs import inside
@@ -35,7 +35,8 @@ def play(env: Running, name: str, states: dict[int, StoredScene], seed: int = 0)
         Gatherer(name, is_raw=True),
         Gatherer(name, is_raw=True),
     )
-    with _Drawing() as drawing, _collector_paused():
+    # robosuite leaves an old context behind at each reset, and its collection would spoil frames at random.
+    with _Drawing() as drawing, collector_paused():
         for episode in range(_EPISODES):
             env.reset(seed + episode)
             own.add(_images(env), episode, 0, batch_axes=batch_axes)
@@ -60,18 +61,6 @@ def play(env: Running, name: str, states: dict[int, StoredScene], seed: int = 0)
         sample.pose = [] if camera is None else pose_in_model(stored, camera)
         sample.episodes = redrawn[-len(sample.episodes) :]
     return Played(profile, exact)
-
-
-@contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """robosuite leaves an old context behind at each reset, and its collection would spoil frames at random."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 def _images(env: Running) -> Any:
