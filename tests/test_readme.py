@@ -53,9 +53,9 @@ def test_the_fix_that_the_replay_gets_makes_it_sound(tmp_path, python):
     assert run(tmp_path, python, "render-check", "run", "mended.py").returncode == 0
 
 
-def test_the_guarded_loop_runs_without_a_word(tmp_path, python):
+def test_the_guarded_loop_says_only_that_its_frames_are_proved(tmp_path, python):
     done = run(tmp_path, python, python, "-c", GUARDED)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0 and re.fullmatch(r"render_check: 'render\(\)' is proved: .*as rendered\n", done.stderr)
 
 
 def test_every_link_in_the_docs_leads_somewhere():

@@ -140,7 +140,13 @@ def _write_lerobot(folder: Path, number: int, frames: Any, states: Any) -> None:
 
 def _describe_lerobot(folder: Path, count: int) -> None:
     paths = {"data_path": "{episode_index}.parquet", "video_path": "{episode_index}.mp4"}
-    info = {"codebase_version": "v2.1", "chunks_size": 1000, "features": {"image": {"dtype": "video"}}, **paths}
+    info = {
+        "codebase_version": "v2.1",
+        "fps": 10,
+        "chunks_size": 1000,
+        "features": {"image": {"dtype": "video"}},
+        **paths,
+    }
     (folder / "meta").mkdir()
     (folder / "meta/info.json").write_text(json.dumps(info))
     (folder / "meta/episodes.jsonl").write_text("".join(f'{{"episode_index": {n}}}\n' for n in range(count)))
