@@ -150,8 +150,7 @@ def test_healthy_oddities_are_no_fault(episodes_of, tmp_path, form):
         (tmp_path / oddity.__name__).mkdir()
         WRITERS[form](tmp_path / oddity.__name__, episodes)
     result = scan(tmp_path)
-    assert result.ok and len(result.sound_episodes) == 24
-    assert {(each.code, each.episode) for each in result.findings} == {("two-conventions", None)}
+    assert result.findings == [] and result.ok and len(result.sound_episodes) == 24
 
 
 def test_only_a_numbered_camera_may_be_an_unused_slot(episodes_of, tmp_path):
