@@ -93,10 +93,9 @@ def windows(chunks: Iterable[Chunk]) -> Iterator[Window]:
                 for at in range(len(frames))
             ]
             view = _view(frames[_VIEWED_FRAME - count]) if count <= _VIEWED_FRAME < count + len(frames) else ""
-            flags = (
-                np.full(len(frames), each) for each in (chunk is None, _stirs(frames, last) and _stirs(frames, earlier))
-            )
-            parts.append(Window(drawn, np.array(repeats), next(flags), next(flags), view))
+            undecodable = np.full(len(frames), chunk is None)
+            stirs = np.full(len(frames), _stirs(frames, last) and _stirs(frames, earlier))
+            parts.append(Window(drawn, np.array(repeats), undecodable, stirs, view))
             earlier = last
             last, last_grid, count = frames if len(frames) == 1 else frames[-1:], grids[-1], count + len(frames)
             if count > MOST_FRAMES:
@@ -115,5 +114,5 @@ def _joined(parts: list[Window]) -> Window:
     starts = np.cumsum([0, *map(len, repeats)]).tolist()
     whole = {start + at: known for start, each in zip(starts, sketches) for at, known in each.read_whole.items()}
     levels = np.concatenate([each.levels for each in sketches])
-    flags = [np.concatenate(each) for each in (repeats, undecodable, stirs)]
-    return Window(Sketch(levels, whole, sketches[0].parts), flags[0], flags[1], flags[2], max(views))
+    joined = Sketch(levels, whole, sketches[0].parts)
+    return Window(joined, np.concatenate(repeats), np.concatenate(undecodable), np.concatenate(stirs), max(views))
