@@ -16,7 +16,7 @@ FAULTS = {
         "up vector": "state-not-finite",
         "dead block": "dead-blocks",
     },
-    "isaac_carrier": {
+    "isaac_arm": {
         "default pose": "camera-not-moving",
         "no forward": "previous-episode",
         "own buffer": "reused-buffer",
@@ -83,6 +83,6 @@ def test_a_list_of_frames_is_named_whatever_has_drawn_them(cli, tmp_path):
 
 @pytest.mark.slow
 def test_a_second_env_of_isaac_lab_is_skipped_with_the_reason(cli):
-    options = "--env", f"{ARMS}/isaac_carrier.py:Carriers", "--pattern", "single,interleave", "--timeout", "300"
-    run = cli(*options, python=python_for("isaac_carrier"))
+    options = "--env", f"{ARMS}/isaac_arm.py:Arms", "--pattern", "single,interleave", "--timeout", "300"
+    run = cli(*options, python=python_for("isaac_arm"))
     assert run.code != 1 and "one env in a process" in str(run.result("env", "interleave")["findings"])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from typing import Any
 
 from render_check.envs.families import other_envs
@@ -23,11 +24,19 @@ def _device(keywords: dict[str, Any]) -> str:
     return str(keywords.pop("device", "cuda:0" if torch.cuda.is_available() else "cpu"))
 
 
+def _task(name: str) -> str:
+    """One's own task is named as in gymnasium, after the module that registers it."""
+    module, _, task = name.rpartition(":")
+    if module:
+        importlib.import_module(module)
+    return task
+
+
 def _make_isaac(name: str, size: Size, seed: int, keywords: dict[str, Any]) -> Any:
     import gymnasium
     from isaaclab_tasks.utils import parse_env_cfg
 
-    config = parse_env_cfg(name, device=_device(keywords), num_envs=keywords.pop("num_envs", _FEW_ENVS))
+    config = parse_env_cfg(_task(name), device=_device(keywords), num_envs=keywords.pop("num_envs", _FEW_ENVS))
     config.seed = seed
     _resize([*vars(config).values(), *vars(config.scene).values()], size)
     return gymnasium.make(name, cfg=config, **keywords)
@@ -37,7 +46,7 @@ def _make_mjlab(name: str, size: Size, seed: int, keywords: dict[str, Any]) -> A
     from mjlab.envs import ManagerBasedRlEnv
     from mjlab.tasks.registry import load_env_cfg
 
-    config = load_env_cfg(name)
+    config = load_env_cfg(_task(name))
     config.seed, config.scene.num_envs = seed, keywords.pop("num_envs", _FEW_ENVS)
     _resize(config.scene.sensors or (), size)
     return ManagerBasedRlEnv(config, _device(keywords), **keywords)

@@ -23,7 +23,9 @@ _STEPS = 3
 def parameters_of(spec: EnvSpec) -> set[str]:
     """Those of `num_envs`, `width` and `height` that the env can be made with."""
     if spec.catalogue:
-        return {"num_envs", "width", "height"} if spec.catalogue.takes_num_envs else set()
+        # ManiSkill makes a batch only on a GPU, so there the user says that it can.
+        is_batch = spec.catalogue.takes_num_envs or "num_envs" in spec.keywords()
+        return {"num_envs", "width", "height"} if is_batch else set()
     if not spec.factory:
         return set()
     names = inspect.signature(operator.attrgetter(spec.factory)(import_env_module(spec))).parameters
