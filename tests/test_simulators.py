@@ -20,6 +20,8 @@ FAULTS = {
         "default pose": "camera-not-moving",
         "no forward": "previous-episode",
         "own buffer": "reused-buffer",
+        "exchanged of many": "not-the-render",
+        "none of many": None,
     },
     "mjlab_arm": {"no forward": "poses-not-updated", "no sense": "scene-not-updated", "own buffer": "reused-buffer"},
     "genesis_arm": {"stale reset": "previous-episode", "neighbours": "wrong-env"},

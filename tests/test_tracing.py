@@ -43,9 +43,10 @@ RAISED = {
     "resized_other_scene_later": (19, "convention-changed", "is now cropped"),
     "late_once_then_white": (19, "white", "done afterwards"),
     "cast_to_zero": (0, "black", "cast to integers"),
+    "cast_to_zero_and_one": (0, "black", "cast to integers"),
 }
 TRACED = ["sound", "channels_first", "normalised", "grey", "depth", "stack", "channel_stack"]
-TRACED += ["one_buffer_dropped", "half_turn_of_a_hanging_camera", "wrist"]
+TRACED += ["drawn_in_ids", "one_buffer_dropped", "half_turn_of_a_hanging_camera", "wrist"]
 OTHERS = ["shifted", "out_of_view", "flips_later", "bgr_later", "no_forward", "mirrored_at_random"]
 OTHERS += ["previous_by_name", "looks_at_the_sky", "black_later", "slow_stack", "slow_brighter_of_two"]
 OTHERS += ["jittered_now_and_then", "warped"]

@@ -10,6 +10,7 @@ VARYING = {
     "place": "cropped or shifted at random",
     "colours": "with varying colours",
     "patch": "with parts covered",
+    "overlay": "with something drawn over it",
     "grain": "with noise or blur",
     "blend": "blended with the frame before",
     "camera": "from varying cameras",

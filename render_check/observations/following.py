@@ -46,6 +46,11 @@ def _is_bare(read: Read) -> bool:
     return is_one_colour(read.pixels)
 
 
+def _counted(suspicions: float, *, is_suspect: bool, is_clear: bool) -> float:
+    """A frame that is wholly some read ends a run of suspicions. One that says nothing only weakens it."""
+    return suspicions + 1 if is_suspect else 0 if is_clear else max(suspicions - 0.5, 0)
+
+
 class Follower:
     def __init__(self, trace: Trace, fellows: list[Follower]) -> None:
         """`fellows` has those of the same picture in all envs."""
@@ -57,7 +62,10 @@ class Follower:
         self.age, self._size = 0, (2, 2)
         self._content, self._drawn = b"", b""
         self._returned: Moment | None = None
-        self._fresh = self._late = self._repeats = self._pause = self._moves = self._mixtures = self._doubts = 0
+        self._fresh = self._late = self._repeats = self._pause = self._moves = 0
+        self._mixtures = self._doubts = 0.0
+        # The first of the old reads that its latest images may have been.
+        self._suspected: Read | None = None
         self._poses: set[bytes] = set()
         self._stuck = StuckBlocks()
 
@@ -97,19 +105,21 @@ class Follower:
 
     def examine(self, image: Array, occasion: Occasion) -> list[Finding]:
         trace, returned = self.trace, self._returned
-        candidates = replace(occasion.candidates, last=self.read if self.age and occasion.is_observation else None)
+        last = self._suspected if self._doubts and self._is_augmented else self.read if self.age else None
+        candidates = replace(occasion.candidates, last=last if occasion.is_observation else None)
         own = next((read for read in candidates.latest if read.camera == trace.camera), None)
         is_repeat, has_moved = self.repeats(image), bool(own and own.content != self._drawn)
         repeats, self._pause = self._repeats + has_moved, (self._pause + 1) * is_repeat
         self._repeats = repeats * is_repeat
         self._content, self._drawn = image.ravel("K").tobytes(), own.content if own else b""
         self.put_off()
-        self._size = image.shape[:2]
+        self._size, self._doubts = image.shape[:2], self._doubts * (not occasion.opens_episode)
         if not trace.is_settled and is_padded_blank(image) and not any(map(_is_bare, candidates.latest)):
             return [faults.padded_blank()]
         self.age, match = 0, trace.match(image, candidates, was_lost=self._is_lost)
         self._is_lost = match is not None and match.residue is None
-        self._mixtures = (self._mixtures + 1) * bool(match and match.partly)
+        is_clear = bool(match and match.residue and not match.residue.foreign)
+        self._mixtures = _counted(self._mixtures, is_suspect=bool(match and match.partly), is_clear=is_clear)
         # What is blank is for the pixel rules, which know of delays and padding.
         if match is None or (is_one_colour(image) and not (match.residue and match.residue.is_exact)):
             return []
@@ -131,13 +141,9 @@ class Follower:
         if occasion.is_observation and not trace.habits.has_seen("blend"):
             found += filter(None, [self._of_timing(read, before, occasion, has_moved)])
         # Beneath several augmentations at once, an earlier frame is now and then the nearer by chance.
-        self._doubts = (self._doubts + 1) * bool(found)
-        if (
-            found
-            and len(set(trace.habits.kinds) - {"other"}) > 1
-            and self._doubts < _MIXTURES
-            and not occasion.opens_episode
-        ):
+        self._suspected = self._suspected if self._doubts else read
+        self._doubts = _counted(self._doubts, is_suspect=bool(found), is_clear=is_clear)
+        if found and self._is_augmented and self._doubts < _MIXTURES and not occasion.opens_episode:
             return []
         # Until a departure has become a habit, it may be the start of a fault.
         is_usual = all(trace.habits.has(kind) for kind in match.departures)
@@ -157,6 +163,8 @@ class Follower:
                 yield faults.partly_old()
             return
         is_sure = bool(residue and residue.rest < ROUNDING / 2 and (residue.patch_is_blank or not residue.patch.any()))
+        # A cut-out may by chance look like the darker of two frames.
+        is_sure = is_sure and "blend" not in departures
         is_sure = is_sure and bool(residue and (not trace.habits.has_seen("place") or residue.is_anchored))
         may_be_band = "patch" in departures and (is_sure or not trace.habits.is_seen)
         if residue and (self._stuck.is_stuck(residue) or (may_be_band and trace.fitted > 1 and residue.patch_is_band)):
@@ -185,6 +193,11 @@ class Follower:
             yield faults.dead_block(float(residue.patch.mean()), is_band=False)
         else:
             yield faults.lost(str(trace.way))
+
+    @property
+    def _is_augmented(self) -> bool:
+        """In several ways at once."""
+        return len(set(self.trace.habits.kinds) - {"other"}) > 1
 
     def _cannot_be_late(self) -> bool:
         return any(each._fresh >= _FRESH_FRAMES and not each._late for each in self._fellows)

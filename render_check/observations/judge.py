@@ -118,6 +118,7 @@ class Judge:
         return suspect.knowing(
             is_expected=(is_explained and (is_refused or is_own or not evidence.breaks_with_past))
             or (is_own and (symptom.is_event or symptom is RESIZED_NOISE or found.code not in drawn))
+            or (is_own and observer.has_drawn_other_than_colour())
             or (observer.is_simulated and has_passed and found.code in drawn and found.code != "noise")
             or (is_augmented and found.code not in drawn)
             or (is_vouched_for and (is_own or (found.code == "flat" and "flat" in drawn))),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 import weakref
 from typing import Any, Callable, NamedTuple
@@ -155,6 +156,12 @@ class RenderObserver:
             canary = owner.canary = owner.canary or Canary(self._canary_every)
             if canary.due(owner, viewport):
                 self._run_canary(owner, render)
+
+    def has_drawn_other_than_colour(self) -> bool:
+        """Whether a scene's flags have put ids or depth in place of its colours."""
+        flags = sys.modules["mujoco"].mjtRndFlag.__members__ if self._sound else {}
+        places = [int(flags[name]) for name in ("mjRND_SEGMENT", "mjRND_DEPTH") if name in flags]
+        return any(scene.flags[places].any() for each in self._sound.values() if (scene := each.scene()))
 
     def run_canaries_now(self) -> None:
         """On suspicion. One whose context is out of reach runs at its next frame."""

@@ -133,6 +133,11 @@ class Residue:
         return bool(self.blank.any())
 
     @property
+    def foreign(self) -> float:
+        """The share of the picture that is in the patch and is no blank block, and so shows something else."""
+        return float((self.patch & ~neighbourhood_range(self.blank)[1]).mean()) if self.patch.any() else 0
+
+    @property
     def patch_is_block(self) -> bool:
         rows, columns = np.nonzero(self.patch)
         return self.patch_is_blank and bool(len(rows) > EXPLAINS * (np.ptp(rows) + 1) * (np.ptp(columns) + 1))

@@ -26,7 +26,7 @@ from render_check.time_share import TimeShare
 
 # Drawing afresh costs as much as the program's own render. Resets have a share of their own, as most faults lie there.
 _SHARE, _FREE = 0.01, 32
-# So many worlds are held against fresh pictures at a time. The images of a larger batch than the second are not traced.
+# So many worlds are held against fresh pictures at a time, and are traced in a larger batch than the second.
 _WORLDS, _MOST_TRACED = 4, 16
 # A camera that has been up to date this often is not late on purpose; and images that are its pictures as they are.
 _FRESH, _UNCHANGED = 3, 10
@@ -65,8 +65,7 @@ class Simulated:
             self._observer.state_checks += any(confirmed)
         # Between those checks too, a picture that its camera has really given is not the pixel rules' to doubt.
         self._observer.was_state_checked = self._observer.is_simulated = True
-        if count <= _MOST_TRACED:
-            self._add_reads(shots, places, count)
+        self._add_reads(shots, places, count)
         self._of_images(observation, shots)
 
     def _polled(self) -> Iterator[Shot]:
@@ -116,7 +115,9 @@ class Simulated:
         names, orders = tuple(dict.fromkeys(each.name for each in shots)), Counter[Any]()
         for shot, envs in zip(shots, places):
             label = shot.name + f", up to {shot.period:g} s old" * bool(shot.period)
-            for env, picture in zip(envs, on_host(shot.pictures)) if not count or None not in envs else ():
+            rows = [row for row, env in enumerate(envs) if not count or env in (sample_of(count) or range(count))]
+            pictures = on_host(shot.pictures if len(rows) == len(shot.pictures) else shot.pictures[rows])
+            for env, picture in zip((envs[row] for row in rows), pictures):
                 camera = shot.name, orders[shot.name, env]
                 orders[shot.name, env] += 1
                 read = Read(content := picture[::-1].tobytes(), picture.shape, camera)
@@ -149,6 +150,12 @@ class Simulated:
             message = f"the first image of {key or BARE!r} was not what its camera had drawn, and all later ones were"
             fix = "Compute the observation anew after you set a state. In mjlab, pass update_history=True to compute()."
             self._observer.add(finding("previous-episode", message, cause="it came from a cache", fix=fix))
+
+
+@functools.lru_cache(maxsize=None)
+def sample_of(count: int) -> list[int] | None:
+    """The envs whose images are traced, or None for all. A batch's pictures go one way, so a few show that way."""
+    return np.linspace(0, count - 1, _WORLDS).astype(int).tolist() if count > _MOST_TRACED else None
 
 
 def _last_of_each(shots: list[Shot], places: list[Any]) -> list[tuple[Shot, Any]]:

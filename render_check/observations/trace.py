@@ -41,6 +41,8 @@ _FAR_WORSE = 4
 _SEARCH, _LATELY = 3, 32
 # In levels, how far two ways' colours may be apart and still be the same.
 _SAME_COLOURS = 3
+# Of the picture. A cut-out does not excuse this much of something else.
+_OVERLAY = 0.05
 
 
 @dataclass
@@ -340,7 +342,7 @@ class Trace:
         if mixed and not (self.habits.has("patch") and residue.patch_is_blank):
             departures["blend"] = None
         elif residue.patch.any():
-            departures["patch"] = None
+            departures.update(dict.fromkeys(["patch", "overlay"] if residue.foreign > _OVERLAY else ["patch"]))
         elif self.way.fit.is_pixel_for_pixel and not departures and self._examples and self._examples[0].is_exact:
             # A cut-out over a dark place leaves as little as grain does.
             departures["patch" if self.habits.has("patch") else "grain"] = None

@@ -22,15 +22,17 @@ _BESIDE_QUICK_TEST, _ALONE = (0.002, 32), (0.05, 200)
 
 
 class TracedStream:
-    def __init__(self, key: str, spec: StreamSpec, envs: int, *, is_batch: bool) -> None:
+    def __init__(self, key: str, spec: StreamSpec, envs: list[int], *, is_batch: bool) -> None:
+        """The views that it is given hold only `envs`, of which the first is env 0."""
         self.key, self.spec, self._is_batch = key, spec, is_batch
-        places = [spec.newest_places(env, is_batch=is_batch) for env in range(envs)]
+        places = [spec.newest_places(env, is_batch=is_batch) for env in range(len(envs))]
         self.traces = [Trace() for _ in places[0]]
         fellows: list[list[Follower]] = [[] for _ in self.traces]
         # By env, the place and the follower of each picture that is no older frame of a stack.
-        self.pictures = [
-            [(place, Follower(trace, kin)) for place, trace, kin in zip(own, self.traces, fellows)] for own in places
-        ]
+        self.pictures = {
+            env: [(place, Follower(trace, kin)) for place, trace, kin in zip(own, self.traces, fellows)]
+            for env, own in zip(envs, places)
+        }
         self._checking, self._examining = TimeShare(*_BESIDE_QUICK_TEST), TimeShare(*_ALONE)
         self._is_quick = self.was_proved = self.is_lost = False
         self._frames = 0
@@ -40,26 +42,27 @@ class TracedStream:
 
     def after(self, earlier: TracedStream | None) -> TracedStream:
         """Go on from what was known before the stream was described anew, where a picture is still the same."""
-        known = {str(place): each for own in earlier.pictures for place, each in own} if earlier else {}
+        known = {str(place): each for own in earlier.pictures.values() for place, each in own} if earlier else {}
         if (
             earlier
             and earlier.spec.shape == self.spec.shape
             and all(str(place) in known for place, _ in self.pictures[0])
         ):
-            self.pictures = [[(place, known.get(str(place), each)) for place, each in own] for own in self.pictures]
+            for own in self.pictures.values():
+                own[:] = [(place, known.get(str(place), each)) for place, each in own]
             self.traces = [each.trace for _, each in self.pictures[0]]
         return self
 
     @property
     def is_proved(self) -> bool:
-        return all(follower.is_proved for own in self.pictures for _, follower in own)
+        return all(follower.is_proved for own in self.pictures.values() for _, follower in own)
 
     def passes(self, view: Array, read_of: Callable[[int, Any], Read | None], *, is_observation: bool) -> bool:
         """The quick test. `read_of` gives this call's read for an env and a camera."""
         if not self._is_quick or self._checking.is_due():
             return False
         self._frames += 1
-        for env, own in enumerate(self.pictures):
+        for env, own in self.pictures.items():
             for place, follower in own:
                 read = read_of(env, follower.trace.camera)
                 if read is None or not follower.passes(read, view[place], self._frames, is_observation=is_observation):
@@ -72,7 +75,7 @@ class TracedStream:
         pictures = [(view[place], each) for occasion in occasions for place, each in self.pictures[occasion.env]]
         opens = any(each.opens_episode for each in occasions)
         is_urgent = insists or opens or self._is_quick or any(each.repeats(image) for image, each in pictures)
-        for own in self.pictures:
+        for own in self.pictures.values():
             for _, follower in own:
                 follower.is_proved = follower.is_explained = False
         if not is_urgent and not self._examining.is_due():
@@ -105,7 +108,9 @@ class TracedStream:
         ]
         if older:
             self.traces = [each for each in self.traces if each not in older]
-            self.pictures = [[each for each in own if each[1].trace not in older] for own in self.pictures]
+            self.pictures = {
+                env: [each for each in own if each[1].trace not in older] for env, own in self.pictures.items()
+            }
         told = [each for follower, own in found.items() if follower.trace not in older for each in own]
         if occasion.opens_episode and occasion.is_observation and pictures[0][1].is_proved:
             told += filter(None, [self._of_older_frame(view, *pictures[0], occasion)])
@@ -143,6 +148,8 @@ class TracedStream:
             varying = [faults.VARYING[kind] for kind in trace.habits.kinds]
             ways.append(", ".join([str(trace.way), *varying]) if trace.is_settled else "not traced")
             cameras.append(follower.read.viewpoint.name if follower.read else "")
+        if self._is_batch and len(self.pictures) < self.spec.leading[0]:
+            ways = [f"{way}, in {len(self.pictures)} of its {self.spec.leading[0]} envs" for way in ways]
         status = "lost" if self.is_lost else "proved" if self.was_proved else "pixels only"
         return {
             "status": status,

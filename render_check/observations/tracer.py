@@ -9,7 +9,7 @@ import numpy as np
 
 from render_check.envs import inside
 from render_check.findings import Finding
-from render_check.frames.arrays import on_host
+from render_check.frames.arrays import is_bytes, on_host
 from render_check.frames.kinds import kind_from_name
 from render_check.frames.pixels import Array
 from render_check.observations import conventions
@@ -29,6 +29,8 @@ class Tracer:
         self.reads, self._env, self.facts = reads, env, facts
         # The number of envs of a batch, or 0.
         self.members = workers or len(inside.members(env()))
+        # Those that are traced, where that is not all of them.
+        self.sample: list[int] | None = None
         self._owners: weakref.WeakKeyDictionary[Any, int | None] = weakref.WeakKeyDictionary()
         # By stream, since one key may stand for colour and depth in turn.
         self._streams: weakref.WeakKeyDictionary[Stream, TracedStream] = weakref.WeakKeyDictionary()
@@ -79,8 +81,11 @@ class Tracer:
         known = self._streams.get(stream)
         if known is None or known.spec is not stream.spec or (observed and self.opening) or not stream.is_settled:
             return None
-        view = stream.view if type(stream.view) is np.ndarray else on_host(stream.view)
-        return known if known.passes(view, self._read_of, is_observation=observed) else None
+        return known if known.passes(self._view(stream, known), self._read_of, is_observation=observed) else None
+
+    def _view(self, stream: Stream, known: TracedStream) -> Array:
+        view = stream.view[self.sample] if self.sample and len(known.pictures) > 1 else stream.view
+        return view if type(view) is np.ndarray else on_host(view)
 
     def examine(
         self, key: str, stream: Stream, only: Array | None, *, observed: bool, insists: bool
@@ -91,14 +96,16 @@ class Tracer:
         spec, known = stream.spec, self._streams.get(stream)
         is_batch = bool(self.members and spec.leading[:1] == (self.members,) and spec.axes.leading[0] == "N")
         if known is None or _layout_of(known.spec) != _layout_of(spec):
-            known = TracedStream(key, spec, self.members if is_batch else 1, is_batch=is_batch).after(known)
+            envs = self.sample or list(range(self.members)) if is_batch else [0]
+            known = TracedStream(key, spec, envs, is_batch=is_batch).after(known)
             self._streams[stream] = known
             self.reads.keeps_depth |= (
                 any(part.kind == "depth" for part in spec.parts) and self._calls > _CALLS_WITH_DEPTH
             )
         # Either might otherwise be fitted to a colour picture, as a grey copy of it.
         kind = kind_from_name(key)
-        if kind == "segmentation" or (kind == "depth" and self.lacks_depth):
+        is_ids = kind == "segmentation" or (spec.parts[0].kind == "segmentation" and not is_bytes(stream.view))
+        if is_ids or (kind == "depth" and self.lacks_depth):
             return None, []
         known.spec, has_next = spec, any(each.key == f"next_{key}" for each in self._streams.values())
         lateness = self.facts.delay, has_next or conventions.says_it_is_past(key), self.facts.fix_for_lag
@@ -110,16 +117,17 @@ class Tracer:
                 env in self.opening,
                 *lateness,
             )
-            for env in range(len(known.pictures))
+            for env in known.pictures
             if only is None or only.flat[env]
         ]
         occasions = [each for each in occasions if any(each.candidates.by_age[:2])]
-        return known, known.examine(on_host(stream.view), occasions, self.facts, insists=insists)
+        return known, known.examine(self._view(stream, known), occasions, self.facts, insists=insists)
 
     def followers(self, found: Finding) -> list[Follower]:
         """Of the pictures that a finding may be about."""
         streams = (each for each in self._streams.values() if each.key == found.key)
-        return [follower for each in streams for _, follower in each.pictures[(found.index or 0) % len(each.pictures)]]
+        own = (each.pictures.get(found.index or 0 if len(each.pictures) > 1 else 0, []) for each in streams)
+        return [follower for pictures in own for _, follower in pictures]
 
     def own_reads(self, found: Finding, age: int = 0) -> list[Read]:
         """Those of one call that its image may show: its own camera's, or else those that no other image is."""

@@ -20,7 +20,7 @@ from render_check.observations.judge import Judge
 from render_check.observations.observer import RenderObserver
 from render_check.observations.options import GuardOptions
 from render_check.observations.reads import Reads
-from render_check.observations.simulated import Simulated
+from render_check.observations.simulated import Simulated, sample_of
 from render_check.observations.streams import Checked, Streams, Watched
 from render_check.observations.tracer import Tracer
 from render_check.observations.workers import Workers
@@ -135,7 +135,7 @@ class Watcher:
             self._simulated.check(value, count, self.tracer.opening)
             self.tracer.lacks_depth = self.observer.is_simulated
             if self.observer.is_simulated and self.tracer.members != count:
-                self.tracer.members = count
+                self.tracer.members, self.tracer.sample = count, sample_of(count)
                 self.tracer.opening |= set(range(count)) if self.tracer.opening else set()
 
     def _beside_training(self, value: Any, batch_axes: int, traced: list[Suspect]) -> list[Suspect]:

@@ -19,6 +19,8 @@ from render_check.observations.reads import Read
 _MOST_LEFT_OVER = 0.6
 # In depth, another unit is an offset, and any other gain is another formula.
 _GAIN_OF_DEPTH = 0.02
+# Integers with fewer levels from black to white have lost the picture, as after a division by 255 and a cast.
+_FEWEST_LEVELS = 4
 
 
 def _as_it_is(image: Array) -> Array:
@@ -67,7 +69,7 @@ def whole_way(image: Array, reads: Sequence[Read]) -> Way | None:
     for read in _telling(image, reads):
         for way in _attempts(image, read):
             found = fit_whole(way.source_of(read), way.picture_of(image))
-            if found and found.left_over <= ROUNDING and _is_like(found, read):
+            if found and found.left_over <= ROUNDING and _is_like(found, read, image):
                 return way._replace(fit=found)
     return None
 
@@ -80,7 +82,7 @@ def any_way(image: Array, reads: Sequence[Read], turns: Sequence[Turn] = TURNS) 
         ways = []
         for way in itertools.islice(_attempts(image, alike[0]), 2) if alike else ():
             number, found = fit_rectangle([way.source_of(read) for read in alike], way.picture_of(image), turns)
-            if _is_like(found, alike[number]):
+            if _is_like(found, alike[number], image):
                 ways.append(way._replace(fit=found, shape=alike[number].shape))
                 if not is_depth or found.left_over <= ROUNDING:
                     break
@@ -89,7 +91,9 @@ def any_way(image: Array, reads: Sequence[Read], turns: Sequence[Turn] = TURNS) 
     return None
 
 
-def _is_like(found: Fit, read: Read) -> bool:
+def _is_like(found: Fit, read: Read, image: Array) -> bool:
+    if image.dtype.kind != "f" and 255 * found.colours.gain < _FEWEST_LEVELS:
+        return False
     return found.share_left_over < _MOST_LEFT_OVER and (
         not read.projection or abs(found.colours.gain - 1) < _GAIN_OF_DEPTH
     )

@@ -317,7 +317,11 @@ class Stream:
             finding(symptom.code, message, expected=expected, fix=symptom.fix), index=self.spec.env_of(number)
         )
         is_noise = symptom.code == "noise" and symptom.is_total
-        is_void = part.kind == "colour" and (is_noise or is_one_colour(self._picture(look, at)))
+        picture = self._picture(look, at)
+        # Divided by 255 and cast to bytes, only what was white is not 0.
+        is_void = part.kind == "colour" and (
+            is_noise or is_one_colour(picture) or (is_bytes(picture) and picture.max() <= 1)
+        )
         place, is_from_start = self.spec.place_of(number), not history.passed[number]
         return Suspect(found, evidence, place, symptom, run, bool(as_usual), is_void, is_from_start)
 

@@ -46,6 +46,7 @@ CHANGES = {
     "divided_twice": lambda frame, env: frame / np.float32(255) / np.float32(255),
     "multiplied": lambda frame, env: frame * np.uint8(255),
     "cast_to_zero": lambda frame, env: (frame / 255).astype(np.uint8),
+    "cast_to_zero_and_one": lambda frame, env: (frame >= np.sort(frame, None)[-200]).astype(np.uint8),
     "reshaped": lambda frame, env: frame.reshape(3, SIDE, SIDE),
     "flips_later": lambda frame, env: frame[::-1] if env.calls > 20 else frame,
     "bgr_later": lambda frame, env: frame[..., ::-1] if env.calls > 20 else frame,
@@ -97,6 +98,9 @@ class Swing(gymnasium.Env):
         if self.mode == "sky_only" or (self.mode == "looks_at_the_sky" and 10 < self.calls < 20):
             camera = "sky"
         self.renderer.update_scene(self.drawn, camera)
+        if self.mode == "drawn_in_ids":
+            flags = [int(mujoco.mjtRndFlag.mjRND_SEGMENT), int(mujoco.mjtRndFlag.mjRND_IDCOLOR)]
+            self.renderer.scene.flags[flags] = self.calls > 20
         return self.renderer.render(out=self.buffer if self.mode.startswith("one_buffer") else None)
 
     def observe(self, frame):

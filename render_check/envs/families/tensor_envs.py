@@ -14,7 +14,8 @@ _FEW_ENVS = 2
 
 def _resize(sensors: Any, size: Size) -> None:
     for each in sensors:
-        if hasattr(each, "width") and hasattr(each, "data_types"):
+        # Not hasattr(), at which Isaac Lab imports the classes that its settings name.
+        if {"width", "data_types"} <= set(getattr(each, "__dict__", ())):
             each.width, each.height = size
 
 

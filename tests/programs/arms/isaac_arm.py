@@ -76,7 +76,7 @@ def configuration(fault="", num_envs=2, width=64, height=64):
 
 class Arms(DirectRLEnv):
     def __init__(self, fault="", num_envs=2, width=64, height=64, cfg=None, **_registered):
-        self.fault, self.frames = fault, []
+        self.fault, self.frames, num_envs = fault, [], 40 if "of many" in fault else num_envs
         super().__init__(cfg or configuration(fault, num_envs, width, height))
 
     def _setup_scene(self):
@@ -105,6 +105,8 @@ class Arms(DirectRLEnv):
     def _get_observations(self):
         image = self.scene["wrist"].data.output["rgb"].torch
         self.frames += [image.clone()] * (self.fault == "leak")
+        if self.fault == "exchanged of many":
+            image = image.roll(int(self.common_step_counter > 20), 0)
         return {"policy": image if self.fault == "own buffer" else image.clone()}
 
 
