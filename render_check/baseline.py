@@ -22,6 +22,7 @@ from render_check.matrix.options import Options
 from render_check.matrix.results import MatrixReport
 from render_check.renderers.table import APIS, DEFAULT_APIS, OTHER_RENDERERS, RENDERERS
 from render_check.report.baseline_text import change_lines
+from render_check.wording import counted
 
 # A place is "egl:0" or "osmesa", and in a cluster "node7 egl:0".
 Case = Tuple[str, str, str]  # place, API, pattern
@@ -83,7 +84,9 @@ class Difference:
             return []
         worst = change_lines(map(vars, self.worse))[:_NAMED_IN_MESSAGE]
         since = min(change.since for change in self.worse)
-        message = f"{len(self.worse)} case(s) have been worse since {moment(since)}: {'; '.join(worst)}"
+        message = (
+            f"{counted(len(self.worse), 'case has', 'cases have')} been worse since {moment(since)}: {'; '.join(worst)}"
+        )
         changed = "; ".join("{} went from {} to {}".format(*each) for each in self.changes[: 2 * _NAMED_IN_MESSAGE])
         return [finding("regression", message, cause=changed or "nothing that the reports record has changed")]
 

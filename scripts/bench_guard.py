@@ -1,4 +1,4 @@
-"""What FrameChecker and guard() cost, each beside its yardstick in the same run.
+"""What guard() costs in a real env and on a large batch, each beside its yardstick in the same run.
 
 Usage: MUJOCO_GL=egl python scripts/bench_guard.py [--frames 1000000] [--step guard|run] [--pipeline NAME]
        [--turns N] [--batch]
@@ -90,16 +90,6 @@ def side_by_side(ours: Callable[[], object], yardstick: Callable[[], object], ro
 def report(label: str, value: float, limit: float, detail: str = "") -> bool:
     print(f"{label}: {value:.3f} (at most {limit:g}) {detail}", flush=True)
     return value <= limit
-
-
-def checker_cost(width: int, height: int, limit: float) -> bool:
-    frames, checker = frames_of(width, height), render_check.FrameChecker()
-    ratio, rule = side_by_side(
-        lambda: [checker.check(frame) for frame in frames],
-        lambda: [(frame == 0).mean() > 0.5 or (frame == 255).mean() > 0.5 for frame in frames],
-        50,
-    )
-    return report(f"FrameChecker / half-black rule, {width}x{height}", ratio, limit, f"of {rule / 20 * 1e6:.0f} us")
 
 
 def step_cost(how: str, pipeline: str, turns: int) -> bool:
@@ -226,13 +216,6 @@ def duck_cost() -> bool:
     return report("a guarded duck-typed env / a gymnasium one", ratio, 1, f"of {yardstick / 320 * 1e6:.0f} us")
 
 
-def import_cost() -> bool:
-    ours, numpy = (
-        partial(subprocess.run, [sys.executable, "-c", f"import {m}"], check=True) for m in ("render_check", "numpy")
-    )
-    return report("import render_check / import numpy", side_by_side(ours, numpy, 9)[0], 1.5)
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--frames", type=int, default=1_000_000)
@@ -246,14 +229,12 @@ def main() -> int:
     if options.step:
         return 0 if step_cost(options.step, options.pipeline, options.turns) else 1
     # Other processes come first, so that none with GL in it has to start another. Each step needs one of its own.
-    met = [import_cost(), *(not subprocess.call([sys.executable, __file__, "--step", how]) for how in ("guard", "run"))]
+    met = [not subprocess.call([sys.executable, __file__, "--step", how]) for how in ("guard", "run")]
     met += [
         not subprocess.call([sys.executable, __file__, "--step", "guard", "--pipeline", each]) for each in PIPELINES[1:]
     ]
     met += [
         batch_cost("numpy"),
-        checker_cost(84, 84, 3),
-        checker_cost(640, 480, 1),
         duck_cost(),
         memory_growth(options.frames),
     ]

@@ -57,7 +57,7 @@ def added_microseconds(renderers: int, *, protect: bool) -> float:
         assert len(monitor.state.owners) == renderers
         added.append(median_microseconds(frames) - plain[-1])
         monitor.release("benchmark")
-    label = f"{'protected' if protect else 'watched'}, {renderers} renderer(s) in turn"
+    label = f"{'protected' if protect else 'watched'}, {renderers} in turn"
     print(
         f"{label}: +{statistics.median(added):.1f} us on {statistics.median(plain):.0f} us (at most {MAX_MICROSECONDS})"
     )

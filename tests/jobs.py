@@ -56,3 +56,10 @@ def lose_the_channel(folder, arguments):
     (folder / "full").mkdir()
     (folder / "full" / channel.EVENTS).symlink_to("/dev/full")
     channel.emit(folder / "full", Phase("lost"))
+
+
+def import_slowly(folder, seconds):
+    channel.emit(folder, Phase("importing", may_wait=True))
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        pass

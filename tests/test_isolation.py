@@ -79,6 +79,7 @@ def test_work_and_declared_waits_are_no_deadlock_but_do_time_out(launcher):
     assert launcher.run("jobs:spin", 1, Timeouts(60, 0.2)).hang is None
     assert "no progress" in launcher.run("jobs:spin", 60, Timeouts(1, 0.2)).hang
     assert "no progress" in launcher.run("jobs:deadlock", True, Timeouts(1.5, 0.2)).hang
+    assert launcher.run("jobs:import_slowly", 1.5, Timeouts(0.5)).hang is None
 
 
 @pytest.mark.parametrize(("seconds", "hang"), [(2, "None"), (60, "no progress for 2 s")])

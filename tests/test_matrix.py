@@ -89,7 +89,7 @@ class TestDefaultRun:
         assert len(printed.splitlines()) <= 50 and "\x1b" not in printed and ".py" not in printed
         advice = [line for line in default.out.splitlines() if line.startswith("- ")]
         assert advice[0].startswith("- Call render_check.protect()") and "interleave" in advice[0]
-        assert set(re.findall(r"\d+ of (\d+) done", default.err)) == {"57"}
+        assert set(re.findall(r"\d+ of (\d+) cases done", default.err)) == {"57"}
 
     def test_a_failure_has_images_a_fix_and_a_command_that_repeats_it(self, default, cli):
         upstream_fault("gymnasium", "interleave")

@@ -174,7 +174,7 @@ def test_real_free_output_is_read_in_its_unit(tmp_path, flag):
 def test_rows_that_cannot_be_read_are_counted_in_a_warning(tmp_path):
     text = log("time,rss_mib\n", lambda n, v: f"{'soon' if n == 9 else at(n)},{'[N/A]' if n in (3, 4) else v}")(False)
     (found,) = judge(tmp_path, text).findings
-    assert found.code == "not-measured" and found.message.startswith("3 row(s)")
+    assert found.code == "not-measured" and found.message.startswith("left out 3 rows")
 
 
 def test_a_leak_in_the_last_of_many_columns_is_named(tmp_path):

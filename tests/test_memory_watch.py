@@ -92,7 +92,7 @@ def test_the_command_follows_children_and_leaves_their_output_alone(tmp_path):
     with subprocess.Popen([*command, "sh", "-c", "cat; echo b"], env=clean_environment(), text=True, **pipes) as run:
         lines = [run.stderr.readline(), run.stderr.readline()]
         out, _ = run.communicate("a\n")
-    assert "2 process(es)" in lines[1] and out == "a\nb\n"
+    assert "2 processes" in lines[1] and out == "a\nb\n"
     assert run.returncode == 0 and read_report(report)["series"][0]["of"] == "all processes"
 
 

@@ -116,7 +116,7 @@ def test_a_bad_report_gets_a_clear_message_and_costs_no_other(cli, tmp_path, cau
     assert run.code == 2 and cause in run.err and len(run.err.splitlines()) == 1
     run = cli("merge", "bad.json", FIXTURES / "matrix.json")
     assert run.codes() == ["bad-report"]
-    assert run.code == 2 and cause in run.out and "1 device(s) render correctly" in run.out
+    assert run.code == 2 and cause in run.out and "1 device renders correctly" in run.out
 
 
 @pytest.mark.thorough

@@ -28,7 +28,7 @@ def test_lag_is_found_under_either_convention_and_the_other_episodes_pass(cli, r
     episodes[1]["wrist"] = late(episodes[1]["wrist"], 2)
     run = cli("scan", datasets.robomimic(tmp_path, episodes, str(recorded["xml"]), libero)[0])
     assert (run.code, said(run)) == (1, [("lagging", "error", "demo_1", "wrist_image")]), run.out
-    assert "frames 1-23: the frames lag 2 step(s)" in run.out and "72 frames against their states" in run.out
+    assert "frames 1-23: the frames lag 2 steps" in run.out and "72 frames against their states" in run.out
     assert run.report["evidence"][0]["caption"] == "Its state, rendered again"
 
 

@@ -108,7 +108,7 @@ def test_the_schedulers_count_shows_a_gpu_that_nothing_else_does(node, step):
     """With the commands that `cluster` runs on a node, where a GPU may also drop out between the two."""
     request = Request(list(SCENE), 60, print, print, soak_arguments=["--scene", "terrain", "--frames", "1"])
     run = node("0n 1x", *request.commands_for(2)[step], NO_NVML="1", HIP_VISIBLE_DEVICES="0")
-    assert (run.code, run.statuses) == (3, {0: "ok"}) and "2 GPU(s) were expected, and 1 were found" in run.told
+    assert (run.code, run.statuses) == (3, {0: "ok"}) and "2 GPUs were expected, and only 1 was found" in run.told
 
 
 def test_under_a_permuted_order_the_bad_gpu_is_the_one_that_is_blamed(node):

@@ -57,7 +57,7 @@ def test_a_soak_that_proves_under_half_of_its_frames_is_no_pass(cli):
 )
 def test_black_that_may_be_meant_is_a_warning(cli, arguments):
     run = soak(cli, **arguments)
-    assert (run.code, run.found) == (0, [("warning", "black")]) and run.report["headline"].endswith("1 warning(s)")
+    assert (run.code, run.found) == (0, [("warning", "black")]) and run.report["headline"].endswith("1 warning")
 
 
 def test_a_still_view_does_not_excuse_another_camera_that_has_frozen(cli):

@@ -122,7 +122,7 @@ def test_both_pictures_are_saved_and_the_verdict_says_what_was_checked(tmp_path)
         Image.open(next(tmp_path.rglob(f"poses-not-updated/{name}.png"))) for name in ("golden", "observed")
     )
     assert expected.size == drawn.size == (64, 64) and expected.tobytes() != drawn.tobytes()
-    assert "against the state in 4 frame(s). Not checked: the observations" in run.report["headline"]
+    assert "against the state in 4 frames. Not checked: the observations" in run.report["headline"]
 
 
 def test_a_frame_that_an_envs_constructor_draws_too_early_is_only_warned_about(tmp_path):

@@ -8,7 +8,7 @@ from conftest import ROOT, run_program, run_python, stack_python
 ENV = f"{ROOT}/tests/programs/pixel_envs.py:Swing"
 # By mode of the env: the one warning, and words in it.
 WARNED = {
-    "lags": ("lagging", "1 call(s) ago"),
+    "lags": ("lagging", "1 call ago"),
     "sky_only": ("flat", "only the background"),
     "drawn_before_step": ("lagging", "before this step's physics"),
     "drawn_before_a_replayed_state": ("lagging", "before this step's physics"),

@@ -25,7 +25,8 @@ from render_check.findings import InputError
 from render_check.isolation.signals import stop_on_signal
 from render_check.matrix.options import Options
 from render_check.report.merged_text import print_merged
-from render_check.report.terminal import Printer, show_progress
+from render_check.report.progress import show_progress
+from render_check.report.terminal import Printer
 
 _DEFAULT_DEADLINE = 1800.0
 _DEFAULT_SOAK, _LEAST_DEADLINE_FOR_SOAK = 15, 120
@@ -106,7 +107,7 @@ def main(arguments: list[str]) -> int:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     started, lock, cancelled = time.monotonic(), threading.Lock(), threading.Event()
     with stop_on_signal(cancelled.set) as signals:
-        with show_progress() as show:
+        with show_progress("Checking", "nodes") as show:
 
             def take(answer: Answer, nodes: int) -> None:
                 with lock:
@@ -119,7 +120,7 @@ def main(arguments: list[str]) -> int:
                         merger.add_missing(
                             answer.node, str(error), "node-left-out" if answer.left_out else "node-unchecked"
                         )
-                    show(len(merger.nodes), nodes, answer.node)
+                    show(len(merger.nodes), nodes, f"the latest: {answer.node}")
 
             request = Request(check, parsed.deadline, take, Printer(sys.stderr).line, parsed.nodes, cancelled, soak)
             if parsed.slurm:

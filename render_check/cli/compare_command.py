@@ -10,6 +10,7 @@ from render_check.environment import describe_environment
 from render_check.findings import Exit
 from render_check.frames.folders import Pair, compare_paths
 from render_check.frames.kinds import KINDS
+from render_check.report.progress import show_progress
 from render_check.report.terminal import STYLES, Printer
 
 
@@ -27,7 +28,10 @@ def main(arguments: list[str]) -> int:
     outputs = Outputs(parsed, "compare", arguments)
     outputs.withdraw()
     evidence = run_folder(parsed.out) if parsed.out or parsed.html else None
-    pairs = compare_paths(parsed.reference, parsed.observed, exact=parsed.exact, kind=parsed.kind, evidence=evidence)
+    with show_progress("Comparing", "images") as show:
+        pairs = compare_paths(
+            parsed.reference, parsed.observed, show, exact=parsed.exact, kind=parsed.kind, evidence=evidence
+        )
     statuses = {pair.status for pair in pairs}
     code = Exit.BAD_INPUT if "error" in statuses else Exit.FAULT if "corrupt" in statuses else Exit.SOUND
     _print(pairs)

@@ -18,6 +18,7 @@ from render_check.environment import describe_environment
 from render_check.findings import CannotCheck, Exit, finding
 from render_check.renderers.table import CLASSIC, RENDERERS, Renderer
 from render_check.report.doctor_text import doctor_headline, print_doctor
+from render_check.report.progress import show_progress
 from render_check.report.terminal import Printer
 
 _Result = Tuple[Exit, Dict[str, Any]]
@@ -45,7 +46,8 @@ def main(arguments: list[str]) -> int:
     variables = {**os.environ, **({"MUJOCO_GL": parsed.backend} if is_assumed else {})}
     probing, names = Probing(parsed.timeout, script=script, preamble=preamble), parsed.renderer or [CLASSIC]
     rows = [row for row in RENDERERS.values() if row.name in names or ("all" in names and row.api.installed())]
-    code, fields = _joined({row.name: _examine(row, variables, probing, environment) for row in rows})
+    with show_progress("Examining"):
+        code, fields = _joined({row.name: _examine(row, variables, probing, environment) for row in rows})
     document = outputs.document(code, **fields)
     document["headline"] = doctor_headline(document)
     print_doctor(document, Printer())

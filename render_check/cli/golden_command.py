@@ -22,6 +22,7 @@ from render_check.matrix.record import Recording, record
 from render_check.matrix.user_env_run import check_may_record, record_user_env
 from render_check.renderers.starting import choose_for
 from render_check.renderers.table import RENDERERS
+from render_check.report.progress import show_progress
 from render_check.report.terminal import Printer
 
 
@@ -61,7 +62,7 @@ def main(arguments: list[str]) -> int:
         raise InputError("name a folder with --golden DIR; the installed goldens are not changed")
     scenes = tuple(dict.fromkeys(parsed.scene or renderer.scenes or SCENES))
     outputs.withdraw()
-    with start_launcher([]) as launcher, stop_on_signal(launcher.cancelled.set) as signals:
+    with start_launcher([]) as launcher, stop_on_signal(launcher.cancelled.set) as signals, show_progress("Recording"):
         try:
             choice = choose_for(launcher, renderer, parsed.backend, parsed.device, parsed.timeout)
             if not choice.targets:

@@ -15,7 +15,8 @@ from render_check.matrix.results import MatrixReport, Result
 from render_check.matrix.run import goldens_for, run_matrix
 from render_check.report.matrix_text import matrix_headline, print_matrix
 from render_check.report.pictures import embed_pictures
-from render_check.report.terminal import Printer, show_progress
+from render_check.report.progress import show_progress
+from render_check.report.terminal import Printer
 
 
 def main(arguments: list[str]) -> int:
@@ -31,11 +32,11 @@ def main(arguments: list[str]) -> int:
         outputs.reserve(**vars(report))
         partial = PartialReport(outputs, folder)
         try:
-            with show_progress() as show:
+            with show_progress("Checking", "cases") as show:
 
                 def on_change(finished: int, result: Result) -> None:
                     partial.save(report)
-                    show(finished, len(report.results), f"{result.backend} {result.api} {result.pattern}")
+                    show(finished, len(report.results), f"the latest: {result.pattern} in {result.api}")
 
                 run_matrix(report, parts, launcher, folder, on_change)
         except InputError:

@@ -36,7 +36,8 @@ from render_check.memory.watch import ProgramWatch
 from render_check.renderers.table import APIS, CLASSIC, RENDERERS
 from render_check.report import plots
 from render_check.report.memory_text import LiveLine, memory_headline, print_memory
-from render_check.report.terminal import Printer, show_progress
+from render_check.report.progress import show_progress
+from render_check.report.terminal import Printer
 
 _FOR_ENVS = ("api", "only", "env_arg", "off_arg", "camera", "seed", "size", "backend", "device", "timeout", "ram")
 # The options that each mode has a use for.
@@ -130,7 +131,8 @@ def main(arguments: list[str]) -> int:
         size = parsed.gpu_memory or parsed.ram
         used, free = tuple(parsed.column or ()), tuple(parsed.free_column or ())
         options = LogOptions(used, parsed.unit, decimal, parsed.dates, size, parsed.time_column, free)
-        judge_log(report, parsed.log, options)
+        with show_progress(f"Reading {parsed.log}"):
+            judge_log(report, parsed.log, options)
     elif mode == "--pid":
         _watch_pids(report, parsed)
     elif command:
@@ -169,7 +171,7 @@ def _measure_envs(report: MemoryReport, parsed: argparse.Namespace) -> int:
     usual = tuple(part for part in env_run.PARTS if part != "close" or not renderer.is_classic)
     options = replace(options, parts=tuple(parsed.only) or usual)
     launcher = Launcher(env_run.PRELOAD)
-    with launcher, stop_on_signal(launcher.cancelled.set) as signals, show_progress() as show:
+    with launcher, stop_on_signal(launcher.cancelled.set) as signals, show_progress("Measuring", "parts") as show:
         env_run.measure_envs(report, options, launcher, show)
     report.findings = with_causes(report.findings, options.backend, [renderer])
     return 128 + signals[0] if signals and not report.complete else 0

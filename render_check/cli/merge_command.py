@@ -16,6 +16,7 @@ from render_check.environment import describe_environment
 from render_check.files import Walk, identity, walk
 from render_check.findings import InputError
 from render_check.report.merged_text import print_merged
+from render_check.report.progress import show_progress
 from render_check.report.terminal import Printer
 
 
@@ -69,14 +70,17 @@ def main(arguments: list[str]) -> int:
     for each in walks:
         for path, problem in each.problems.items():
             merger.add_missing(path.name, problem, "bad-report")
-    for path in {identity(path): path for path in inputs + named}.values():
-        try:
-            document = read_document(path)
-            # A nightly folder also holds the doctor's and the memory check's reports.
-            if path in explicit or document["kind"] in KINDS:
-                merger.add(document, str(path))
-        except InputError as error:
-            merger.add_missing(path.name, str(error), "bad-report")
+    paths = {identity(path): path for path in inputs + named}.values()
+    with show_progress("Merging", "reports") as show:
+        for done, path in enumerate(paths):
+            show(done, len(paths), "")
+            try:
+                document = read_document(path)
+                # A nightly folder also holds the doctor's and the memory check's reports.
+                if path in explicit or document["kind"] in KINDS:
+                    merger.add(document, str(path))
+            except InputError as error:
+                merger.add_missing(path.name, str(error), "bad-report")
     code, fields = conclude(merger, environment, baseline, complete=True)
     merged = outputs.document(code, **fields)
     print_merged(merged, Printer())

@@ -22,7 +22,9 @@ from render_check.likeness.playing import Played
 from render_check.likeness.sides import Side, side_of
 from render_check.likeness.worker import EnvPlayed
 from render_check.report.parity_text import parity_headline, print_parity
+from render_check.report.progress import show_progress
 from render_check.report.terminal import Printer
+from render_check.wording import counted
 
 _TIMEOUT = 300.0
 
@@ -82,18 +84,22 @@ def main(arguments: list[str]) -> int:
             raise InputError(f"{flag} would write into a dataset; name a file outside it")
     outputs, environment = Outputs(parsed, "parity", arguments), describe_environment()
     outputs.reserve(environment=environment, findings=[])
-    trained, result = side_of(parsed.trained_on, ""), ParityResult()
+    with show_progress(f"Reading {parsed.trained_on}"):
+        trained, result = side_of(parsed.trained_on, ""), ParityResult()
     profile, keys = without(trained.profile, dict(parsed.key))
     if parsed.save:
         save_file(parsed.save, profile.to_bytes())
         delivered.add(parsed.save)
     if spec or parsed.evaluated_on:
-        played = _play(spec, trained) if spec else Played(side_of(parsed.evaluated_on, "").profile, None)
-        result = compare_profiles(profile, played.profile, keys, played.redrawn)
+        with show_progress(f"Comparing it with {spec.text if spec else parsed.evaluated_on}"):
+            played = _play(spec, trained) if spec else Played(side_of(parsed.evaluated_on, "").profile, None)
+            result = compare_profiles(profile, played.profile, keys, played.redrawn)
         print_parity(result, [*profile.left_out, *played.profile.left_out], Printer())
         headline = parity_headline(result)
     else:
-        headline = f"wrote a profile of {len(profile.cameras)} camera(s) to {parsed.save}; nothing was compared"
+        headline = (
+            f"wrote a profile of {counted(len(profile.cameras), 'camera')} to {parsed.save}; nothing was compared"
+        )
         Printer().line(headline)
     outputs.save(outputs.document(result.exit_code, environment=environment, headline=headline, **vars(result)))
     return result.exit_code if result.cameras else Exit.SOUND

@@ -18,13 +18,15 @@ from render_check.environment import describe_environment
 from render_check.findings import InputError
 from render_check.isolation.launcher import Cancelled
 from render_check.isolation.signals import stop_on_signal
-from render_check.report.terminal import Printer, show_progress
+from render_check.report.progress import show_progress
+from render_check.report.terminal import Printer
 from render_check.scanning import run
 from render_check.scanning.jobs import Engine, LocalEngine, start_launcher
 from render_check.scanning.settings import DEFAULT_RERENDER
 from render_check.scanning.shards import shard_field
 from render_check.scanning.showing import add_evidence
 from render_check.scanning.store import Store, place_for
+from render_check.wording import counted
 
 
 def _shard(text: str) -> tuple[int, int]:
@@ -85,7 +87,7 @@ def main(arguments: list[str]) -> int:
         if parsed.ray:
             engine = RayEngine(os.environ.get("RAY_ADDRESS", "auto"), launcher.cancelled)
         try:
-            with show_progress() as show:
+            with show_progress("Scanning", "episodes") as show:
                 resumed = run.scan_tasks(run.tasks_of(datasets, parsed.shard), settings, store, engine, show)
             result = run.result_of(datasets, store, settings)
             if parsed.json or parsed.html:
@@ -94,7 +96,9 @@ def main(arguments: list[str]) -> int:
             notes.line("render-check: the scan was interrupted; the same command goes on from where it stopped")
             return 128 + signals[0]
         if resumed:
-            notes.line(f"render-check: {resumed:,} episode(s) were taken over from a scan that had been stopped")
+            notes.line(
+                f"render-check: {counted(resumed, 'episode was', 'episodes were')} taken over from a stopped scan"
+            )
         shard = {"shard": shard_field(parsed.shard, datasets, settings, store)} if parsed.shard else {}
         code = deliver(result, outputs, parsed.keep, environment=environment, **shard)
         store.discard()

@@ -23,8 +23,9 @@ from render_check.isolation.signals import stop_on_signal
 from render_check.matrix.options import DEFAULT_TIMEOUT, Options
 from render_check.renderers.table import APIS, RENDERERS
 from render_check.report.pictures import embed_pictures
+from render_check.report.progress import show_progress
 from render_check.report.soak_text import print_soak, soak_headline
-from render_check.report.terminal import Printer, show_progress
+from render_check.report.terminal import Printer
 from render_check.soak.device_soak import PATTERN
 from render_check.soak.run import DEFAULT_SCENES, DEFAULT_SECONDS, SoakOptions, SoakReport, run_soak
 
@@ -79,7 +80,7 @@ def main(arguments: list[str]) -> int:
     partial = PartialReport(outputs, folder)
     with stop_on_signal(stopped.set) as signals:
         try:
-            with show_progress() as show:
+            with show_progress("Soaking", "frames" if options.frames else "seconds") as show:
 
                 def on_change() -> None:
                     partial.save(report, soak_headline(report))

@@ -17,6 +17,7 @@ from render_check.grouping import grouped
 from render_check.matrix.options import Options
 from render_check.soak.device_soak import PATTERN as SOAK
 from render_check.soak.verdicts import meaning
+from render_check.wording import counted
 
 # The first that is found decides.
 _EXITS = {
@@ -88,11 +89,11 @@ def conclude(
         "regression": lambda found: found[0].message.partition(": ")[0],
         "node-unchecked": lambda found: f"{_names(found, ' was not checked')} not checked",
         "node-left-out": lambda found: f"{_names(found, ' was not checked')} left out",
-        "bad-report": lambda found: f"{len(found)} report(s) cannot be read",
+        "bad-report": lambda found: f"{counted(len(found), 'report')} cannot be read",
         "odd-one-out": lambda found: f"odd: {_names(found, ': ')}",
     }
     told = [tell(by_code[code]) for code, tell in parts.items() if code in by_code]
-    told += [f"{len(sound)} device(s) render correctly, of those on {len(nodes)} node(s)"]
+    told += [f"{counted(len(sound), 'device renders', 'devices render')} correctly, on {counted(len(nodes), 'node')}"]
     if software := sum(not is_hardware(gpu.renderer) for gpu in sound):
         told += ["all in software, so no GPU is among them" if software == len(sound) else f"{software} in software"]
     told += _soaks(sound)

@@ -11,6 +11,7 @@ from typing import Tuple, TypeVar
 from render_check.cluster.merge import GpuResult, NodeResult
 from render_check.findings import Finding, finding
 from render_check.grouping import grouped
+from render_check.wording import counted
 
 Item = TypeVar("Item")
 Member = Tuple[NodeResult, GpuResult]
@@ -62,5 +63,7 @@ def mark_odd(nodes: list[NodeResult], profiles: list[Sequence[Sequence[str]]]) -
             mark(member, "hazards", f"its hazards end differently from those of {count} others with the same driver")
     for peers in grouped([(node, node.gpus[0]) for node in nodes if node.gpus], model).values():
         for member, usual, count in _unlike_most(peers, lambda member: len(member[0].gpus)):
-            mark(member, "count", f"the node has {len(member[0].gpus)} GPU(s), and {count} others have {usual}")
+            mark(
+                member, "count", f"the node has {counted(len(member[0].gpus), 'GPU')}, and {count} others have {usual}"
+            )
     return findings

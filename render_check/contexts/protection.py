@@ -8,6 +8,7 @@ import warnings
 from render_check.contexts.journal import JournalEntry
 from render_check.contexts.monitor import the_monitor
 from render_check.findings import Finding, RenderWarning, finding
+from render_check.wording import counted
 
 _HOLDER = "protect"
 _log = logging.getLogger("render_check")
@@ -59,7 +60,7 @@ def protect() -> Protection:
         "are not protected, because their GL context could not be found": monitor.unknown,
     }
     uncovered = [
-        finding("not-covered", f"{count} renderer(s) made before protect() {gap}", severity="warning")
+        finding("not-covered", f"{counted(count, 'renderer')} made before protect() {gap}", severity="warning")
         for gap, count in gaps.items()
         if count
     ]

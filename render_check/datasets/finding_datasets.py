@@ -14,6 +14,7 @@ from render_check.datasets.hub_cache import local_path
 from render_check.datasets.libraries import describe_error, require_installed
 from render_check.files import MAX_WALKED, identity
 from render_check.findings import InputError
+from render_check.wording import counted
 
 MOST_EPISODES = 1_000_000
 _RECORDING = re.compile(
@@ -50,7 +51,7 @@ def find_datasets(paths: list[Path], *, absolute: bool = False) -> list[Dataset]
         if found and unknown:
             suffixes = ", ".join(sorted({each.suffix for each in unknown}))
             problems.append(
-                f"{len(unknown):,} file(s) may be recordings of an unknown format ({suffixes}), such as {unknown[0]}"
+                f"{counted(len(unknown), 'file')} may be of an unknown format ({suffixes}), such as {unknown[0]}"
             )
         found += [Dataset(str(root), root, "folder", [], problems)] if problems else []
         if not found:

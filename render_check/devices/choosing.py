@@ -24,6 +24,7 @@ from render_check.devices.numbering import gpu_of
 from render_check.devices.targets import Failure, Target, probe, take_inventory
 from render_check.findings import Finding, InputError, finding
 from render_check.isolation.launcher import Launcher
+from render_check.wording import counted
 
 DeviceChoice = Union[int, Literal["all"], None]
 
@@ -47,7 +48,9 @@ class Choice:
         found += sum(each.fix == MIG_FIX for each in self.findings)
         # An error has already named one that is missing.
         if expected and found < expected and not any(each.severity == "error" for each in self.findings):
-            return not_checked(f"{expected} GPU(s) were expected, and {found} were found")
+            return not_checked(
+                f"{counted(expected, 'GPU was', 'GPUs were')} expected, and only {counted(found, 'was', 'were')} found"
+            )
         return None
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from render_check.frames import pixels, turns
 from render_check.frames.measure import DIFFERING_LEVELS, EXACT_LEVELS, dead_mask, nearly_equal
 from render_check.frames.pixels import Mask, Rgb
+from render_check.wording import counted
 
 Name = Tuple[str, str]  # a finding's code, and what was seen
 
@@ -119,8 +120,11 @@ def _dead(pair: _Pair) -> Name | None:
 
     blocks = ndimage.binary_opening(dead, np.ones((3, 3)))
     if blocks.sum() > dead.sum() / 2:
-        return "dead-blocks", f"{dead.sum()} pixels are blank in {ndimage.label(blocks)[1]} block(s), {where(dead)}"
-    return "dead-pixels", f"{dead.sum()} pixel(s) are stuck at black or white, {where(dead)}"
+        return (
+            "dead-blocks",
+            f"{dead.sum()} pixels are blank in {counted(ndimage.label(blocks)[1], 'block')}, {where(dead)}",
+        )
+    return "dead-pixels", f"{counted(dead.sum(), 'pixel is', 'pixels are')} stuck at black or white, {where(dead)}"
 
 
 def _noise(pair: _Pair) -> Name | None:

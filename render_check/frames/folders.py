@@ -5,6 +5,7 @@ from __future__ import annotations
 import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Callable
 
 from render_check.files import walk
 from render_check.findings import Finding, InputError, Status, finding
@@ -27,7 +28,13 @@ class Pair:
 
 
 def compare_paths(
-    reference: Path, observed: Path, *, exact: bool, kind: Kind | None, evidence: Path | None
+    reference: Path,
+    observed: Path,
+    progress: Callable[[int, int, str], None],
+    *,
+    exact: bool,
+    kind: Kind | None,
+    evidence: Path | None,
 ) -> list[Pair]:
     for path in (reference, observed):
         if not path.exists():
@@ -43,7 +50,8 @@ def compare_paths(
     needed = {str(place) for name in wanted for place in (name, *Path(name).parents)} if also_unread else set()
     unread = {**{name: why for name, why in also_unread.items() if name in needed}, **unread}
     pairs = [Pair(name, "error", [finding("unreadable", why, fix=_MEND)]) for name, why in unread.items()]
-    for name, path in wanted.items():
+    for done, (name, path) in enumerate(wanted.items()):
+        progress(done, len(wanted), "")
         if _lies_in(name, unread):
             continue
         partner = present.pop(name, None) or _sole_namesake(name, wanted, present)

@@ -20,6 +20,7 @@ from render_check.frames.kinds import KINDS, Kind
 from render_check.frames.layout import is_depth_beside_colour
 from render_check.frames.measure import EXACT_LEVELS, measure, nearly_equal
 from render_check.frames.pixels import Array, Rgb
+from render_check.wording import counted
 
 Source = Union[ArrayLike, "os.PathLike[str]", Image.Image]
 
@@ -76,7 +77,7 @@ def compare(reference: Source, observed: Source, *, exact: bool = False, kind: K
 
 def _compare_channels(want: Array, got: Array, exact: bool, kind: Kind | None, notes: list[Finding]) -> Comparison:
     if invalid := int((~np.isfinite(got) & np.isfinite(want).all(axis=2, keepdims=True)).any(axis=2).sum()):
-        notes.append(finding("not-finite", f"{invalid} pixel(s) are NaN or infinite"))
+        notes.append(finding("not-finite", f"{counted(invalid, 'pixel is', 'pixels are')} NaN or infinite"))
     return judge(*to_rgb_pair(want, got, kind), exact=exact, notes=notes)
 
 

@@ -57,7 +57,7 @@ class Watchdog:
             self._may_wait, self._last_event, self._last_work = isinstance(latest, Phase) and latest.may_wait, now, now
             told = [sent.event.still for sent in new_events if isinstance(sent.event, MayCompile)]
             self._may_compile = told[-1] if told else self._may_compile
-            self._extensions, self._worked = 0, self._processor_seconds() if self._may_compile else 0.0
+            self._extensions, self._worked = 0, self._processor_seconds() if self._may_be_slow else 0.0
         if now - self._last_event > (allowed := self._timeouts.silence * (1 + self._extensions)):
             if not self._is_compiling():
                 return f"no progress for {allowed:g} s"
@@ -76,8 +76,13 @@ class Watchdog:
         self._watched += min(self._last_look - previous, _LONGEST_GAP)
         return self._watched
 
+    @property
+    def _may_be_slow(self) -> bool:
+        """A simulator's import alone can take a busy machine longer than the timeout."""
+        return self._may_compile or self._may_wait
+
     def _is_compiling(self) -> bool:
-        if not self._may_compile or self._extensions + 1 >= _COMPILING_FACTOR:
+        if not self._may_be_slow or self._extensions + 1 >= _COMPILING_FACTOR:
             return False
         before, self._worked = self._worked, self._processor_seconds()
         return self._worked - before > _LEAST_WORK_SHARE * self._timeouts.silence

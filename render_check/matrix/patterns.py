@@ -18,6 +18,7 @@ from render_check.matrix.worker import controls
 from render_check.matrix.worker.concurrency import Barrier, run_processes, run_threads
 from render_check.matrix.worker.context import CaseContext, OpenRenderer
 from render_check.matrix.worker.sources import EnvSource
+from render_check.wording import counted
 
 CONTROL = "single"
 GOLDEN = "golden"
@@ -40,7 +41,7 @@ class Pattern:
 def recreate(context: CaseContext) -> None:
     for index in range(3):
         renderer = context.open(index)
-        context.render_frames(renderer, f"rendering after {index} renderer(s) were closed")
+        context.render_frames(renderer, f"rendering after {counted(index, 'renderer was', 'renderers were')} closed")
         context.close(renderer)
         del renderer
 

@@ -72,7 +72,7 @@ def describe(cost: BatchCost) -> str:
         return f"{text}; there was no room to try more envs"
     text += f". Each env adds {amount(cost.each_env)}"
     if cost.each_camera is not None:
-        text += f", and each of its {cost.cameras} camera(s) is {amount(cost.each_camera)} of that"
+        text += f", of which {'its' if cost.cameras == 1 else 'each'} camera is {amount(cost.each_camera)}"
     fit = "" if cost.fit is None else f", so num_envs={cost.fit:,} fits into {amount(cost.room)}"
     return f"{text}{fit}. Up to {cost.tried} were tried"
 

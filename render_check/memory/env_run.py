@@ -31,6 +31,7 @@ from render_check.memory.worker.workloads import EnvToMeasure, SceneToMeasure, T
 from render_check.renderers.starting import WITHOUT_GL, choose_for
 from render_check.renderers.table import APIS, CLASSIC, DEFAULT_APIS, RENDERERS, Renderer
 from render_check.sim.cameras import Size
+from render_check.wording import counted
 
 PARTS = (*PHASES, "capacity", "close")
 DEFAULT_SECONDS = 4.0
@@ -163,7 +164,7 @@ class _EnvRun:
 
         def show(sent: Sent) -> None:
             if isinstance(sent.event, Measured) and sent.event.when == "along" and "phase" in more:
-                text = f"{envs[0].name}: {sent.event.reading['count']:,} {more['phase']}s"
+                text = f"{envs[0].name}: {counted(sent.event.reading['count'], str(more['phase']))}"
                 self._progress(self._started_tasks - 1, self._tasks, text)
 
         outcome = self._launcher.run(entry, arguments, Timeouts(self._options.timeout), variables, on_event=show)

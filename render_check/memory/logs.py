@@ -14,6 +14,7 @@ from render_check.memory.log_table import Table, read_table, require_size
 from render_check.memory.results import LogColumns, MemoryColumn, MemoryReport
 from render_check.memory.series import growth_finding, judged, too_short_finding, with_room
 from render_check.memory.trend import Floats, lower_envelope
+from render_check.wording import counted
 
 _MOST_ROWS = 2000  # dates are slow to read, so a long log is thinned first
 _MOST_GPUS = 16
@@ -83,7 +84,7 @@ class _Log:
                     of = f"{group}, {name}" if group and len(columns) > 1 else group or name
                     self._add_series(of, quantity_of(name), rows, used, options.size or totals[rows[-1]])
             if self._left_out:
-                message = f"{self._left_out} row(s) have no figure in {name!r}, or no time, and were left out"
+                message = f"left out {counted(self._left_out, 'row')} with no figure in {name!r}, or no time"
                 self._report.findings.append(finding("not-measured", message, severity="warning"))
         if not self._report.series:
             raise InputError("it has no memory figures")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from render_check.findings import Finding, Severity, finding
+from render_check.wording import counted
 
 # By the kind of a habit, what it is called.
 VARYING = {
@@ -129,7 +130,7 @@ def convention_changed(before: str, now: str) -> Finding:
 
 
 def lagging(calls: int, fix: str, *, is_fault: bool) -> Finding:
-    cause = f"it is the frame that was rendered {calls} call(s) ago, which a wrapper or a cache has kept"
+    cause = f"it is the frame that was rendered {counted(calls, 'call')} ago, which a wrapper or a cache has kept"
     return finding(
         "lagging",
         "the image lags behind the state" + (", as it did not at first or does not in other envs" if is_fault else ""),

@@ -20,6 +20,8 @@ from render_check.isolation.launcher import Launcher
 from render_check.isolation.watchdog import Timeouts
 from render_check.renderers.contract import Started
 from render_check.renderers.table import OTHER_RENDERERS, RENDERERS, Renderer
+from render_check.simulators import PATCHED, POLLED
+from render_check.wording import counted
 
 # The reference scenes need MuJoCo's models and rays, and its GL could only get in the other renderer's way.
 WITHOUT_GL = {"MUJOCO_GL": "disable"}
@@ -31,7 +33,8 @@ def not_installed(renderer: Renderer) -> Finding:
 
 def note_slow_renderers(folder: Path, next_import: str = "") -> None:
     """In a job. Importing such a renderer, or its first frame alone, can take longer than a case may be silent."""
-    if any(row.api.module in sys.modules or row.api.module == next_import for row in OTHER_RENDERERS):
+    slow = {row.api.module for row in OTHER_RENDERERS} | {each.partition(".")[0] for each in (*POLLED, *PATCHED)}
+    if not slow.isdisjoint([*sys.modules, next_import]):
         channel.emit(folder, MayCompile())
 
 
@@ -109,7 +112,7 @@ def _places(
     entries = visible_entries(os.environ) if VISIBLE in os.environ else [gpu.uuid for gpu in every_gpu]
     entries = entries if inventory.gpus else []
     if isinstance(device, int) and (device >= len(entries) or (len(entries) > 1 and not renderer.follows_cuda)):
-        why = f"this job has {len(entries)} CUDA device(s)" if renderer.follows_cuda else "it chooses its own"
+        why = f"this job has {counted(len(entries), 'CUDA device')}" if renderer.follows_cuda else "it chooses its own"
         raise InputError(f"{renderer.title} cannot be sent to device {device}: {why}")
     if device == "all":
         findings += [not_checked(f"GPU {index} does not answer: {why}") for index, why in inventory.lost.items()]

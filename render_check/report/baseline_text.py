@@ -7,6 +7,7 @@ from typing import Any
 
 from render_check.environment import moment
 from render_check.report.terminal import Printer
+from render_check.wording import counted
 
 _MOST_LINES = 12
 CHANGE_COLUMNS = ("Case", "Before", "Now", "Since")
@@ -36,5 +37,7 @@ def print_difference(difference: dict[str, Any] | None, out: Printer) -> None:
         out.field(name, "\n".join(lines[:_MOST_LINES] + more) or "nothing", 2, wrap=False)
     alarms = [bool(case[3]) for each in difference.get("carried", []) for case in each["cases"] * len(each["places"])]
     if alarms:
-        text = f"{len(alarms)} case(s) that this run did not check in full, of which {sum(alarms)} had got worse"
+        text = (
+            f"{counted(len(alarms), 'case')} that this run did not check in full, of which {sum(alarms)} had got worse"
+        )
         out.field("carried", text, 2)

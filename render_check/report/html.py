@@ -20,6 +20,7 @@ from render_check.report.doctor_text import DEVICE_COLUMNS, device_rows
 from render_check.report.junit import xml_text
 from render_check.report.pictures import load_pictures, pictures_of
 from render_check.report.timelines import timelines
+from render_check.wording import counted
 
 _PICTURE_BUDGET = 4_000_000
 _MOST_PLOTS = 40
@@ -105,7 +106,7 @@ def to_html(document: Document) -> bytes:
     folder = Path(__file__).with_name("page")
     template, style, script = ((folder / name).read_text("utf-8") for name in ("page.html", "page.css", "page.js"))
     templates = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True, finalize=_shown)
-    templates.filters["moment"] = moment
+    templates.filters.update(moment=moment, counted=counted)
     numbered = {**document}
     if "results" in document:
         numbered["results"] = [{**result, "id": f"case-{n}"} for n, result in enumerate(document["results"])]

@@ -174,7 +174,9 @@ def matrix_headline(report: MatrixReport) -> str:
         places = dict.fromkeys(result.place for result in failed)
         return f"on {', '.join(places)}, " * bool(places) + what + tally
     silent, loud = (sum(r.failed and (r.status == "corrupt") == kind for r in ran) for kind in (True, False))
-    hazards = f" Avoid the hazards: {silent} corrupt frames silently, and {loud} fail loudly." * bool(silent + loud)
+    hazards = f" Avoid the hazards: {silent} silently gave wrong frames, and {loud} failed loudly." * bool(
+        silent + loud
+    )
     if "subject" in report.environment:
         what = f"it renders alike in every required pattern{where_checked(report.environment)}"
     elif software := where_checked(report.environment):

@@ -12,6 +12,7 @@ from render_check.memory import after_close, batches, formatting
 from render_check.memory.results import COUNTED, QUANTITIES, Capacity, Cost, LogColumns, MemoryReport, Series
 from render_check.memory.watch import ProgramWatch
 from render_check.report.terminal import Printer
+from render_check.wording import counted
 
 _STYLES = {"leak": "bold red", "too-short": "yellow", "held-until-gc": "yellow", "held-until-reset": "yellow"}
 _PIPED_LIVE_SECONDS = 60.0
@@ -41,7 +42,7 @@ def print_memory(report: MemoryReport, out: Printer) -> None:
             out.line((f"  no growth in {', '.join(QUANTITIES[series.quantity] for series in quiet)}", "dim"))
     for renderers in sorted(report.renderers, key=lambda each: -each.most_alive)[:_MOST_NAMED]:
         out.line()
-        out.line((renderers.of, "bold"), f": up to {renderers.most_alive} GL context(s) alive at once")
+        out.line((renderers.of, "bold"), f": up to {counted(renderers.most_alive, 'GL context')} alive at once")
         out.sites(renderers.sites, 2)
     for capacity in report.capacity:
         _print_capacity(capacity, out)
@@ -129,9 +130,8 @@ class LiveLine:
             return
         self._due = time.monotonic() + (1 if self._in_place else min(_PIPED_LIVE_SECONDS, max(5, watch.seconds)))
         amounts = [f"{QUANTITIES[q]} {formatting.amount(watch.totals[q])}" for q in ("ram", "gpu") if q in watch.totals]
-        text = (
-            f"render-check: {formatting.duration(watch.seconds)}, {watch.processes} process(es), {', '.join(amounts)}"
-        )
+        processes = counted(watch.processes, "process", "processes")
+        text = f"render-check: {formatting.duration(watch.seconds)}, {processes}, {', '.join(amounts)}"
         if (rise := watch.fastest_growing()) and rise[1] > _WORTH_NAMING_BYTES:
             text += f"; +{formatting.amount(rise[1])} in {rise[0]}"
         if self._in_place:

@@ -4,6 +4,7 @@ from render_check.documents import Document
 from render_check.findings import Exit, Finding
 from render_check.report.baseline_text import print_difference
 from render_check.report.terminal import Printer
+from render_check.wording import counted
 
 # In a larger cluster, only the nodes that stand out are listed.
 _MOST_ROWS = 32
@@ -24,7 +25,7 @@ def print_merged(document: Document, out: Printer) -> None:
     if shown:
         out.table(rows)
     if len(shown) < len(nodes):
-        out.line((f"{len(nodes) - len(shown)} more node(s) are in --html and --json", "dim"))
+        out.line((f"{counted(len(nodes) - len(shown), 'more node is', 'more nodes are')} in --html and --json", "dim"))
     print_difference(document.get("baseline"), out)
     out.line()
     for found in document["findings"][:_MOST_FINDINGS]:

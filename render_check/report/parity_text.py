@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from render_check.likeness.comparing import ParityResult
 from render_check.report.terminal import Printer
+from render_check.wording import counted
 
 _STYLES = {"same": "green", "differs": "bold red", "not checked": "yellow"}
 
@@ -31,6 +32,4 @@ def parity_headline(result: ParityResult) -> str:
     statuses = [each.status for each in result.cameras]
     words = {"differs": "unlike training", "not checked": "not checked", "same": "as in training"}
     counts = ((statuses.count(status), text) for status, text in words.items())
-    return (
-        ", ".join(f"{count} camera{' is' if count == 1 else 's are'} {text}" for count, text in counts if count) + "."
-    )
+    return ", ".join(f"{counted(count, 'camera is', 'cameras are')} {text}" for count, text in counts if count) + "."

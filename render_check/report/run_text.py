@@ -9,6 +9,7 @@ from pathlib import Path
 from render_check.contexts.journal import Tally, read_entries
 from render_check.findings import Exit, Finding
 from render_check.report.terminal import Printer
+from render_check.wording import counted
 
 # More than this is one mistake seen from many lines. The JSON has them all.
 _MOST_SHOWN = 10
@@ -72,13 +73,16 @@ def print_run(
 
 
 def run_headline(tally: Tally, findings: list[Finding], ending: str, *, fix: bool) -> str:
-    errors = sum(found.severity == "error" for found in findings)
-    counts = f"{errors} fault(s), {len(findings) - errors} warning(s)"
-    counts += f", {sum(found.count for found in tally.repairs)} repair(s)" if fix else ""
-    extent = f"{tally.frames} frame(s) from {tally.processes} process(es)"
+    errors, repairs = sum(found.severity == "error" for found in findings), sum(each.count for each in tally.repairs)
+    counts = [counted(errors, "fault") if errors else "no fault"]
+    if warnings := len(findings) - errors:
+        counts.append(counted(warnings, "warning"))
+    if fix:
+        counts.append(counted(repairs, "repair"))
+    extent = f"{counted(tally.frames, 'frame')} from {counted(tally.processes, 'process', 'processes')}"
     if unwatched := sum(found.count for found in findings if found.code == "not-watched"):
-        extent += f", and {unwatched} more process(es) could not be watched"
-    return f"{counts} in {extent}; the program {ending}{_checks_made(tally)}"
+        extent += f", and {counted(unwatched, 'more process', 'more processes')} could not be watched"
+    return f"{', '.join(counts)} in {extent}; the program {ending}{_checks_made(tally)}"
 
 
 def has_idle_guards(tally: Tally) -> bool:
@@ -91,8 +95,8 @@ def _checks_made(tally: Tally) -> str:
         only_pixels = ". Only pixels were checked, so no frame is proved: no renderer was seen"
         return only_pixels if checks["pixels"] else ""
     contexts = "GL contexts, and " * bool(checks["contexts"])
-    made = f". Checked: {contexts}the picture against the state in {checks['state']} frame(s)"
+    made = f". Checked: {contexts}the picture against the state in {counted(checks['state'], 'frame')}"
     if checks["pixels"] or checks["guards"]:
-        made += f"; {checks['pixels']} observed frame(s), of which {checks['tracing']} are proved to be their renders"
+        made += f". Proved to be their renders: {checks['tracing']:,} of {counted(checks['pixels'], 'observed frame')}"
         return f"{made}. The program's guards verified no step" if has_idle_guards(tally) else made
     return f"{made}. Not checked: the observations, as there was no gymnasium env with images and no guard"

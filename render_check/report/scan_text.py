@@ -6,6 +6,7 @@ from render_check.findings import Exit, Finding
 from render_check.grouping import grouped
 from render_check.report.terminal import STYLES, Printer
 from render_check.scanning.results import GAPS, ScanResult
+from render_check.wording import counted
 
 _MOST_FINDINGS = 12
 # With more datasets than this, only those that have a finding are shown.
@@ -16,9 +17,8 @@ def print_scan(result: ScanResult, code: Exit, out: Printer) -> None:
     by_dataset = grouped(result.findings, lambda found: found.dataset)
     shown = [each for each in result.datasets if each.name in by_dataset or len(result.datasets) <= _MOST_DATASETS]
     for dataset in shown:
-        extent = (
-            f"{len(dataset.episodes):,} episode(s), {sum(dataset.frames):,} frames, {len(dataset.cameras)} camera(s)"
-        )
+        counts = {"episode": len(dataset.episodes), "frame": sum(dataset.frames), "camera": len(dataset.cameras)}
+        extent = ", ".join(counted(count, thing) for thing, count in counts.items())
         out.line((dataset.name, "bold"), f": {dataset.format}, {extent}")
         _print_findings(by_dataset.get(dataset.name, []), out)
         if dataset.checked:
@@ -46,10 +46,15 @@ def scan_headline(result: ScanResult) -> str:
     errors = (found for found in result.findings if found.severity == "error" and found.code not in GAPS)
     corrupt = {(found.dataset, found.episode) for found in errors if found.episode is not None}
     gaps = [found for found in result.findings if found.code in GAPS]
-    unread = f" {len(gaps):,} part(s) could not be checked, such as: {gaps[0].message}" if gaps else ""
+    unread = f" {counted(len(gaps), 'part')} could not be checked, such as: {gaps[0].message}" if gaps else ""
     kinds = [[text.lstrip("0123456789, ") for text in each.checked] for each in result.datasets if each.checked]
     everywhere = [text for text in kinds[0] if all(text in each for each in kinds)] if kinds else []
     checked = f" Checked: {'; '.join(everywhere)}." * bool(everywhere)
+    episodes, sound = counted(count, "episode"), len(result.sound_episodes)
     if result.exit_code == Exit.FAULT:
-        return f"{len(corrupt):,} of {count:,} episode(s) have corrupt frames.{checked}{unread}"
-    return f"{len(result.sound_episodes):,} of {count:,} episode(s) were read whole and are sound.{checked}{unread}"
+        verdict = f"corrupt frames were found in {len(corrupt):,} of {episodes}"
+    elif sound == count:
+        verdict = "the episode is sound" if count == 1 else f"all {episodes} are sound"
+    else:
+        verdict = f"only {sound:,} of {episodes} could be read whole and found sound"
+    return f"{verdict}.{checked}{unread}"

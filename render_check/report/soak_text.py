@@ -14,6 +14,7 @@ from render_check.report.terminal import Printer
 from render_check.soak.run import SoakReport
 from render_check.soak.verdicts import meaning
 from render_check.soak.worker import UNPROVED
+from render_check.wording import counted
 
 
 def print_soak(report: SoakReport, difference: dict[str, Any] | None, out: Printer) -> None:
@@ -44,8 +45,8 @@ def what_was_done(result: dict[str, Any]) -> str:
     checks = result["checks"]
     text = (
         f"In {formatting.duration(result['seconds'])}, {checks['states']:,} new states were each drawn twice, by "
-        f"{checks['renderers']:,} renderer(s) in turn. The reference frame was compared {checks['references']:,} "
-        f"times, and depth with the rays {checks['ray_checks']:,} times."
+        f"{counted(checks['renderers'], 'renderer')} in turn. The reference frame was compared "
+        f"{counted(checks['references'], 'time')}, and depth with the rays {counted(checks['ray_checks'], 'time')}."
     )
     text += f" {checks['training_steps']:,} steps of training ran beside it." * bool(checks["training_steps"])
     unproved = f" {checks['unproved']:,} frames were not proved, as {UNPROVED}."
@@ -62,7 +63,7 @@ def _first_fault(result: Result) -> str:
 
 def soak_headline(report: SoakReport) -> str:
     if failed := [result for result in report.results if result.failed]:
-        return _first_fault(failed[0]) + f"; and {len(failed) - 1} more device(s) failed" * (len(failed) > 1)
+        return _first_fault(failed[0]) + f"; and {counted(len(failed) - 1, 'more device')} failed" * (len(failed) > 1)
     totals = {name: sum(each.checks[name] for each in report.results) for name in ("checked", "faulty", "unproved")}
     shown = meaning(totals)
     if report.exit_code == Exit.SOUND:
@@ -72,7 +73,7 @@ def soak_headline(report: SoakReport) -> str:
             shown
             + unproved
             + (f"; all were drawn{where}" if (where := where_checked(report.environment)) else "")
-            + f"; {warnings} warning(s)" * bool(warnings)
+            + f"; {counted(warnings, 'warning')}" * bool(warnings)
         )
     reasons = [found.message for found in report.findings if found.severity == "error"]
     reasons += [found.message for result in report.results for found in result.findings if found.code == "unknown-look"]

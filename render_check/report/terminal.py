@@ -8,8 +8,7 @@ import os
 import re
 import sys
 import textwrap
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import TextIO, Tuple, Union
 
 from rich.console import Console
@@ -36,9 +35,6 @@ VERDICT_WORDS = {
 _VERDICT_STYLES = {Exit.SOUND: "bold green", Exit.FAULT: "bold red"}
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _WIDEST = 120
-# A log gets a line of progress after this many seconds, and then ever more rarely.
-_FIRST_PROGRESS_GAP, _LONGEST_PROGRESS_GAP = 5.0, 60.0
-
 Piece = Union[str, Tuple[str, str]]  # text, or text and its style
 
 
@@ -120,33 +116,3 @@ class Printer:
     @staticmethod
     def times(found: Finding) -> str:
         return f" ({found.count} times)" if found.count > 1 else ""
-
-
-@contextlib.contextmanager
-def show_progress() -> Iterator[Callable[[int, int, str], None]]:
-    """On standard error: a bar on a terminal, or else a plain line now and then."""
-    if sys.stderr.isatty():
-        from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
-
-        columns = (
-            BarColumn(),
-            MofNCompleteColumn(),
-            TimeRemainingColumn(),
-            TextColumn("{task.description}", markup=False),
-        )
-        with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
-            task = bar.add_task("starting", total=None)
-            yield lambda done, total, text: bar.update(task, completed=done, total=total, description=text)
-        return
-    printer, began, gap = Printer(sys.stderr), time.monotonic(), _FIRST_PROGRESS_GAP
-    due = began
-
-    def update(done: int, total: int, text: str) -> None:
-        nonlocal due, gap
-        if time.monotonic() >= due:
-            due, gap = time.monotonic() + gap, min(2 * gap, _LONGEST_PROGRESS_GAP)
-            left = (time.monotonic() - began) / done * (total - done) if done else 0
-            rest = f", about {left / 60:.0f} min left" if left > 90 else f", about {left:.0f} s left" * (left >= 1)
-            printer.line(f"{done:,} of {total:,} done{rest}: {text}")
-
-    yield update

@@ -21,6 +21,7 @@ from render_check.scanning.results import DatasetResult
 from render_check.scanning.settings import Settings
 from render_check.scanning.store import Store
 from render_check.scanning.summary import EpisodeSummary
+from render_check.wording import counted
 
 
 class _Tally:
@@ -64,7 +65,7 @@ class _Tally:
             yield f"{key}{self._in(count)}, where it is black and taken for an unused slot"
 
     def _in(self, count: int) -> str:
-        return f" in {count:,} episode(s)" * (count < self.episodes)
+        return f" in {counted(count, 'episode')}" * (count < self.episodes)
 
 
 def _with_neighbours(episodes: Iterator[EpisodeSummary]) -> Iterator[tuple[EpisodeSummary, Neighbours]]:
@@ -110,7 +111,9 @@ def conclude(
     findings += [*shared.values(), *conventions.remarks()]
     if settings.must_rerender and tally.rerendered < tally.episodes:
         why = next((why for why, _ in tally.not_rerendered.most_common(1)), "it holds no model")
-        message = f"{tally.episodes - tally.rerendered} episode(s) were not rendered again: {why}"
+        message = (
+            f"{counted(tally.episodes - tally.rerendered, 'episode was', 'episodes were')} not rendered again: {why}"
+        )
         findings.append(finding("incomplete", message, severity="warning", fix="Mend that, or pass --rerender 0."))
     result.cameras, result.checked = list(cameras), list(tally.checked())
     result.not_checked = list(tally.not_checked(settings))

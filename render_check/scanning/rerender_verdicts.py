@@ -12,6 +12,7 @@ import numpy as np
 from render_check.findings import Finding, finding
 from render_check.scanning.stream_verdicts import FIXED_CAMERA, at
 from render_check.scanning.summary import EpisodeSummary, Rerendered
+from render_check.wording import counted
 
 # Edges agree this well in two pictures of one state, even if their lighting and textures differ.
 SAME_SHAPES = 0.4
@@ -110,7 +111,7 @@ class Conventions:
                 # The late pictures of the last states were never stored, so those cannot end the lag.
                 able = [each for each in telling if each.frame + (frames[0].lag or 0) < stream.frames]
                 first, last = _reach(frames, able or frames, stream.frames)
-                way = f"lag {lag} step(s) behind" if lag > 0 else f"are {-lag} step(s) ahead of"
+                way = f"lag {counted(lag, 'step')} behind" if lag > 0 else f"are {counted(-lag, 'step')} ahead of"
                 message = f"the frames {way} their states"
                 yield at(
                     max(first, int(lag > 0)), last, "lagging", message, cause="the stored states were rendered again"

@@ -20,7 +20,7 @@ from render_check.scanning.store import Store, place_for
 from render_check.scanning.worker import Task
 
 _MOST_DEFAULT_JOBS = 8
-# Called with the episodes that are done, all of them, and the last one's name.
+# Called with the episodes that are done, all of them, and a remark.
 Progress = Callable[[int, int, str], None]
 
 
@@ -66,7 +66,7 @@ def scan_tasks(tasks: list[Task], settings: Settings, store: Store, engine: Engi
     def on_summary(task: Task, summary: dict[str, Any]) -> None:
         store.add(task.dataset, summary)
         done[0] += 1
-        progress(done[0], len(tasks), f"episode {task.entry.name}")
+        progress(done[0], len(tasks), "")
 
     engine(left, settings, on_summary)
     return len(tasks) - len(left)

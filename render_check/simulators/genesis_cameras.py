@@ -10,6 +10,7 @@ from render_check.contexts.patching import Patches
 from render_check.findings import Finding, finding
 from render_check.frames.pixels import Array
 from render_check.simulators.contract import Reason, Shot, Take
+from render_check.wording import counted
 
 
 def patch(patches: Patches, take: Take) -> None:
@@ -65,6 +66,6 @@ class _CameraShot(Shot):
         # Envs that lie further apart may be out of view, and a camera that overlooks them all may be meant to.
         if np.linalg.norm(offsets[others] - offsets[own], axis=1).min() > 0:
             return None
-        message = f"{self.name} is bound to env {own}, and draws the bodies of {len(others)} other env(s) too"
+        message = f"{self.name} is bound to env {own}, and draws the bodies of {counted(len(others), 'other env')} too"
         fix = "Pass VisOptions(split_envs=True) to the scene, and use one camera with no env_idx."
         return finding("wrong-env", message, cause="the envs stand in one place, and split_envs is off", fix=fix)

@@ -7,6 +7,7 @@ from typing import Any
 
 from render_check.findings import CannotCheck
 from render_check.soak.events import Counts
+from render_check.wording import counted
 
 # For each worker. That is several times what CUDA and this network take, so most of what was free stays so.
 _LEAST_FREE_BYTES = 4e9
@@ -72,5 +73,5 @@ def _cuda_device(torch: Any, gpu_uuid: str | None) -> str:
         return f"cuda:{uuids.index(gpu_uuid)}"
     if count > 1 or (gpu_uuid and uuids[0]):
         fix = "Name one GPU in CUDA_VISIBLE_DEVICES."
-        raise CannotCheck(f"none of PyTorch's {count} GPU(s) is known to be the one that renders", fix)
+        raise CannotCheck(f"none of PyTorch's {counted(count, 'GPU')} is known to be the one that renders", fix)
     return "cuda:0"

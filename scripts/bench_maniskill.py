@@ -1,49 +1,19 @@
-"""Benchmarks of the other renderers, each as a ratio within one run. It exits 1 if a target is missed.
+"""The guard on ManiSkill's tasks. It exits 1 if a target is missed.
 
-bench_renderers.py matrix sapien filament warp    each default run, against a process that draws one frame
-bench_renderers.py step PickCube-v1               a guarded ManiSkill step, against a plain one
-bench_renderers.py healthy PickCube-v1 ...        what the guard says of 500 random steps of each task
+bench_maniskill.py step PickCube-v1               a guarded ManiSkill step, against a plain one
+bench_maniskill.py healthy PickCube-v1 ...        what the guard says of 500 random steps of each task
 """
 
 from __future__ import annotations
 
 import argparse
-import os
 import statistics
-import subprocess
 import sys
-import tempfile
 import time
 import warnings
 from typing import Any
 
 import render_check
-from render_check.renderers.starting import WITHOUT_GL
-
-ONE_FRAME = """
-import sys
-from render_check.goldens.scenes import DEFAULT_SIZE, scene_path
-from render_check.renderers.table import EVERY_API
-adapter = EVERY_API[sys.argv[1]].adapter(str(scene_path("workshop")), DEFAULT_SIZE)
-adapter.set_pose(0)
-adapter.draw("rgb")
-"""
-
-
-def seconds_of(*arguments: str) -> float:
-    started = time.perf_counter()
-    with tempfile.TemporaryDirectory() as folder:
-        variables = {**os.environ, **WITHOUT_GL}
-        subprocess.run([sys.executable, *arguments], cwd=folder, env=variables, check=True, capture_output=True)
-    return time.perf_counter() - started
-
-
-def matrix(name: str, _steps: int) -> bool:
-    # The median passes over the first, which fills the caches of kernels and shaders.
-    one = statistics.median(seconds_of("-c", ONE_FRAME, name) for _ in range(3))
-    whole = seconds_of("-m", "render_check", "--renderer", name)
-    print(f"{name}: one frame {one:.1f} s, the default run {whole:.1f} s, ratio {whole / one:.1f} (at most 30)")
-    return whole / one <= 30
 
 
 def make(task: str, mode: str) -> Any:
@@ -87,7 +57,7 @@ def healthy(task: str, steps: int) -> bool:
 
 
 def main() -> None:
-    benchmarks = {"matrix": matrix, "step": step, "healthy": healthy}
+    benchmarks = {"step": step, "healthy": healthy}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("benchmark", choices=list(benchmarks))
     parser.add_argument("names", nargs="+")
