@@ -101,6 +101,12 @@ def stack_python(name):
     return python
 
 
+def optional_python(name):
+    """One with a simulator that no script installs."""
+    variable = f"RENDER_CHECK_PYTHON_{name.upper()}"
+    return os.environ.get(variable) or pytest.skip(f"{variable} names no Python")
+
+
 @pytest.fixture(scope="session")
 def python_2022():
     return stack_python("2022")

@@ -211,6 +211,21 @@ def test_a_batch_that_gives_an_array_of_dicts_names_and_flags_its_env():
     """)
 
 
+def test_a_fault_names_its_env_when_only_some_are_stepped():
+    check("""
+        import pytest, render_check
+        from ducks import Tasks
+        envs = guard(Tasks(3), keys=["rgb"])
+        envs.reset()
+        for _ in range(7):
+            envs.step([1], id=[0, 2])
+        envs.spoil = 1
+        with pytest.raises(render_check.RenderFault, match="env 2") as raised:
+            envs.step([1], id=[0, 2])
+        assert raised.value.env_index == 2
+    """)
+
+
 class EndsInNoise:
     """A batch of two that resets by itself. `shape_info` puts the last frame of env 1 into the info."""
 

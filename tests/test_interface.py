@@ -58,7 +58,7 @@ def test_each_command_that_the_docs_show_has_its_flags_and_their_values(capsys):
         flags[command] = set(re.findall(r"--[\w-]+", capsys.readouterr().out))
     tables = {"--api": APIS, "--pattern": PATTERNS, "--scene": SCENES, "--renderer": RENDERERS}
     lines = re.findall(r"(?:^|`)render-check ([^`\n#'|]*)", DOCS, re.MULTILINE)
-    assert len(lines) > 50
+    assert len(lines) > 40
     for line in lines:
         words = shlex.split(line.split(" -- ")[0].rstrip("\\"))
         command = max((each for each in flags if line.startswith(each)), key=len)

@@ -49,7 +49,7 @@ def test_the_wheel_carries_its_goldens_and_runs_outside_the_checkout(tmp_path):
 
 
 def test_the_docs_name_every_pattern_and_their_generated_tables_are_current():
-    assert [name for name in PATTERNS if f"`{name}`" not in (ROOT / "docs/patterns.md").read_text()] == []
+    assert [name for name in PATTERNS if f"`{name}`" not in (ROOT / "docs/machine.md").read_text()] == []
     command = [sys.executable, ROOT / "scripts/update_docs.py", "--check"]
     assert subprocess.run(command, env=clean_environment()).returncode == 0, "run scripts/update_docs.py"
 

@@ -10,9 +10,16 @@ import pytest
 from conftest import ROOT, clean_environment, stack_python
 
 README = (ROOT / "README.md").read_text()
-# The set-up commands above this point install things.
-EXAMPLES = README[README.index("If rendering does not start") :]
-TRAIN, REPLAY, GUARDED = re.findall(r"```python\n(.*?)```", EXAMPLES, re.DOTALL)
+GUARDED, TRAIN, REPLAY = re.findall(r"```python\n(.*?)```", README, re.DOTALL)
+COMMANDS = re.findall(r"^render-check .*", README, re.MULTILINE)
+RECORD_LIFT = """
+import h5py, numpy as np, robosuite
+env = robosuite.make("Lift", robots="Panda", hard_reset=False, camera_heights=84, camera_widths=84)
+with h5py.File("data/lift/image.hdf5", "w") as file:
+    for episode in range(4):
+        frames = [env.reset(), *(env.step(np.full(7, 0.3))[0] for _ in range(2))]
+        file[f"data/demo_{episode}/obs/agentview_image"] = [each["agentview_image"][::-1] for each in frames]
+"""
 
 
 @pytest.fixture(params=["newest", "py38"])
@@ -28,17 +35,21 @@ def run(folder, python, *command):
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("line", re.findall(r"^render-check .*", EXAMPLES, re.MULTILINE), ids=lambda line: line[13:30])
+@pytest.mark.parametrize("line", COMMANDS, ids=lambda line: line[13:30])
 @pytest.mark.thorough
-def test_each_command_exits_as_it_says(tmp_path, python, line, request):
+def test_each_command_exits_as_it_says(tmp_path, line, request):
+    python = sys.executable
+    (tmp_path / "data/lift").mkdir(parents=True)
     if " scan " in line:
-        python = sys.executable  # the older stack has no readers
         episodes = request.getfixturevalue("episodes_of")()
         episodes[2]["wrist"][9:13] = 0
-        (tmp_path / "data/lift").mkdir(parents=True)
         datasets.robomimic(tmp_path / "data/lift", episodes)
+    if " parity " in line:
+        python = stack_python("robosuite")
+        assert run(tmp_path, python, python, "-c", RECORD_LIFT).returncode == 0
     done = run(tmp_path, python, "bash", "-c", line)
-    assert done.returncode == ("# exits 1" in line), done.stdout + done.stderr
+    assert done.returncode == int(line.partition("# exits ")[2][:1] or 0), done.stdout + done.stderr
+    assert " parity " not in line or "Apply `image = np.flip(image, (-3,))`." in done.stdout
     assert all(f".py:{number} " in done.stderr for number in re.findall(r"line (\d+)", line))
 
 

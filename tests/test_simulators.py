@@ -1,12 +1,11 @@
 """The guard on simulators that are not MuJoCo. RENDER_CHECK_PYTHON_* names a Python for each slow test."""
 
 import json
-import os
 import subprocess
 import sys
 
 import pytest
-from conftest import ROOT, clean_environment, require
+from conftest import ROOT, clean_environment, optional_python, require, run_program
 
 ARMS = ROOT / "tests/programs/arms"
 FAULTS = {
@@ -51,8 +50,7 @@ def python_for(program):
             pytest.importorskip("pybullet")  # which has no wheel there
         require("pybullet")
         return sys.executable
-    name = f"RENDER_CHECK_PYTHON_{program.partition('_')[0].upper()}"
-    return os.environ.get(name) or pytest.skip(f"{name} names no Python")
+    return optional_python(program.partition("_")[0])
 
 
 @pytest.mark.parametrize(
@@ -66,6 +64,12 @@ def test_each_fault_is_raised_and_the_sound_env_is_proved_and_unchanged(program,
     same, sound, *faulty = (json.loads(each[each.index('{"') :]) for each in done.stdout.splitlines() if '{"' in each)
     assert same["is_unchanged"] and (sound["raised"], sound["warnings"], sound["statuses"]) == (None, [], ["proved"])
     assert {each["fault"]: each["raised"] for each in faulty} == FAULTS[program]
+
+
+@pytest.mark.thorough
+def test_run_counts_another_simulators_frames_and_state_checks(tmp_path):
+    run = run_program(tmp_path, ARMS / "pybullet_arm.py", "--steps", 5, python=python_for("pybullet_arm"))
+    assert run.code == 0 and run.report["frames"] >= run.report["checks"]["state"] > 30
 
 
 def test_memory_splits_a_batch_s_cost_and_says_how_many_envs_fit(cli, tmp_path):

@@ -1,6 +1,6 @@
 """A folder of goldens of the reference scenes: reading it, and adding a look to it.
 
-docs/goldens.md describes the format.
+docs/reference.md describes the format.
 """
 
 from __future__ import annotations

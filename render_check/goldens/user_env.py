@@ -1,4 +1,4 @@
-"""A folder of goldens of the user's own env or model. docs/own-env.md describes the format."""
+"""A folder of goldens of the user's own env or model. docs/reference.md describes the format."""
 
 from __future__ import annotations
 

@@ -89,6 +89,10 @@ class Guard:
         """The confirmed faults of the latest call."""
         return self._reporter.flagged
 
+    def name_envs(self, numbers: list[int]) -> None:
+        """The call's result has only these envs of the batch, or all if there are none."""
+        self._reporter.envs_called = numbers
+
     def count_step(self) -> None:
         self._reporter.steps += 1
 

@@ -33,6 +33,8 @@ class Reporter:
         self.steps = self.faults = self.suspicions = self.failed_checks = 0
         self.last_verified: int | None = None
         self.flagged: list[Finding] = []
+        # The envs of a batch that the present call is about, if it names some.
+        self.envs_called: list[int] = []
 
     def refused(self, refusal: RenderFault) -> RenderFault:
         """The guard's own form of a fault that protection raised inside the env."""
@@ -79,7 +81,7 @@ class Reporter:
         if not errors:
             self.suspicions += 1
             for found in filter(self._first_time, (each.finding for each in suspects)):
-                where = _place(self.steps, found.index, found.key)
+                where = _place(self.steps, self._env_at(found.index), found.key)
                 warnings.warn(
                     f"render_check suspects the frame {where}: {found.explain()}",
                     RenderWarning,
@@ -101,6 +103,9 @@ class Reporter:
                 raise fault
             self.instead_of_raising(fault)
 
+    def _env_at(self, index: int | None) -> int | None:
+        return self.envs_called[index] if index is not None and index < len(self.envs_called) else index
+
     def _stamped(self, found: Finding) -> Finding:
         places = found.sites or tuple(filter(None, [sites.to_site("returned here", sites.capture())]))
         return replace(found, sites=places, step=self.steps, time=round(time.monotonic() - self._started, 3))
@@ -115,8 +120,9 @@ class Reporter:
         errors = [each.finding for each in suspects]
         key = next((found.key for found in errors if found.key), streams[0].key if streams else "")
         index = next((found.index for found in errors if found.index is not None), None)
+        env = self._env_at(index)
         verified = "none" if self.last_verified is None else self.last_verified
-        lines = [f"bad frame {_place(self.steps, index, key)}; last verified step: {verified}", errors[0].explain()]
+        lines = [f"bad frame {_place(self.steps, env, key)}; last verified step: {verified}", errors[0].explain()]
         lines += [f"also [{found.code}] {found.message}" for found in errors[1:4]]
         evidence = None
         if save and self._options.evidence_dir is not None:
@@ -126,7 +132,7 @@ class Reporter:
                 lines.append(f"no evidence was saved: {error!r}")
         fault = RenderFault("\n".join(lines + [f"evidence: {evidence}"] * bool(evidence)), errors)
         vars(fault).update(
-            step=self.steps, env_index=index, key=key, last_verified_step=self.last_verified, evidence=evidence
+            step=self.steps, env_index=env, key=key, last_verified_step=self.last_verified, evidence=evidence
         )
         return fault
 

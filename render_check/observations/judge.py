@@ -153,9 +153,9 @@ class Judge:
 
     def _is_still(self, pixels: list[Suspect]) -> bool:
         """The same for another renderer. The first suspicion has nothing before it, so it waits for the second."""
-        if not any(each.finding.code == "stale" for each in pixels):
+        if not (worlds := {each.finding.index or 0 for each in pixels if each.finding.code == "stale"}):
             return False
-        (when, before), drawn = self._still, self._observer.other_renderers_pictures()
+        (when, before), drawn = self._still, self._observer.other_renderers_pictures(worlds)
         self._still = self._observer.state_checks, drawn
         return bool(drawn & before if self._observer.state_checks - when <= EQUAL_FRAMES * len(drawn) else drawn)
 

@@ -12,6 +12,7 @@ from render_check.contexts.journal import JournalEntry
 from render_check.contexts.monitor import Hold, the_monitor
 from render_check.contexts.records import Claimant, Draw, MjrContextRecord
 from render_check.findings import Finding, check_failed
+from render_check.frames.arrays import on_host
 from render_check.frames.pixels import Rgb
 from render_check.observations.canary import Canary
 from render_check.observations.reads import Reads
@@ -132,9 +133,11 @@ class RenderObserver:
         """They hold the program's renderers."""
         self._readers, self.shots = [], []
 
-    def other_renderers_pictures(self) -> set[bytes]:
-        """Read only now, on suspicion. A batch is left where it lies."""
-        return {array.tobytes() for read in self._readers for _, array, batch_axes in read() if not batch_axes}
+    def other_renderers_pictures(self, worlds: set[int]) -> set[bytes]:
+        """Read only now, on suspicion. Of a batch, only these worlds are fetched."""
+        arrays = [(array, batch_axes) for read in self._readers for _, array, batch_axes in read()]
+        batches = (array[world] for array, batch_axes in arrays if batch_axes for world in worlds if world < len(array))
+        return {on_host(each).tobytes() for each in (*(array for array, axes in arrays if not axes), *batches)}
 
     def saw(self, expected: Rgb, drawn: Rgb) -> None:
         self.evidence = self.evidence or (expected, drawn)

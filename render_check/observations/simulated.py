@@ -10,6 +10,7 @@ from typing import Any, Callable, Hashable, Iterator
 
 import numpy as np
 
+from render_check.contexts.monitor import the_monitor
 from render_check.envs import inside
 from render_check.findings import Finding, finding
 from render_check.frames.arrays import on_host
@@ -51,7 +52,8 @@ class Simulated:
         shots = [*self._observer.shots, *self._polled()]
         if not shots:
             return
-        env, self._calls = self._env(), self._calls + 1
+        env, self._calls, journal = self._env(), self._calls + 1, the_monitor().state.journal
+        journal.count_frame()
         members = [list(inside.layers(each)) for each in inside.members(env)]
         layers = [*inside.layers(env), *(each for own in members for each in own)]
         places = [range(count) if len(each.pictures) == count else [each.env_among(members)] for each in shots]
@@ -63,6 +65,7 @@ class Simulated:
                 confirmed = [self._confirm(each, own, opening) for each, own in _last_of_each(shots, places)]
             self.is_confirmed = all(confirmed)
             self._observer.state_checks += any(confirmed)
+            journal.count("state", any(confirmed))
         # Between those checks too, a picture that its camera has really given is not the pixel rules' to doubt.
         self._observer.was_state_checked = self._observer.is_simulated = True
         self._add_reads(shots, places, count)

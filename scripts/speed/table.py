@@ -192,7 +192,8 @@ def main() -> int:
         seconds_of("-c", plain.DRAW, 1)  # fills the caches of files and shaders
         for row in (*machine_rows(), *program_rows(), *file_rows(), *function_rows()):
             if re.search(options.only, row.what) and (row.is_usual or options.only):
-                rounds, began = [], time.monotonic()
+                rounds: list[Times] = []
+                began = time.monotonic()
                 while not rounds or (time.monotonic() - began < _SECONDS_A_ROW and len(rounds) < _MOST_ROUNDS):
                     rounds.append(row.measure())
                 ours, ratio = statistics.median(a for a, _ in rounds), statistics.median(a / b for a, b in rounds)

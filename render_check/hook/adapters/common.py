@@ -51,10 +51,10 @@ def resets_at_once(env: Any, info: Any) -> bool:
     )
 
 
-def envs_named(args: tuple[Any, ...], kwargs: dict[str, Any], count: int) -> Any:
-    """A flag for each env if a batch's `reset` was given their numbers, as LIBERO's and Tianshou's may be."""
+def envs_named(args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[int]:
+    """If a batch's `reset` or `step` was given the numbers of some envs, as LIBERO's and Tianshou's may be."""
     numbers = args[0] if args else kwargs.get("id")
-    return np.isin(np.arange(count), numbers) if isinstance(numbers, (int, list, np.ndarray)) else True
+    return np.ravel(numbers).tolist() if isinstance(numbers, (int, list, np.ndarray)) else []
 
 
 def envs_to_reset(options: Any, count: int) -> Any:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import functools
 from typing import Any, Callable, cast
 
+import numpy as np
+
 from render_check.contexts.references import entry_point
 from render_check.contexts.replacement import Replacement
 from render_check.envs import inside
@@ -43,13 +45,16 @@ class _Episodes:
     def reset(self, method: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
         guard = self._guard
         result = guard.watch(method, *args, **kwargs)
-        guard.begin_episode(envs_named(args, kwargs, self._count) if self._count else True)
+        guard.name_envs(named := envs_named(args, kwargs) if self._count else [])
+        guard.begin_episode(np.isin(np.arange(self._count or 0), named) if named else True)
         guard.inspect(self._read(self._family.read_reset, result))
         return self._flagged(result) if guard.sets_flag and read_reset(result) is not result else result
 
     def step(self, method: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
         guard = self._guard
         guard.count_step()
+        if self._count:
+            guard.name_envs(envs_named(args[1:], kwargs))
         guard.begin()
         result = guard.observe(method, args, kwargs)
         # Four or five values from within an episode need no more reading.
