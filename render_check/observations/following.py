@@ -154,7 +154,12 @@ class Follower:
     def _of_departures(self, match: Match, occasion: Occasion) -> Iterator[Finding]:
         trace, residue, departures = self.trace, match.residue, dict(match.departures)
         assert trace.way
-        if departures.keys() & {"other", "patch"} and self._is_frozen(occasion):
+        # Beneath several augmentations, one match with the read before may be chance, and only equal bytes are not.
+        if (
+            departures.keys() & {"other", "patch"}
+            and self._is_frozen(occasion)
+            and (self._pause or not self._is_augmented)
+        ):
             yield faults.frozen()
             return
         if match.partly:

@@ -68,6 +68,8 @@ class Judge:
         if observer.culprits:
             index = inside.index_of(self._env(), observer.culprits[0].reference())
             causes = [replace(each, finding=replace(each.finding, index=index)) for each in causes]
+            # A wrong render leaves no read, so its image is like an older one only by chance.
+            traced = [each for each in traced if not self._is_at_fault() or index not in (None, each.finding.index)]
         # That an image is not its render adds nothing to saying what it looks like, or what the renderer did.
         told = {(each.finding.key, each.finding.index or 0) for each in pixels if each.evidence.is_proven}
         traced = [
