@@ -7,7 +7,6 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import ndimage
 
 Floats = NDArray[np.float64]
 Growth = Literal["leak", "flat", "levelled-off", "held-until-gc", "held-until-reset", "too-short"]
@@ -77,7 +76,7 @@ def judge_trend(
     if len(ys) < MIN_SAMPLES or xs[-1] <= xs[0]:
         return Trend("too-short")
     # One failed reading must not pass for memory that was given back.
-    ys = ndimage.median_filter(ys, size=3, mode="nearest")
+    ys = _median_of_three(ys)
     trend = _judge(xs, ys, resolution)
     if may_exit and trend.verdict != "leak":
         alive = _while_alive(ys)
@@ -104,7 +103,7 @@ def part_in_leak(x: ArrayLike, y: ArrayLike, leak: Trend) -> Trend | None:
     during = (xs >= max(leak.fit[0], xs[0] + _WARM_UP * (xs[-1] - xs[0]))) & (xs <= leak.fit[2])
     if during.sum() < MIN_SAMPLES / 2:
         return None
-    xs, ys = xs[during], ndimage.median_filter(ys, size=3, mode="nearest")[during]
+    xs, ys = xs[during], _median_of_three(ys)[during]
     trend = _fit(_Floor.under(xs, ys), ys, xs[0], xs[-1], "leak")
     return replace(trend, smallest_visible=leak.smallest_visible) if trend.rate > 0 else None
 
@@ -234,3 +233,8 @@ def _fit(floor: _Floor, y: Floats, start: float, end: float, verdict: Growth) ->
     scatter = np.interp(grid, floor.x, y) - rate * grid
     uncertainty = float(np.ptp(np.percentile(scatter, [10, 90])) / (end - start))
     return Trend(verdict, rate, uncertainty, fit=(float(start), base, float(end), base + rate * float(end - start)))
+
+
+def _median_of_three(ys: Floats) -> Floats:
+    """Not SciPy's filter, whose import takes longer than most verdicts."""
+    return np.asarray(np.median([np.r_[ys[:1], ys[:-1]], ys, np.r_[ys[1:], ys[-1:]]], axis=0))

@@ -157,10 +157,14 @@ def function_rows() -> Iterator[Row]:
     )
     for height, width, target in (84, 84, 3), (480, 640, 1):
         setup = f"import inputs; frames = [each for _, each in zip(range(40), inputs.rendered({height}, {width}))]"
-        checked = "checker = render_check.FrameChecker(); [checker.check(each) for each in frames * 5]"
+        setup += "\nchecker = render_check.FrameChecker()"
+        checked = "[checker.check(each) for each in frames * 5]"
         rule = "[(each == 0).mean() > 0.5 or (each == 255).mean() > 0.5 for each in frames * 5]"
         yield Row(
-            f"`FrameChecker`, {width}x{height}", "the half-black rule", partial(function, setup, checked, rule), target
+            f"`FrameChecker`, 200 frames of {width}x{height}",
+            "the half-black rule",
+            partial(function, setup, checked, rule),
+            target,
         )
         setup += "\nfrom skimage.metrics import structural_similarity\na, b = frames[0], frames[0] | 1"
         measure = partial(function, setup, "render_check.compare(a, b)", "structural_similarity(a, b, channel_axis=2)")

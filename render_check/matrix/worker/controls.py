@@ -10,7 +10,6 @@ from render_check.matrix.events import FrameDrawn, GeometrySeen, RaysCast, State
 from render_check.matrix.plan import POSES_PER_RENDERER, UserEnv
 from render_check.matrix.worker.context import CaseContext, OpenRenderer
 from render_check.matrix.worker.sources import EnvSource, SceneSource
-from render_check.matrix.worker.tracing import ControlWatch
 from render_check.sim.cameras import Camera
 from render_check.sim.rays import cast_rays
 from render_check.sim.recorder import StateRecorder
@@ -21,6 +20,8 @@ _ENV_GOLDEN_FRAMES = 4
 def control(context: CaseContext) -> None:
     poses = context.case.control_poses
     if isinstance(context.case.drawn, UserEnv):
+        from render_check.matrix.worker.tracing import ControlWatch  # not at the top, for each spawned worker to load
+
         renderer = context.open(poses[0] // POSES_PER_RENDERER)
         assert isinstance(renderer.source, EnvSource)
         observer = ControlWatch(context, renderer.source.env) if context.case.monitor != "off" else None
