@@ -202,7 +202,6 @@ def test_a_batch_that_gives_an_array_of_dicts_names_and_flags_its_env():
         envs.reset(), envs.reset([1]), envs.step([1], id=[0])
         flags = lambda: [info["render_fault"] for info in envs.step([1, 1])[3]]
         assert len(envs) == 2 and [flags() for _ in range(6)][-1] == [False, False]
-        envs.render_guard._observer.drawn = set  # as from outside a worker, where no read-back is seen
         envs.spoil = 1
         assert flags() == [False, True]
         envs.set_init_state(0.5)

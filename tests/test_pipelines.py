@@ -31,6 +31,21 @@ def test_each_fault_is_raised_and_the_sound_cell_is_quiet(layout, pipelines):
     assert done.returncode == 0 and "'faults raised'" in done.stdout, done.stdout + done.stderr
 
 
+@pytest.mark.thorough
+def test_a_small_figure_in_a_grey_scene_is_enough_and_a_cut_out_over_it_is_no_fault():
+    with_grid("""
+    import grid
+    for stack, pipeline, fault, expected in [
+        ("HalfCheetah", "JPEG", "BGR", "raised convention-changed at 14"),
+        ("HalfCheetah", "cut-out", "frozen", "raised stale"),
+        *[("Pusher", "cut-out", "", "silent")] * 4,
+    ]:
+        with grid.opened(f"gym:{stack}-v5", "one env", pipeline, scenes := []) as env:
+            assert (said := grid.play(env, fault, 14, 24)[0]).startswith(expected), (pipeline, said)
+        scenes[0].close()
+    """)
+
+
 def test_a_worker_s_fault_is_raised_in_the_parent_with_its_env_and_its_wrapper():
     done = with_grid("""
     import grid, pytest, render_check

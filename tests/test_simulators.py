@@ -19,7 +19,7 @@ FAULTS = {
         "default pose": "camera-not-moving",
         "no forward": "previous-episode",
         "own buffer": "reused-buffer",
-        "exchanged of many": "not-the-render",
+        "exchanged of many": "wrong-env",
         "none of many": None,
     },
     "mjlab_arm": {"no forward": "poses-not-updated", "no sense": "scene-not-updated", "own buffer": "reused-buffer"},

@@ -37,10 +37,14 @@ def gl_names(context: Any) -> tuple[int, ...]:
     return tuple(getattr(context, name) for name in _GL_NAMES)
 
 
+def texels(model: Any) -> Any:
+    return model.tex_data if hasattr(model, "tex_data") else model.tex_rgb
+
+
 def checksum(model: Any, kind: str, index: int) -> int:
     """Of one asset; `kind` is as in the name of its mjr_upload function."""
     if kind == "Texture":
-        data = model.tex_data if hasattr(model, "tex_data") else model.tex_rgb
+        data = texels(model)
         start, end = (*model.tex_adr[index : index + 2], len(data))[:2]
         space = model.tex_colorspace[index] if hasattr(model, "tex_colorspace") else 0
         return _checksum(data[start:end], model.tex_type[index], model.tex_width[index], space)

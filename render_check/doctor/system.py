@@ -50,8 +50,8 @@ def read_system(variables: Mapping[str, str]) -> Facts:
         dict(variables),
         packages,
         _unmet(packages),
-        vendor_files=list(map(_vendor_file, active)),
-        other_vendor_files=[_vendor_file(path) for path in known if path not in active],
+        vendor_files=list(map(read_vendor_file, active)),
+        other_vendor_files=[read_vendor_file(path) for path in known if path not in active],
         nodes=nodes,
         container=bool(runtime) or "NVIDIA_VISIBLE_DEVICES" in variables,
         runtime=runtime,
@@ -72,8 +72,8 @@ def with_conda_folders(facts: Facts) -> Facts:
         return facts
     active = _vendor_paths(facts.variables, [f"{prefix}/{folder}" for folder in _CONDA_FOLDERS])
     known = [*_files_in([f"{prefix}/{_MESALIB_FOLDER}"]), *(each.path for each in facts.other_vendor_files)]
-    others = [_vendor_file(path) for path in dict.fromkeys(known) if path not in active]
-    return replace(facts, vendor_files=list(map(_vendor_file, active)), other_vendor_files=others)
+    others = [read_vendor_file(path) for path in dict.fromkeys(known) if path not in active]
+    return replace(facts, vendor_files=list(map(read_vendor_file, active)), other_vendor_files=others)
 
 
 def _unmet(packages: dict[str, str]) -> list[tuple[str, str]]:
@@ -106,7 +106,7 @@ def _vendor_paths(variables: Mapping[str, str], own_folders: Sequence[str] = ())
     return _files_in(variables[VENDOR_FOLDERS].split(":") if VENDOR_FOLDERS in variables else usual)
 
 
-def _vendor_file(path: str) -> VendorFile:
+def read_vendor_file(path: str) -> VendorFile:
     try:
         return VendorFile(path, str(json.loads(Path(path).read_bytes())["ICD"]["library_path"]))
     except OSError as error:

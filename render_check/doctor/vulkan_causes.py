@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import sys
@@ -14,6 +13,7 @@ from render_check.devices.vulkan import LOADER, VulkanDevice
 from render_check.doctor import system_fixes
 from render_check.doctor.facts import VENDOR_FILES, Attempt, Cause, Change, Facts, VendorFile
 from render_check.doctor.remedies import note, untried
+from render_check.doctor.system import read_vendor_file
 from render_check.renderers.table import Renderer
 
 # The first is the newer name, which wins where the loader knows it. SAPIEN knows only the second.
@@ -59,14 +59,9 @@ def driver_files(variables: Mapping[str, str]) -> tuple[list[VendorFile], list[V
     prefixes = filter(None, (variables.get("CONDA_PREFIX"), sys.prefix, os.path.expandvars(_NEW_MESA)))
     others = [*usual, *within("/usr/local/nvidia/share", *(f"{prefix}/share" for prefix in prefixes))]
     read = list(dict.fromkeys(named or usual))
-    return list(map(_driver_file, read)), [_driver_file(path) for path in dict.fromkeys(others) if path not in read]
-
-
-def _driver_file(path: str) -> VendorFile:
-    try:
-        return VendorFile(path, str(json.loads(Path(path).read_bytes())["ICD"]["library_path"]))
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        return VendorFile(path, error=getattr(error, "strerror", None) or "it is not a driver's file")
+    return list(map(read_vendor_file, read)), [
+        read_vendor_file(path) for path in dict.fromkeys(others) if path not in read
+    ]
 
 
 def _other_drivers(facts: VulkanFacts) -> list[Change]:

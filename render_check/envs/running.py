@@ -21,6 +21,7 @@ from render_check.envs.results import as_batch
 from render_check.envs.spec import USER_ENV_SIZE, EnvSpec
 from render_check.frames.finder import BARE, leaves, looks_like_image
 from render_check.sim.cameras import Size, camera_names
+from render_check.sim.model_file import load_model
 from render_check.sim.state import joint_fractions
 
 _SLIDE, _HINGE = 2, 3
@@ -144,8 +145,7 @@ class RunningModel(Running):
         import mujoco
 
         super().__init__(spec, size)
-        is_binary = spec.source.lower().endswith(".mjb")
-        self._model = (mujoco.MjModel.from_binary_path if is_binary else mujoco.MjModel.from_xml_path)(spec.source)
+        self._model = load_model(spec.source)
         buffer = self._model.vis.global_
         buffer.offwidth, buffer.offheight = max(buffer.offwidth, size[0]), max(buffer.offheight, size[1])
         self._data, self._free = mujoco.MjData(self._model), mujoco.MjvCamera()

@@ -56,3 +56,8 @@ def on_host(value: Any) -> Array:
     """A numpy array in any case, so only for small things."""
     array = as_array(value)
     return np.asarray(array if is_numpy(array) else array.cpu())
+
+
+def unpacked(words: Array, shape: tuple[int, int]) -> Array:
+    """RGB pictures of this height and width, from a word of BGRA for each pixel, as MuJoCo Warp draws them."""
+    return np.ascontiguousarray(words).view(np.uint8).reshape(*words.shape[:-1], *shape, 4)[..., 2::-1].copy()

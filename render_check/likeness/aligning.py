@@ -33,7 +33,7 @@ _ZOOMS = np.geomspace(0.6, 1 / 0.6, 41).round(3).tolist()
 FLAT, _SHADE = 4, 3
 
 
-class Way(NamedTuple):
+class Framing(NamedTuple):
     """The evaluation's pictures, once turned, show this rectangle of the training's."""
 
     likeness: float
@@ -42,7 +42,7 @@ class Way(NamedTuple):
 
 
 class Alignment(NamedTuple):
-    way: Way
+    way: Framing
     # How alike the pictures of one side are, on the side where that is less.
     own_likeness: float
     # Turns that fit about as well.
@@ -73,7 +73,7 @@ def blurred(values: Array, width: float) -> Array:
     return np.asarray(_blur(values.shape[-2], width) @ values @ _blur(values.shape[-1], width).T)
 
 
-class Pictures:
+class CameraPictures:
     """A camera's, all of one square size."""
 
     def __init__(self, sample: Sample) -> None:
@@ -133,7 +133,7 @@ def _mean_of_nearest(table: Array) -> float:
     return float(nearest[nearest > -2].mean())
 
 
-def aligned(trained: Pictures, evaluated: Pictures, way: Way) -> tuple[Array, Array]:
+def aligned(trained: CameraPictures, evaluated: CameraPictures, way: Framing) -> tuple[Array, Array]:
     """The pictures of both sides, cut to what both show."""
     turned = way.turn.of(evaluated.colours)
     if way.rectangle == WHOLE:
@@ -145,19 +145,19 @@ def aligned(trained: Pictures, evaluated: Pictures, way: Way) -> tuple[Array, Ar
     )
 
 
-def likeness(trained: Pictures, evaluated: Pictures, turn: Turn, rectangle: Rectangle = WHOLE) -> Way:
+def likeness(trained: CameraPictures, evaluated: CameraPictures, turn: Turn, rectangle: Rectangle = WHOLE) -> Framing:
     if rectangle == WHOLE:
         ours, its = trained.details, turn.of(evaluated.details[..., None])
     else:
-        ours, its = (details(each.mean(3)) for each in aligned(trained, evaluated, Way(0, turn, rectangle)))
-    return Way(_mean_of_nearest(pair_likeness(its, ours)), turn, rectangle)
+        ours, its = (details(each.mean(3)) for each in aligned(trained, evaluated, Framing(0, turn, rectangle)))
+    return Framing(_mean_of_nearest(pair_likeness(its, ours)), turn, rectangle)
 
 
-def is_better(way: Way, than: Way) -> bool:
+def is_better(way: Framing, than: Framing) -> bool:
     return 1 - way.likeness < _LEAVES * (1 - than.likeness) and way.likeness > than.likeness + _GAINS
 
 
-def align(trained: Pictures, evaluated: Pictures) -> Alignment:
+def align(trained: CameraPictures, evaluated: CameraPictures) -> Alignment:
     own = min(trained.own_likeness, evaluated.own_likeness)
     ways = [likeness(trained, evaluated, turn) for turn in TURNS]
     best = max(ways)
@@ -177,16 +177,16 @@ def align(trained: Pictures, evaluated: Pictures) -> Alignment:
     return Alignment(chosen, own, doubts)
 
 
-def align_by_motion(trained: Pictures, evaluated: Pictures) -> Alignment | None:
+def align_by_motion(trained: CameraPictures, evaluated: CameraPictures) -> Alignment | None:
     """For the same states on both sides: by what varies between them, which no new floor or wall disturbs."""
     ours, its = (each.details - each.details.mean(0) for each in (trained, evaluated))
-    ways = [Way(float(pair_likeness(turn.of(its[..., None]), ours).diagonal().mean()), turn) for turn in TURNS]
+    ways = [Framing(float(pair_likeness(turn.of(its[..., None]), ours).diagonal().mean()), turn) for turn in TURNS]
     best = max(ways)
     is_clear = best.likeness > 1.5 * SOME_LIKENESS and all(is_better(best, way) for way in ways if way != best)
     return Alignment(best, best.likeness, []) if is_clear and len(ours) > 2 else None
 
 
-def _shading_for(way: Way, rival: Way, trained: Pictures, evaluated: Pictures) -> float:
+def _shading_for(way: Framing, rival: Framing, trained: CameraPictures, evaluated: CameraPictures) -> float:
     """Where the shapes are symmetric the light seldom is. This is 1 if it falls as `way` has it, and -1 for `rival`."""
     probe = np.arange(4).reshape(2, 2, 1)
     between = next(each for each in TURNS if np.array_equal(each.of(way.turn.of(probe)), rival.turn.of(probe)))
@@ -196,7 +196,7 @@ def _shading_for(way: Way, rival: Way, trained: Pictures, evaluated: Pictures) -
     return _mean_of_nearest(table) - max(_mean_of_nearest(-table), 0)
 
 
-def _unpadded(pictures: Pictures, turn: Turn) -> Array:
+def _unpadded(pictures: CameraPictures, turn: Turn) -> Array:
     """The rectangle within the borders that are of one colour in all pictures."""
     stack, edges = turn.of(np.stack(pictures.sample.pictures[:8])).astype(np.float32), []
     for axis, others in ((1, (0, 2, 3)), (2, (0, 1, 3))):
@@ -218,7 +218,7 @@ def _likeness_of_two(source: Array, seen: Array, rectangle: Rectangle) -> float:
     return float(pair_likeness(*map(details, parts))[0, 0])
 
 
-def _placed(trained: Pictures, evaluated: Pictures, turn: Turn) -> Way:
+def _placed(trained: CameraPictures, evaluated: CameraPictures, turn: Turn) -> Framing:
     seen = turn.of(np.median(evaluated.greys[evaluated.scenes()[0]], 0)[..., None])[..., 0]
     sources = [np.median(trained.greys[each], 0) for each in trained.scenes()]
     (_, start), source = max(

@@ -16,7 +16,7 @@ from render_check.likeness import differences
 from render_check.likeness.aligning import (
     AS_ALIKE,
     Alignment,
-    Pictures,
+    CameraPictures,
     align,
     align_by_motion,
     is_better,
@@ -73,7 +73,7 @@ class ParityResult:
 def compare_profiles(
     trained: Profile, evaluated: Profile, keys: Mapping[str, str], redrawn: Profile | None = None
 ) -> ParityResult:
-    ours, its = ({key: Pictures(each) for key, each in side.cameras.items()} for side in (trained, evaluated))
+    ours, its = ({key: CameraPictures(each) for key, each in side.cameras.items()} for side in (trained, evaluated))
     alignment = functools.lru_cache(maxsize=None)(lambda own, other: align(ours[own], its[other]))
     pairs, result = by_name(list(ours), list(its), keys), ParityResult()
     left = [(own, other) for own in ours if own not in pairs.values() for other in its if other not in pairs]
@@ -129,7 +129,7 @@ def without(profile: Profile, keys: Mapping[str, str]) -> tuple[Profile, dict[st
 
 def _at_same_states(
     trained: Sample, evaluated: Sample, redrawn: Sample | None
-) -> tuple[Pictures, Pictures, Alignment] | None:
+) -> tuple[CameraPictures, CameraPictures, Alignment] | None:
     firsts = [
         at
         for at, episode in enumerate(trained.episodes)
@@ -141,7 +141,7 @@ def _at_same_states(
         name: [getattr(trained, name)[at] for at in firsts] for name in ("episodes", "frames", "pictures")
     }
     drawn = {name: getattr(redrawn, name) for name in (*chosen, "black", "white")}
-    pair = Pictures(replace(trained, **chosen, pose=redrawn.pose)), Pictures(replace(evaluated, **drawn))
+    pair = CameraPictures(replace(trained, **chosen, pose=redrawn.pose)), CameraPictures(replace(evaluated, **drawn))
     # Without the dataset's model, only the pictures can say that the states are this task's.
     alignment, by_motion = align(*pair), align_by_motion(*pair)
     is_alike = alignment.way.likeness > max(AS_ALIKE, pair[0].own_likeness)
@@ -153,8 +153,8 @@ def _at_same_states(
 def _compare(
     key: str,
     own: str,
-    trained: Pictures,
-    evaluated: Pictures,
+    trained: CameraPictures,
+    evaluated: CameraPictures,
     alignment: Alignment,
     ours: Profile,
     its: Profile,

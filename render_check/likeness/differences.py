@@ -12,7 +12,7 @@ from render_check.frames.pixels import Array
 from render_check.frames.placing import WHOLE, Rectangle
 from render_check.frames.turns import Turn
 from render_check.likeness import fixes
-from render_check.likeness.aligning import FLAT, Alignment, Pictures, overlap
+from render_check.likeness.aligning import FLAT, Alignment, CameraPictures, overlap
 from render_check.likeness.profiles import Sample
 
 # Of the side: an edge that lies this near to another is the same.
@@ -27,7 +27,7 @@ def of_turn(turn: Turn, evaluated: Sample) -> Iterator[Finding]:
         yield finding("flipped", f"the pictures are {turn}", fix=f"Apply `{fixes.turning(evaluated, turn)}`.")
 
 
-def of_framing(trained: Pictures, evaluated: Pictures, alignment: Alignment) -> Iterator[Finding]:
+def of_framing(trained: CameraPictures, evaluated: CameraPictures, alignment: Alignment) -> Iterator[Finding]:
     turn, rectangle, sample = alignment.way.turn, alignment.way.rectangle, evaluated.sample
     if rectangle == WHOLE:
         return

@@ -13,6 +13,7 @@ from render_check.frames.kinds import kind_from_name, usual_range
 from render_check.frames.pixels import Array
 from render_check.frames.resampling import shrunk
 from render_check.frames.turns import EXPLAINS, levelled
+from render_check.grouping import spread
 from render_check.likeness.profiles import MOST_PICTURES, Profile, Sample
 from render_check.streams.roles import role_of
 from render_check.streams.spec import Given, StreamSpec
@@ -112,7 +113,7 @@ def _sample(moments: list[tuple[Any, ...]], held: _Held, on_channels: int) -> Sa
         black, white = np.full_like(black, low.min()), np.full_like(white, max(high.max(), low.min() + 1e-12))
     sample = Sample(values.shape[1], values.shape[2], spec.layout, held.dtype, black.tolist(), white.tolist())
     sample.stacked, sample.newest = _stack_of(spec, on_channels)
-    for at in np.unique(np.linspace(0, len(moments) - 1, MOST_PICTURES).round().astype(int)):
+    for at in spread(len(moments), MOST_PICTURES):
         levels = ((values[at] - black) * (255 / (white - black)) + 0.5).clip(0, 255).astype(np.uint8)
         sample.add(levels, *moments[at][1:])
     return sample

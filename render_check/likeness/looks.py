@@ -11,7 +11,7 @@ from render_check.frames.pixels import Array, neighbourhood_range
 from render_check.frames.scales import known_scale, scale_mistake, scale_words
 from render_check.frames.turns import EXPLAINS, ORDERS, RGB, plainest
 from render_check.likeness import fixes
-from render_check.likeness.aligning import SIDE, Alignment, Pictures, aligned, blurred, details, pair_likeness
+from render_check.likeness.aligning import SIDE, Alignment, CameraPictures, aligned, blurred, details, pair_likeness
 from render_check.likeness.profiles import Sample
 
 _MOST_PAIRED = 6
@@ -26,7 +26,7 @@ _VIVID, _MARKER_SHARE = 30, 0.001
 
 
 class Colouring:
-    def __init__(self, trained: Pictures, evaluated: Pictures, alignment: Alignment) -> None:
+    def __init__(self, trained: CameraPictures, evaluated: CameraPictures, alignment: Alignment) -> None:
         self._trained, self._evaluated, self._alignment = trained.sample, evaluated.sample, alignment
         ours, its = aligned(trained, evaluated, alignment.way)
         table = pair_likeness(details(its.mean(3)), details(ours.mean(3)))

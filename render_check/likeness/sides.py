@@ -18,6 +18,7 @@ from render_check.findings import InputError
 from render_check.frames.finder import BARE
 from render_check.frames.kinds import usual_range
 from render_check.frames.pixels import Array
+from render_check.grouping import spread
 from render_check.likeness.gathering import Gatherer
 from render_check.likeness.profiles import Profile, Sample, is_profile, read_profile
 from render_check.streams.sketch import to_levels
@@ -73,8 +74,7 @@ def _of_dataset(path: Path) -> Side:
     datasets = find_datasets([path])
     entries = [(each.format, entry) for each in datasets for entry in each.entries]
     side, problems = Side(Profile(str(path)), {}), [problem for each in datasets for problem in each.problems]
-    chosen = np.unique(np.linspace(0, len(entries) - 1, min(len(entries), _EPISODES)).round().astype(int))
-    for turn, number in enumerate(chosen.tolist()):
+    for turn, number in enumerate(spread(len(entries), _EPISODES)):
         try:
             # A lone video has only its own later frames to show how much it varies.
             later = (

@@ -119,7 +119,8 @@ class Follower:
         self.age, match = 0, trace.match(image, candidates, was_lost=self._is_lost)
         self._is_lost = match is not None and match.residue is None
         is_clear = bool(match and match.residue and not match.residue.foreign)
-        self._mixtures = _counted(self._mixtures, is_suspect=bool(match and match.partly), is_clear=is_clear)
+        if match and match.residue:
+            self._mixtures = _counted(self._mixtures, is_suspect=bool(match.partly), is_clear=is_clear)
         # What is blank is for the pixel rules, which know of delays and padding.
         if match is None or (is_one_colour(image) and not (match.residue and match.residue.is_exact)):
             return []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from dataclasses import replace
 
 import numpy as np
 
@@ -76,16 +77,18 @@ class Residue:
         if self.is_exact:
             return np.zeros(self.seen.shape[:2], bool)
         sizes = np.abs(self.off)
-        if (
-            self.way.fit.is_pixel_for_pixel
-            and not self.way.is_recoloured
-            and np.count_nonzero(self._wrong > 4 * ROUNDING) < self._wrong.size / 20
-        ):
+        if self.way.fit.is_pixel_for_pixel and not self.way.is_recoloured and self._is_nearly_a_copy:
             return np.asarray(self._wrong.max(2) > _PATCH)
         low, high = neighbourhood_range(_brightness(self.expected))
         beyond = sizes - _OF_CONTRAST * (high - low) - _TIMES_USUAL * self.usual - _PATCH
         rows = beyond[:-2] + beyond[1:-1] + beyond[2:]
         return np.asarray(np.pad(rows[:, :-2] + rows[:, 1:-1] + rows[:, 2:] > 0, 1) & (beyond > 0))
+
+    @property
+    def _is_nearly_a_copy(self) -> bool:
+        """Whether few values differ at all, beside those that have one colour, as a cut-out's do."""
+        values = self.seen[self._wrong.max(2) > 4 * ROUNDING]
+        return bool(np.count_nonzero(np.abs(values - np.median(values, 0)) > ROUNDING) < self._wrong.size / 20)
 
     @functools.cached_property
     def rest(self) -> float:
@@ -152,11 +155,24 @@ class Residue:
         own, others = (_brightness(each.seen - each.expected) for each in (self, other))
         return np.square(own - others), np.square(own) - np.square(others)
 
-    def loses_to(self, other: Residue, usual_peak: float) -> bool:
+    def loses_to(self, other: Residue, usual_peak: float, *, is_cut_out: bool) -> bool:
+        """A cut-out says nothing either way, though over a new thing it may look like the frame before."""
         if other.is_exact:
             return not self.is_exact
-        apart, nearer = self.gains(other)
+        shown = ~other.blank if is_cut_out else True
+        apart, nearer = (each * shown for each in self.gains(other))
         return _is_decided(float(apart.sum()), float(nearer.sum()), usual_peak)
+
+    def in_its_order(self) -> Residue:
+        """Or with red and blue exchanged, if the tints say so. A JPEG pales them, but never turns them round."""
+        colours = self.way.fit.colours
+        if not colours.order:
+            return self
+        exchanged = colours._replace(order=tuple(2 - each for each in colours.order), matrix=colours.matrix[::-1])
+        other = self.by(self.way._replace(fit=replace(self.way.fit, colours=exchanged)))
+        apart = float(np.square(self.expected - other.expected).sum())
+        nearer = float((np.square(self._wrong) - np.square(other._wrong)).sum())
+        return other if _is_decided(apart, 2 * nearer, self.peak / 2) else self
 
     def blends(self, other: Residue) -> bool:
         """Whether the image is the brighter or the darker of the two at each pixel, or a mean of them."""

@@ -54,6 +54,7 @@ class Simulated:
             return
         env, self._calls, journal = self._env(), self._calls + 1, the_monitor().state.journal
         journal.count_frame()
+        journal.count("without_gl")
         members = [list(inside.layers(each)) for each in inside.members(env)]
         layers = [*inside.layers(env), *(each for own in members for each in own)]
         places = [range(count) if len(each.pictures) == count else [each.env_among(members)] for each in shots]

@@ -154,6 +154,9 @@ class Trace:
         typical = sorted(each[0] for each in self._lately)[len(self._lately) // 2] if self._lately else math.inf
         if best.rest > _FAR_WORSE * (typical + 2 * ROUNDING) and best.patch.any() and not self._mixed(best, candidates):
             return Match(None, {"other": None})
+        # In a grey scene, another order of the channels adds little to what is usually left over.
+        if best.way is self.way and self.is_settled and best.peak > self._peak and not best.patch.any():
+            best = best if best.is_exact else best.in_its_order()
         plain = best.way._replace(is_recoloured=False)
         if not self.way or (
             best.way is not self.way and not self.habits.has("colours") and self._suits_the_past(plain)
@@ -214,6 +217,10 @@ class Trace:
             and _departures(usual, way).keys() <= {"place"}
             and way.fit.has_size_of(usual.fit)
         )
+        if way.fit.colours.order != usual.fit.colours.order and not self._varies:
+            residues = (each.by(way) for each in self._examples)
+            if any(each.in_its_order() is not each for each in residues):
+                return False
         return not is_only_moved and all(
             cost(way, each) <= cost(usual, each) / SOMEWHAT_EXPLAINS + 0.05 for each in self._examples
         )
@@ -285,7 +292,7 @@ class Trace:
         for other in (first.of(read) for read in rivals):
             if (
                 other.mean < best.mean
-                and first.loses_to(other, self._brightness_peak)
+                and first.loses_to(other, self._brightness_peak, is_cut_out=self.habits.has_seen("patch"))
                 and not self._is_masked(first, other)
             ):
                 best = other
@@ -295,7 +302,8 @@ class Trace:
 
     def _is_masked(self, own: Residue, other: Residue) -> bool:
         """A cut-out over a thing that has just come into view looks like the frame before."""
-        return bool(self.habits.has("patch") and other.patch.any() and (own.patch & ~other.patch).mean() < 0.005)
+        is_cut_out = self.habits.has_seen("patch") and other.patch.any() and own.rest <= other.rest + ROUNDING
+        return bool(is_cut_out and (own.patch & ~other.patch).mean() < 0.005)
 
     def _is_clean(self, residue: Residue) -> bool:
         return residue.is_exact or (residue.mean <= 1.5 * self._mean + ROUNDING / 2 and not residue.patch.any())

@@ -15,6 +15,7 @@ import numpy as np
 
 from render_check.contexts.patching import Patches
 from render_check.findings import Finding
+from render_check.frames.arrays import unpacked
 from render_check.frames.pixels import Array, Rgb
 from render_check.renderers.contract import Mode, RendererAdapter, Started, load_scene
 from render_check.renderers.watching import Watch
@@ -202,10 +203,6 @@ def _cameras(context: Any, addresses: Any) -> Iterator[tuple[int, slice, tuple[i
             yield camera, slice(int(first), int(first + width * height)), (int(height), int(width))
 
 
-def _unpacked(packed: Array, shape: tuple[int, int]) -> Rgb:
-    return np.ascontiguousarray(packed).view(np.uint8).reshape(*packed.shape[:-1], *shape, 4)[..., 2::-1].copy()
-
-
 def _evidence(context: Any, worlds: list[int]) -> dict[tuple[int, int], Rgb]:
     """By world and camera. Of a camera that draws no colour, its depth in bands of grey, 10 levels to a centimetre."""
     pictures = {}
@@ -214,7 +211,7 @@ def _evidence(context: Any, worlds: list[int]) -> dict[tuple[int, int], Rgb]:
             bands = np.abs(context.depth_data[world].numpy()[place] * 1000 % 510 - 255).astype(np.uint8)
             pictures[world, camera] = bands.reshape(*shape, 1).repeat(3, axis=2)
         for camera, place, shape in _cameras(context, context.rgb_adr):
-            pictures[world, camera] = _unpacked(context.rgb_data[world].numpy()[place], shape)
+            pictures[world, camera] = unpacked(context.rgb_data[world].numpy()[place], shape)
     return pictures
 
 
@@ -227,7 +224,7 @@ def _pictures(context: Any) -> Iterator[tuple[str, Any, int]]:
             channels = warp.to_torch(packed)[:, place].contiguous().view(torch.uint8)
             picture = channels.reshape(-1, *shape, 4)[..., [2, 1, 0]]
         else:
-            picture = _unpacked((packed if packed.device.is_cpu else packed[:_MOST_WORLDS]).numpy()[:, place], shape)
+            picture = unpacked((packed if packed.device.is_cpu else packed[:_MOST_WORLDS]).numpy()[:, place], shape)
         yield f"render of camera {camera}", picture, 1
 
 

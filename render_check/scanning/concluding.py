@@ -6,11 +6,10 @@ from collections import Counter
 from dataclasses import replace
 from typing import Iterator
 
-import numpy as np
-
 from render_check.datasets.finding_datasets import Dataset
 from render_check.datasets.libraries import not_read
 from render_check.findings import Finding, finding
+from render_check.grouping import spread
 from render_check.scanning import stream_verdicts
 from render_check.scanning.copies import Copies
 from render_check.scanning.dataset_verdicts import FirstCameras, of_groups, of_statistics
@@ -81,8 +80,7 @@ def conclude(
     place: int, dataset: Dataset, store: Store, settings: Settings, first_cameras: FirstCameras
 ) -> tuple[DatasetResult, list[Finding]]:
     numbers, result, tally = store.numbers(place), DatasetResult(dataset.name, dataset.format), _Tally()
-    chosen = np.unique(np.linspace(0, len(numbers) - 1, min(len(numbers), MOST_FELLOWS)).round().astype(int))
-    sample = [store.get(place, numbers[each]) for each in chosen]
+    sample = [store.get(place, numbers[each]) for each in spread(len(numbers), MOST_FELLOWS)]
     fellows, conventions, copies = Fellows(sample), Conventions(sample), Copies()
     findings = list(map(not_read, dataset.problems))
     shared: dict[tuple[str, str], Finding] = {}

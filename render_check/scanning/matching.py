@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 from PIL import Image
@@ -101,7 +100,3 @@ def moving_alike(pairs: list[tuple[Rerendered, Array]], stored: dict[int, Array]
 
 def is_plainly_better(fit: Rerendered, other: Rerendered) -> bool:
     return fit.edges_agree > max(other.edges_agree + 0.2, 0.5)
-
-
-def from_camera(fit: Rerendered, camera: str) -> Rerendered:
-    return replace(fit, camera=camera)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import re
 from typing import Any, Callable, Iterator
 
@@ -18,6 +19,7 @@ from render_check.scanning.sampling import to_bytes
 from render_check.scanning.settings import Settings
 from render_check.scanning.summary import EpisodeSummary, Rerendered, StreamSummary
 from render_check.sim.cameras import Size, camera_names
+from render_check.sim.model_file import load_model
 from render_check.sim.state import positions_in
 from render_check.sim.stored_cameras import camera_among
 
@@ -59,8 +61,7 @@ def _model(scene: StoredScene, settings: Settings) -> Any:
 
     if not settings.model:
         return mujoco.MjModel.from_xml_string(with_local_assets(scene.model, settings.assets))
-    is_binary = settings.model.lower().endswith(".mjb")
-    return (mujoco.MjModel.from_binary_path if is_binary else mujoco.MjModel.from_xml_path)(settings.model)
+    return load_model(settings.model)
 
 
 def _stored(camera: StoredCamera, wanted: set[int]) -> tuple[dict[int, Array], tuple[int, int]]:
@@ -135,7 +136,7 @@ def _match_stream(
         fit, camera, drawn = best
         order.sort(key=lambda each: each != camera)
         other = "" if named in (None, camera) else "free" if camera == _FREE else repr(names[camera])
-        stream.rerendered.append(matching.from_camera(fit, other))
+        stream.rerendered.append(dataclasses.replace(fit, camera=other))
         pairs += [(fit, matching.reduced(drawn))] * (len(pairs) < _MOST_PAIRS)
         if (score := fit.edges_agree - abs(fit.lag or 0) - bool(other)) < worst:
             own = drawn if not other or named is None else stage.draw(frame, named, *size)

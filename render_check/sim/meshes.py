@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from render_check.contexts.assets import texels
 from render_check.frames.pixels import Array
 
 _HEIGHT_FIELD, _MESH = 1, 7
@@ -59,6 +60,5 @@ def colours_of(model: Any, geom: int) -> tuple[Array, Array | None]:
     if texture < 0:
         return model.mat_rgba[material], None
     shape = model.tex_height[texture], model.tex_width[texture], 3
-    texels = model.tex_data if hasattr(model, "tex_data") else model.tex_rgb
-    rgb = texels[model.tex_adr[texture] :][: np.prod(shape)].reshape(shape)
+    rgb = texels(model)[model.tex_adr[texture] :][: np.prod(shape)].reshape(shape)
     return model.mat_rgba[material], np.pad(rgb, ((0, 0), (0, 0), (0, 1)), constant_values=255)

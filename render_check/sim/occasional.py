@@ -26,8 +26,7 @@ _LEAST_HITS = 20
 
 
 def asset_arrays(model: Any) -> list[Array]:
-    textures = model.tex_data if hasattr(model, "tex_data") else model.tex_rgb
-    return [each.reshape(-1) for each in (textures, model.hfield_data, model.mesh_vert) if each.size]
+    return [each.reshape(-1) for each in (assets.texels(model), model.hfield_data, model.mesh_vert) if each.size]
 
 
 def asset_sample(model: Any) -> list[bytes]:

@@ -8,7 +8,7 @@ from typing import Any, Iterator
 
 import numpy as np
 
-from render_check.frames.arrays import on_host
+from render_check.frames.arrays import unpacked
 from render_check.frames.pixels import Array
 from render_check.simulators.contract import Reason, Shot
 
@@ -78,8 +78,7 @@ class _SensorShot(Shot):
 
     def draw_again(self, worlds: list[int]) -> Array:
         _, height, width, _ = self.pictures.shape
-        packed = np.ascontiguousarray(self._scene.packed(worlds)[:, self._first : self._first + height * width])
-        return on_host(packed.view(np.uint8).reshape(-1, height, width, 4)[..., 2::-1])
+        return unpacked(self._scene.packed(worlds)[:, self._first : self._first + height * width], (height, width))
 
     def why_stale(self) -> Reason:
         if self._scene.lacks_forward:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import ctypes
 import functools
-import os
 from types import BuiltinFunctionType
 from typing import Any
 
 import numpy as np
 
+from render_check.contexts import native
 from render_check.contexts.patching import Patches
 from render_check.contexts.replacement import Replacement
 from render_check.findings import Finding, finding
@@ -52,12 +51,8 @@ def _rgb(result: Any) -> Array:
 
 def _egl_context() -> int:
     """0 for none, and where EGL is not loaded."""
-    try:
-        current = ctypes.CDLL("libEGL.so.1", os.RTLD_NOLOAD).eglGetCurrentContext
-    except OSError:
-        return 0
-    current.restype = ctypes.c_void_p
-    return current() or 0
+    egl = native.loaded(native.Egl)
+    return (egl.current() or 0) if egl else 0
 
 
 def _clients_of(layers: list[Any]) -> set[int]:

@@ -217,7 +217,7 @@ class Scene(gymnasium.Env):
         if self._library == "small":
             self.data.qpos[0] = self.np_random.uniform(0, 6)
             return self._look(None), {}
-        return self._look(self._env.reset()), {}
+        return self._look(self._env.reset(seed=seed) if self._library == "gym" else self._env.reset()), {}
 
     def step(self, action: Any) -> Any:
         self._steps += 1
