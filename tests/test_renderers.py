@@ -206,6 +206,20 @@ def test_guard_on_the_renderers_own_objects(tmp_path, name, sound, faulty):
 
 
 @pytest.mark.thorough
+def test_a_world_of_warp_in_which_nothing_moves_in_view_is_not_stale():
+    stack("warp")
+    run_python("""
+        import warnings, forgotten, render_check
+        warnings.simplefilter("error", render_check.RenderWarning)
+        forgotten.STEPS = 30
+        forgotten.XML = forgotten.XML.replace('pos="-.6 0 .4"', 'pos="40 0 .4"')
+        guarded = []
+        frames = forgotten.warp_frames("none", lambda context: guarded.append(render_check.guard(context)) or guarded[0])
+        assert len({each.tobytes() for each in frames}) == 1 and guarded[0].render_guard.counters["frames"] == 30
+    """)
+
+
+@pytest.mark.thorough
 def test_guard_on_maniskill():
     code = """
         import warnings, gymnasium, mani_skill.envs, pytest, render_check, sapien

@@ -96,11 +96,21 @@ class Residue:
         patch = self.patch
         return float(self._wrong[~patch].mean()) if patch.any() and not patch.all() else self.mean
 
+    @functools.cached_property
+    def _details(self) -> int:
+        """The pixels beside the patch that have some contrast around them."""
+        low, high = neighbourhood_range(_brightness(self.expected))
+        return int(((high - low > _PATCH) & ~self.patch).sum())
+
     @property
     def is_anchored(self) -> bool:
-        """Whether enough detail fits, beside the patch, to show that the image lies where the way says."""
-        low, high = neighbourhood_range(_brightness(self.expected))
-        return bool(((high - low > _PATCH) & ~self.patch).sum() > _APART * self.patch.sum() + 4 * _CELLS)
+        """Whether enough detail fits to show that the image lies where the way says."""
+        return bool(self._details > _APART * self.patch.sum() + 4 * _CELLS)
+
+    @property
+    def shows_the_way(self) -> bool:
+        """A few blurred dots in an empty scene fit roughly in many ways."""
+        return self.worst <= _PATCH or self._details > min(_CELLS**2, self.patch.size / _CELLS)
 
     @property
     def worst(self) -> float:

@@ -168,7 +168,8 @@ class Trace:
         """Of a frame that has passed."""
         assert self.way
         # A way that leaves much of the image out is not to be relied on.
-        counts = self.is_settled or residue.patch.mean() < (0.35 if residue.patch_is_block else 0.1)
+        most_patch = 0.35 if residue.patch_is_block else 0.1
+        counts = self.is_settled or (residue.patch.mean() < most_patch and residue.shows_the_way)
         self.fitted, self.camera, self._phase = self.fitted + bool(counts), residue.read.camera, self._phase + 1
         self._lately.append((residue.rest, residue.worst))
         self._mean = max(each[0] for each in self._lately)
