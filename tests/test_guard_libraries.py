@@ -83,7 +83,7 @@ def test_a_guarded_env_is_a_proper_wrapper_with_the_same_frames_state_and_rng():
         assert isinstance(env, gymnasium.Wrapper) and episode(env) == plain
         assert env.render_guard.counters["canaries"] >= 4
         assert episode(gymnasium.make(env.spec)) == plain
-        assert not {"torch", "dm_control", "skimage", "scipy"} & set(sys.modules)
+        assert not {"torch", "dm_control", "scipy"} & set(sys.modules)
         twin = pickle.loads(pickle.dumps(guard(env.unwrapped)))
         twin.reset(), twin.render()
         assert twin.render_guard.counters["frames"] == 1

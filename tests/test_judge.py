@@ -167,3 +167,13 @@ def test_geometry_checks_fire_on_wrong_depth_and_ids_and_forgive_an_edge():
     for wrong in (depth * 1.03, np.full_like(depth, 2), np.full_like(depth, np.nan)):
         assert geometry.judge_depth(rays, wrong).code == "depth-mismatch"
     assert geometry.judge_segmentation(rays, np.zeros_like(geom)).code == "segmentation-mismatch"
+
+
+@pytest.mark.parametrize("shape", [(7, 9, 3), (64, 48, 3)])
+def test_ssim_is_that_of_scikit_image(shape):
+    from skimage.metrics import structural_similarity
+
+    random = np.random.default_rng(0)
+    a = random.integers(0, 200, shape, np.uint8)
+    b = a + random.integers(0, 56, shape, np.uint8)
+    assert judge(a, b).ssim == pytest.approx(structural_similarity(a, b, channel_axis=2), abs=1e-4)

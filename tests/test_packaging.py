@@ -20,7 +20,7 @@ def loaded_after(code, cwd=None):
 
 
 def test_importing_the_package_loads_nothing_heavy():
-    assert not loaded_after("import render_check") & {"mujoco", "OpenGL", "skimage", "numpy", "rich"}
+    assert not loaded_after("import render_check") & {"mujoco", "OpenGL", "scipy", "numpy", "rich"}
 
 
 @pytest.mark.thorough

@@ -214,7 +214,7 @@ def test_a_world_of_warp_in_which_nothing_moves_in_view_is_not_stale():
         forgotten.STEPS = 30
         forgotten.XML = forgotten.XML.replace('pos="-.6 0 .4"', 'pos="40 0 .4"')
         guarded = []
-        frames = forgotten.warp_frames("none", lambda context: guarded.append(render_check.guard(context)) or guarded[0])
+        frames = forgotten.warp_frames("none", lambda own: guarded.append(render_check.guard(own)) or guarded[0])
         assert len({each.tobytes() for each in frames}) == 1 and guarded[0].render_guard.counters["frames"] == 30
     """)
 

@@ -5,7 +5,9 @@ The limits sit between real pairs that must match and real faults; docs/measurem
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +39,8 @@ MAX_BLANK_SHIFT = 0.1
 MIN_SSIM = 0.96
 MIN_REGION_SSIM = 0.7
 REGION_SIDE = 16
-_SSIM_WINDOW = 7
+# As Wang and others defined SSIM, with scikit-image's window.
+_SSIM_WINDOW, _SSIM_FLOORS = 7, ((0.01 * 255) ** 2, (0.03 * 255) ** 2)
 
 
 @dataclass(frozen=True)
@@ -103,14 +106,19 @@ def _largest_patch(mask: Mask) -> int:
 
 
 def _ssim(reference: Rgb, observed: Rgb) -> tuple[float, float]:
-    """SSIM of the whole picture, and of its worst region."""
+    """SSIM of the whole picture, and of its worst region. Not scikit-image's, whose wheels lag behind new Pythons."""
     from scipy import ndimage
-    from skimage.metrics import structural_similarity
 
+    mean = functools.partial(ndimage.uniform_filter, size=_SSIM_WINDOW)
     padding = [(0, max(0, _SSIM_WINDOW - side)) for side in reference.shape[:2]]
-    overall, local = 0.0, np.float32(0)
+    twice_unbiased, inner = 2 / (1 - _SSIM_WINDOW**-2), slice(_SSIM_WINDOW // 2, -(_SSIM_WINDOW // 2))
+    local: Any = np.float32(0)
     for channel in range(3):
         a, b = (np.pad(image[..., channel], padding, mode="edge").astype(np.float32) for image in (reference, observed))
-        score, scores = structural_similarity(a, b, win_size=_SSIM_WINDOW, data_range=255, full=True)
-        overall, local = overall + float(score) / 3, local + scores / 3
-    return overall, float(ndimage.uniform_filter(local, REGION_SIDE).min())
+        mean_a, mean_b = mean(a), mean(b)
+        product, squares = mean_a * mean_b, mean_a * mean_a + mean_b * mean_b
+        brightness = (2 * product + _SSIM_FLOORS[0]) / (squares + _SSIM_FLOORS[0])
+        shared = twice_unbiased * (mean(a * b) - product) + _SSIM_FLOORS[1]
+        apart = twice_unbiased / 2 * (mean(a * a + b * b) - squares) + _SSIM_FLOORS[1]
+        local = local + brightness * shared / apart / 3
+    return float(local[inner, inner].mean(dtype=np.float64)), float(ndimage.uniform_filter(local, REGION_SIDE).min())
