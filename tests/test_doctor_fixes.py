@@ -121,7 +121,7 @@ def test_a_driver_that_no_package_matches_gets_no_command(apt, installed):
 
 
 def install_with_script(run, **variables):
-    return run(f". {ROOT}/scripts/_environment.sh && install_packages libosmesa6", **variables)
+    return run(f". '{ROOT}/scripts/_environment.sh' && install_packages libosmesa6", **variables)
 
 
 def test_mesa_is_installed_when_nothing_else_changes(apt):

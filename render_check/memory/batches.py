@@ -57,6 +57,8 @@ def batch_costs(measure: Measure, sizes: dict[str, float | None]) -> list[BatchC
         camera = max(_used(larger, quantity) - _used(many, quantity), 0) / (3 * count * cameras) if larger else None
         libraries, made, drawn = (_used(few, quantity, stage) for stage in range(3))
         fixed, room = max(drawn - _FEWEST * (each or 0), 0), sizes[quantity] or _free(few, quantity)
+        # Of what making it takes, the envs' own part is no part of the scene.
+        made -= _FEWEST * max(_used(many, quantity, 1) - made, 0) / max(count - _FEWEST, 1)
         scene = min(made, fixed) - libraries
         fit = 0 if fixed + (each or 0) > room else int((room - fixed) // each) if each else None
         parts = libraries, max(scene, 0), max(fixed - made, 0)
