@@ -38,7 +38,10 @@ def test_a_small_figure_in_a_grey_scene_is_enough_and_a_cut_out_over_it_is_no_fa
     for stack, pipeline, fault, expected in [
         ("HalfCheetah", "JPEG", "BGR", "raised convention-changed at 14"),
         ("HalfCheetah", "cut-out", "frozen", "raised stale"),
-        ("InvertedDoublePendulum", "JPEG", "", "silent"),
+        *[("InvertedDoublePendulum", each, "", "silent") for each in ("JPEG", "centre crop", "added noise")],
+        ("InvertedPendulum", "some jitter", "", "silent"),
+        ("InvertedPendulum", "OpenCV", "frozen", "raised stale"),
+        ("InvertedPendulum", "added noise", "noise", "raised noise"),
         *[("Pusher", "cut-out", "", "silent")] * 4,
     ]:
         with grid.opened(f"gym:{stack}-v5", "one env", pipeline, scenes := []) as env:

@@ -14,6 +14,7 @@ from render_check.frames.colours import ROUNDING
 from render_check.frames.pixels import Array
 from render_check.observations import conventions, faults
 from render_check.observations.reads import MOST_CALLS, Moment, Read
+from render_check.observations.residues import resembles
 from render_check.observations.stuck import StuckBlocks
 from render_check.observations.trace import Candidates, Match, Trace
 
@@ -104,6 +105,12 @@ class Follower:
         return image.ravel("K").tobytes() == self._content
 
     def examine(self, image: Array, occasion: Occasion) -> list[Finding]:
+        was_guess = self.trace.is_guess
+        found = self._examine(image, occasion)
+        self.is_proved &= not self.trace.is_guess
+        return [] if was_guess else found
+
+    def _examine(self, image: Array, occasion: Occasion) -> list[Finding]:
         trace, returned = self.trace, self._returned
         last = self._suspected if self._doubts and self._is_augmented else self.read if self.age else None
         candidates = replace(occasion.candidates, last=last if occasion.is_observation else None)
@@ -121,6 +128,8 @@ class Follower:
         is_clear = bool(match and match.residue and not match.residue.foreign)
         if match and match.residue:
             self._mixtures = _counted(self._mixtures, is_suspect=bool(match.partly), is_clear=is_clear)
+        if not (match and match.residue) and (trace.is_guess or not trace.is_settled):
+            self.is_explained = any(resembles(image, each) for each in candidates.latest)
         # What is blank is for the pixel rules, which know of delays and padding.
         if match is None or (is_one_colour(image) and not (match.residue and match.residue.is_exact)):
             return []

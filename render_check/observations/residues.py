@@ -22,6 +22,8 @@ _BRIGHTNESS = np.array([0.299, 0.587, 0.114], np.float32)
 # Two frames are told apart by pixels that together differ by this many times the worst that is usually left over.
 _APART = 4
 _CELLS = 12
+# Of the pixels, fewer than this have any contrast around them in a scene that is little but its background.
+_BARE = 0.15
 
 
 class Residue:
@@ -108,9 +110,8 @@ class Residue:
         return bool(self._details > _APART * self.patch.sum() + 4 * _CELLS)
 
     @property
-    def shows_the_way(self) -> bool:
-        """A few blurred dots in an empty scene fit roughly in many ways."""
-        return self.worst <= _PATCH or self._details > min(_CELLS**2, self.patch.size / _CELLS)
+    def is_bare(self) -> bool:
+        return bool(self._details < self.patch.size * _BARE)
 
     @property
     def worst(self) -> float:
@@ -202,6 +203,16 @@ class Residue:
                 if _is_decided(sums[0][best], sums[1][best], usual_peak):
                     return True
         return False
+
+
+def resembles(image: Array, read: Read) -> bool:
+    """In cells that even out grain, which may drown a faint scene. Floats may have been normalised, tints and all."""
+    if read.projection or min(*image.shape[:2], *read.shape[:2]) < _CELLS:
+        return False
+    cells = [shrunk(np.nan_to_num(each.astype(np.float32)), _CELLS, _CELLS) for each in (image, read.pixels)]
+    cells[1] = cells[1] if image.shape[2] == read.shape[2] else cells[1].mean(2, keepdims=True)
+    a, b = (each - each.mean((0, 1) if image.dtype.kind == "f" else None) for each in cells)
+    return bool(max((a * b).sum(), (a * b[::-1]).sum()) > EXPLAINS * np.linalg.norm(a) * np.linalg.norm(b) > 0)
 
 
 def _is_decided(apart: float, nearer: float, usual_peak: float) -> bool:

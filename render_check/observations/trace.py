@@ -112,6 +112,11 @@ class Trace:
         return max(self._peak, self._brightness_peak) > 8 * ROUNDING
 
     @property
+    def is_guess(self) -> bool:
+        """A few things on a bare background fit roughly in many ways, so there only a lasting exact way is proof."""
+        return (self.is_loose or self.habits.is_seen) and any(each.is_bare for each in self._examples)
+
+    @property
     def _varies(self) -> bool:
         return self.habits.has_seen("place") or self.habits.has_seen("colours")
 
@@ -168,8 +173,7 @@ class Trace:
         """Of a frame that has passed."""
         assert self.way
         # A way that leaves much of the image out is not to be relied on.
-        most_patch = 0.35 if residue.patch_is_block else 0.1
-        counts = self.is_settled or (residue.patch.mean() < most_patch and residue.shows_the_way)
+        counts = self.is_settled or residue.patch.mean() < (0.35 if residue.patch_is_block else 0.1)
         self.fitted, self.camera, self._phase = self.fitted + bool(counts), residue.read.camera, self._phase + 1
         self._lately.append((residue.rest, residue.worst))
         self._mean = max(each[0] for each in self._lately)

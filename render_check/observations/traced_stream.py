@@ -91,7 +91,7 @@ class TracedStream:
         for trace in self.traces:
             trace.habits.end_frame(opened_episode=opens)
         self.is_lost = any(each.code == "not-the-render" for each in found) or (self.is_lost and not self.is_proved)
-        self.was_proved |= self.is_proved
+        self.was_proved = (self.was_proved or self.is_proved) and not any(each.is_guess for each in self.traces)
         is_sure = all(each.has_quick_test and not (each.is_loose and each.fitted < _ALONE[1]) for each in self.traces)
         self._is_quick = is_sure and self.is_proved
         return found + list(self._of_cameras(facts, is_observation=any(each.is_observation for each in occasions)))
@@ -132,7 +132,7 @@ class TracedStream:
         self.standing = []
         for _, follower in self.pictures[0]:
             trace, read = follower.trace, follower.read
-            if not read or not trace.is_settled:
+            if not read or not trace.is_settled or trace.is_guess:
                 continue
             self.standing += conventions.of_way(trace, self.key, read.viewpoint, is_upside_down=facts.is_upside_down)
             once = list(follower.of_camera(self.key)) if is_observation else []
@@ -146,7 +146,8 @@ class TracedStream:
         for _, follower in self.pictures[0]:
             trace = follower.trace
             varying = [faults.VARYING[kind] for kind in trace.habits.kinds]
-            ways.append(", ".join([str(trace.way), *varying]) if trace.is_settled else "not traced")
+            is_known = trace.is_settled and not trace.is_guess
+            ways.append(", ".join([str(trace.way), *varying]) if is_known else "not traced")
             cameras.append(follower.read.viewpoint.name if follower.read else "")
         if self._is_batch and len(self.pictures) < self.spec.leading[0]:
             ways = [f"{way}, in {len(self.pictures)} of its {self.spec.leading[0]} envs" for way in ways]
