@@ -27,7 +27,7 @@ def test_the_second_night_passes_and_a_broken_driver_fails_until_it_is_mended(tm
     # The script's own steps, with the slow memory check cut short.
     (python := tmp_path / "python").write_text(
         '#!/bin/sh\n[ "$3" != memory ] || set -- "$@" --only step --api mujoco --seconds 0.3\n'
-        f'exec {sys.executable} "$@"\n'
+        f'exec "{sys.executable}" "$@"\n'
     )
     python.chmod(0o755)
 

@@ -51,7 +51,7 @@ def test_renderers_that_exist_already_are_taken_on_and_the_gap_is_named(backend)
         dm, env, other = dm_env(), gym_env(), gym_env("Ant-v5")
         dm_right, right = dm.physics.render(64, 64).copy(), env.render()
         other.render()
-        with pytest.warns(RuntimeWarning, match="3 renderer.s. made before protect"):
+        with pytest.warns(RuntimeWarning, match="3 renderers made before protect"):
             protection = render_check.protect()
         assert [found.code for found in protection.uncovered] == ["not-covered"]
         assert (env.render() == right).all() and (dm.physics.render(64, 64) == dm_right).all()

@@ -32,7 +32,8 @@ def test_a_python_under_a_shell_script_is_watched_and_fixed(tmp_path):
 def test_a_child_that_cannot_be_watched_is_named_and_the_verdict_is_not_sound(tmp_path, escape):
     (tmp_path / "seen.py").write_text(SOUND)
     (tmp_path / "hidden.py").write_text(f"import sys\nsys.path.append({str(PROGRAMS)!r})\n{SOUND}")
-    line = f"{PYTHON} seen.py; {escape.format(programs=PROGRAMS, python=PYTHON)} hidden.py; {PYTHON} -I -c pass"
+    escaping = escape.format(programs=shlex.quote(str(PROGRAMS)), python=PYTHON)
+    line = f"{PYTHON} seen.py; {escaping} hidden.py; {PYTHON} -I -c pass"
     run = run_program(tmp_path, "--", "sh", "-c", line, **OPTIONS)
     (found,) = run.report["findings"]
     assert (run.code, found["code"]) == (3, "not-watched") and "hidden.py" in found["message"]
