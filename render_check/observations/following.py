@@ -43,7 +43,7 @@ class Occasion(NamedTuple):
     fix_for_lag: str
 
 
-def _is_bare(read: Read) -> bool:
+def _has_one_colour(read: Read) -> bool:
     return is_one_colour(read.pixels)
 
 
@@ -121,7 +121,7 @@ class Follower:
         self._content, self._drawn = image.ravel("K").tobytes(), own.content if own else b""
         self.put_off()
         self._size, self._doubts = image.shape[:2], self._doubts * (not occasion.opens_episode)
-        if not trace.is_settled and is_padded_blank(image) and not any(map(_is_bare, candidates.latest)):
+        if not trace.is_settled and is_padded_blank(image) and not any(map(_has_one_colour, candidates.latest)):
             return [faults.padded_blank()]
         self.age, match = 0, trace.match(image, candidates, was_lost=self._is_lost)
         self._is_lost = match is not None and match.residue is None
