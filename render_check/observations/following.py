@@ -13,10 +13,11 @@ from render_check.frames.arrays import is_one_colour, is_padded_blank
 from render_check.frames.colours import ROUNDING
 from render_check.frames.pixels import Array
 from render_check.observations import conventions, faults
+from render_check.observations.candidates import Candidates
 from render_check.observations.reads import MOST_CALLS, Moment, Read
 from render_check.observations.residues import resembles
 from render_check.observations.stuck import StuckBlocks
-from render_check.observations.trace import Candidates, Match, Trace
+from render_check.observations.trace import Match, Trace
 
 # Once a stream has been up to date for this many moving frames, a late one cannot be meant.
 _FRESH_FRAMES = 3
@@ -101,6 +102,11 @@ class Follower:
         self.is_proved = self.is_explained = False
         self._returned = None
 
+    @property
+    def is_doubted(self) -> bool:
+        """Whether a run of suspicions has begun, which the next frames will bear out or end."""
+        return 1 <= max(self._doubts, self._mixtures) < _MIXTURES
+
     def repeats(self, image: Array) -> bool:
         return image.ravel("K").tobytes() == self._content
 
@@ -150,10 +156,11 @@ class Follower:
         self.age = age
         if occasion.is_observation and not trace.habits.has_seen("blend"):
             found += filter(None, [self._of_timing(read, before, occasion, has_moved)])
-        # Beneath several augmentations at once, an earlier frame is now and then the nearer by chance.
+        # Beneath augmentation, an earlier frame is now and then the nearer by chance.
+        may_be_chance = self._is_augmented or (trace.habits.is_seen and not match.residue.is_exact)
         self._suspected = self._suspected if self._doubts else read
         self._doubts = _counted(self._doubts, is_suspect=bool(found), is_clear=is_clear)
-        if found and self._is_augmented and self._doubts < _MIXTURES and not occasion.opens_episode:
+        if found and may_be_chance and self._doubts < _MIXTURES and not occasion.opens_episode:
             return []
         # Until a departure has become a habit, it may be the start of a fault.
         is_usual = all(trace.habits.has(kind) for kind in match.departures)

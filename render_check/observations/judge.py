@@ -50,7 +50,7 @@ class Judge:
             each.knowing(
                 is_expected=each.finding.code == "stale"
                 and observer.was_state_checked
-                and (is_still or self._repeats(each)),
+                and (is_still or self._moves_out_of_view(each)),
                 may_be_meant=each.blank_run and _has_ended(ended, each.finding.index),
             )
             for each in pixels
@@ -93,7 +93,7 @@ class Judge:
         followers = self._tracer.followers(found)
         is_own = bool(followers) and all(each.is_explained for each in followers)
         drawn = self._drawn(suspect)
-        if is_own and not any(each.trace.habits.is_seen for each in followers):
+        if is_own and all(each.trace.is_exact and not each.trace.habits.is_seen for each in followers):
             drawn = {found.code}
         about_it = [
             each.finding
@@ -145,8 +145,11 @@ class Judge:
             ]
         return {symptom.code if (symptom := first_symptom(each, Part(0, 3))) else "" for each in pictures}
 
-    def _repeats(self, suspect: Suspect) -> bool:
-        """Whether its camera has drawn exactly what it drew in the call before, so that what moves is out of view."""
+    def _moves_out_of_view(self, suspect: Suspect) -> bool:
+        """Whether it is this call's render, or its camera has drawn exactly what it drew in the call before."""
+        followers = self._tracer.followers(suspect.finding)
+        if followers and all(each.is_explained and each.read in self._tracer.reads.now for each in followers):
+            return True
         now, before = (
             {read.content for read in self._tracer.own_reads(suspect.finding, age) if not read.projection}
             for age in (0, 1)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections import deque
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Hashable, Iterable, Iterator, NamedTuple
 
 import numpy as np
@@ -17,12 +17,13 @@ import numpy as np
 from render_check.frames.arrays import is_one_colour
 from render_check.frames.colours import ROUNDING
 from render_check.frames.pixels import Array
-from render_check.frames.turns import EXPLAINS, RGB, SOMEWHAT_EXPLAINS, TURNS
+from render_check.frames.turns import EXPLAINS, SOMEWHAT_EXPLAINS, TURNS
+from render_check.observations.candidates import MOST_RIVALS, Candidates
 from render_check.observations.habits import Habits
 from render_check.observations.points import Points
 from render_check.observations.reads import Read
 from render_check.observations.residues import Residue
-from render_check.observations.ways import Way, any_way, whole_way
+from render_check.observations.ways import Way, any_way, departures_between, whole_way
 from render_check.time_share import TimeShare
 
 # A way that leaves more than rounding over counts only after this many frames have come by it.
@@ -32,42 +33,14 @@ _PHASES = 4
 _SEARCH_SHARE, _FREE_SEARCHES = 0.02, 4
 # Over this many first frames, the way may still be one that fits only roughly.
 _FIRST_FRAMES = 12
-_MOST_RIVALS = 16
 # Of the contrast, outside the patch and without the grain.
 _MOST_UNEXPLAINED = 0.25
 # Times what is usually left over beside a patch.
 _FAR_WORSE = 4
 # The stage of `_ways` that searches, and the number of frames by which what is usually left over is known.
 _SEARCH, _LATELY = 3, 32
-# In levels, how far two ways' colours may be apart and still be the same.
-_SAME_COLOURS = 3
 # Of the picture. A cut-out does not excuse this much of something else.
 _OVERLAY = 0.05
-
-
-@dataclass
-class Candidates:
-    """The reads that an env's image may be."""
-
-    # Its own, by call: this one's and then the earlier ones, each with the latest first.
-    by_age: list[list[Read]]
-    # The other envs', from this call.
-    foreign: list[Read]
-    # What its last image was, however old that is.
-    last: Read | None = None
-
-    def age_of(self, read: Read) -> int | None:
-        ages = (age for age, reads in enumerate([*self.by_age, [self.last] if self.last else []]) if read in reads)
-        return None if read in self.foreign else next(ages, None)
-
-    @property
-    def latest(self) -> list[Read]:
-        return next(filter(None, self.by_age), [])
-
-    def __iter__(self) -> Iterator[Read]:
-        return iter(
-            dict.fromkeys(itertools.chain(self.by_age[0], self.foreign, *self.by_age[1:], filter(None, [self.last])))
-        )
 
 
 class Match(NamedTuple):
@@ -152,7 +125,8 @@ class Trace:
             if best and self.way and (best.is_exact or (may_stop and self._is_enough(best, candidates, stage))):
                 break
         else:
-            if not is_searched and not is_one_colour(image) and not (was_lost and self.is_settled):
+            is_told = is_one_colour(image) or (was_lost and self.is_settled) or (best and self._mixed(best, candidates))
+            if not is_searched and not is_told:
                 return None
         if best is None or best.share > _MOST_UNEXPLAINED or best.patch.mean() > EXPLAINS * 1.2:
             return Match(None, {"other": None})
@@ -219,7 +193,7 @@ class Trace:
 
         is_only_moved = (
             self.habits.has_seen("place")
-            and _departures(usual, way).keys() <= {"place"}
+            and departures_between(usual, way).keys() <= {"place"}
             and way.fit.has_size_of(usual.fit)
         )
         if way.fit.colours.order != usual.fit.colours.order and not self._varies:
@@ -239,17 +213,13 @@ class Trace:
         own = usual and self._own(usual, candidates)
         yield self._adapted(usual, own, image) if usual and own else []
         # The place and the colours that suit this step's read need not suit the one that the image really is.
-        others: Iterable[Read] = (
-            Candidates(candidates.by_age[:3], candidates.foreign[:_MOST_RIVALS], candidates.last)
-            if self._varies
-            else ()
-        )
+        others: Iterable[Read] = candidates.likeliest(3) if self._varies else ()
         others = [read for read in others if own and read.camera == own.camera and read.content != own.content]
         yield (way for read in others for way in self._adapted(usual, read, image)) if usual else []
         is_steady = self.is_settled and not self.habits.kinds and not self._other_ways and not self._has_failed
         if self._searching.is_due() or is_steady or 0 < self.fitted < _FIRST_FRAMES > self._searches:
             with self._searching.spent():
-                way = whole_way(image, list(candidates)[: 2 * _MOST_RIVALS])
+                way = whole_way(image, list(candidates)[: 2 * MOST_RIVALS])
                 cameras = list({read.camera: read for read in reversed(candidates.latest)}.values())
                 if self.is_settled:
                     cameras = [read for read in cameras if read.camera == self.camera] or cameras
@@ -286,11 +256,7 @@ class Trace:
         is_doubted &= way is self.way or not self._varies
         rivals = [
             read
-            for read in (
-                candidates
-                if is_doubted
-                else Candidates(candidates.by_age[:2], candidates.foreign[:_MOST_RIVALS], candidates.last)
-            )
+            for read in (candidates if is_doubted else candidates.likeliest(2))
             if read.shape == own.shape and read.content != own.content and (is_doubted or read.camera == own.camera)
         ]
         first = best
@@ -340,7 +306,7 @@ class Trace:
 
     def _described(self, residue: Residue, candidates: Candidates) -> Match:
         assert self.way
-        departures = {} if residue.way is self.way else _departures(self.way, residue.way)
+        departures = {} if residue.way is self.way else departures_between(self.way, residue.way)
         if departures.keys() & {"turn", "scale", "order"}:
             self._other_ways = [residue.way, *(each for each in self._other_ways if each is not residue.way)][
                 : len(TURNS)
@@ -364,23 +330,3 @@ class Trace:
 
 def _cost(residue: Residue) -> float:
     return residue.rest + 16 * float(residue.patch.mean()) + ROUNDING / 10
-
-
-def _departures(usual: Way, other: Way) -> dict[str, Hashable]:
-    ours, its = usual.fit, other.fit
-    departures: dict[str, Hashable] = {}
-    if its.turn != ours.turn:
-        departures["turn"] = its.turn
-    if (np.abs(np.subtract(its.rectangle, ours.rectangle)) * np.repeat(ours.size, 2)).max() > 0.6:
-        departures["place"] = tuple(np.round(np.multiply(its.rectangle, np.repeat(ours.size, 2))).tolist())
-    gains, orders = its.colours.gain / ours.colours.gain, {its.colours.order or RGB, ours.colours.order or RGB}
-    if other.mistake != usual.mistake or not 1 / 8 < gains < 8:
-        departures["scale"] = other.change
-    elif len(orders) > 1 and its.colours.order:
-        departures["order"] = its.colours.order
-    elif other.shape == usual.shape:
-        corners = 255 * np.eye(4, usual.shape[2], dtype=np.float32)
-        apart = (its.colours.of(corners) - ours.colours.of(corners)) / ours.colours.gain
-        if np.abs(apart).max() > _SAME_COLOURS:
-            departures["colours"] = round(20 * gains), its.colours.order
-    return departures

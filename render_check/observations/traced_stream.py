@@ -74,7 +74,12 @@ class TracedStream:
     def examine(self, view: Array, occasions: list[Occasion], facts: EnvFacts, *, insists: bool) -> list[Finding]:
         pictures = [(view[place], each) for occasion in occasions for place, each in self.pictures[occasion.env]]
         opens = any(each.opens_episode for each in occasions)
-        is_urgent = insists or opens or self._is_quick or any(each.repeats(image) for image, each in pictures)
+        is_urgent = (
+            insists
+            or opens
+            or self._is_quick
+            or any(each.is_doubted or each.repeats(image) for image, each in pictures)
+        )
         for own in self.pictures.values():
             for _, follower in own:
                 follower.is_proved = follower.is_explained = False

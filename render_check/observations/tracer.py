@@ -13,10 +13,10 @@ from render_check.frames.arrays import is_bytes, on_host
 from render_check.frames.kinds import kind_from_name
 from render_check.frames.pixels import Array
 from render_check.observations import conventions
+from render_check.observations.candidates import Candidates
 from render_check.observations.facts import EnvFacts
 from render_check.observations.following import Follower, Occasion
 from render_check.observations.reads import Read, Reads
-from render_check.observations.trace import Candidates
 from render_check.observations.traced_stream import TracedStream
 from render_check.streams.stream import Stream
 

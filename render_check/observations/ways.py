@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from typing import Callable, Iterator, NamedTuple, Sequence
+from typing import Callable, Hashable, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
@@ -21,6 +21,8 @@ _MOST_LEFT_OVER = 0.6
 _GAIN_OF_DEPTH = 0.02
 # Integers with fewer levels from black to white have lost the picture, as after a division by 255 and a cast.
 _FEWEST_LEVELS = 4
+# In levels, how far two ways' colours may be apart and still be the same.
+_SAME_COLOURS = 3
 
 
 def _as_it_is(image: Array) -> Array:
@@ -62,6 +64,27 @@ class Way(NamedTuple):
             "" if self.shape[2] == 1 else scale_words(float(colours.offset.mean()), 255 * colours.gain)
         )
         return ", ".join(filter(None, (words, scale)))
+
+
+def departures_between(usual: Way, other: Way) -> dict[str, Hashable]:
+    """By kind, a value that is the same whenever the departure is."""
+    ours, its = usual.fit, other.fit
+    departures: dict[str, Hashable] = {}
+    if its.turn != ours.turn:
+        departures["turn"] = its.turn
+    if (np.abs(np.subtract(its.rectangle, ours.rectangle)) * np.repeat(ours.size, 2)).max() > 0.6:
+        departures["place"] = tuple(np.round(np.multiply(its.rectangle, np.repeat(ours.size, 2))).tolist())
+    gains, orders = its.colours.gain / ours.colours.gain, {its.colours.order or RGB, ours.colours.order or RGB}
+    if other.mistake != usual.mistake or not 1 / 8 < gains < 8:
+        departures["scale"] = other.change
+    elif len(orders) > 1 and its.colours.order:
+        departures["order"] = its.colours.order
+    elif other.shape == usual.shape:
+        corners = 255 * np.eye(4, usual.shape[2], dtype=np.float32)
+        apart = (its.colours.of(corners) - ours.colours.of(corners)) / ours.colours.gain
+        if np.abs(apart).max() > _SAME_COLOURS:
+            departures["colours"] = round(20 * gains), its.colours.order
+    return departures
 
 
 def whole_way(image: Array, reads: Sequence[Read]) -> Way | None:

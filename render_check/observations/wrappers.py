@@ -13,7 +13,8 @@ from render_check.envs import inside
 from render_check.findings import Site
 from render_check.frames.arrays import as_array, is_numpy, on_host
 from render_check.frames.finder import BARE, leaves, looks_like_image
-from render_check.observations.trace import Candidates, Trace
+from render_check.observations.candidates import Candidates
+from render_check.observations.trace import Trace
 from render_check.streams.spec import Given, describe
 
 _METHODS = ("step", "reset", "step_wait")
