@@ -20,8 +20,8 @@ from render_check.frames.pixels import Array
 MIN_SIDE = 16
 # The channels of one picture have their edges in the same places. Those of different cameras do not.
 _UNRELATED_EDGES = 0.4
-# A step of up to this many times the median one may be grain or noise, in which no two channels are related.
-_GRAIN = 8
+# Steps that vary by less than this many times their median are grain or noise, in which no two channels are related.
+_GRAIN = 2
 # Guesses look at this many images of a batch.
 _MOST_GUESSED_FROM = 16
 
@@ -151,7 +151,7 @@ def _likeness(images: Array, period: int) -> float:
 
 def _are_separate_greys(images: Array) -> bool:
     edges = _edges(images)
-    edges = edges * (edges > _GRAIN * np.median(edges, 1, keepdims=True))
+    has_edges = bool((edges.std(1) >= _GRAIN * np.median(edges, 1)).all())
     # A red, a green and a blue object on black have unrelated edges too.
     all_lit = bool(((images != 0).mean(axis=(0, 1, 2)) > 0.5).all())
-    return all_lit and bool(_correlations(edges).max() < _UNRELATED_EDGES)
+    return all_lit and has_edges and bool(_correlations(edges).max() < _UNRELATED_EDGES)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -22,6 +23,8 @@ _BRIGHTNESS = np.array([0.299, 0.587, 0.114], np.float32)
 # Two frames are told apart by pixels that together differ by this many times the worst that is usually left over.
 _APART = 4
 _CELLS = 12
+# In levels. What leaves more over in most pixels is no longer a picture with grain.
+_MOST_GRAIN = 16
 # Of the pixels, fewer than this have any contrast around them in a scene that is little but its background.
 _BARE = 0.15
 
@@ -127,7 +130,10 @@ class Residue:
         wrong, expected = (
             shrunk(each, _CELLS, _CELLS) for each in ((self.off * ~self.patch)[..., None], self.expected)
         )
-        return float(np.abs(wrong).mean()) / max(float(np.abs(expected - expected.mean((0, 1))).mean()), _PATCH / 2)
+        # The mean of a cell keeps a little grain, which in a faint scene is much.
+        grain = min(self.usual, _MOST_GRAIN) * _CELLS / math.sqrt(self.patch.size)
+        contrast = max(float(np.abs(expected - expected.mean((0, 1))).mean()), _PATCH / 2)
+        return max(float(np.abs(wrong).mean()) - grain, 0) / contrast
 
     @functools.cached_property
     def blank(self) -> Mask:

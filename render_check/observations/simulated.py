@@ -16,6 +16,7 @@ from render_check.findings import Finding, finding
 from render_check.frames.arrays import on_host
 from render_check.frames.finder import BARE, leaves
 from render_check.frames.pixels import Array
+from render_check.grouping import spread
 from render_check.observations.buffers import TensorWatch
 from render_check.observations.observer import RenderObserver
 from render_check.observations.reads import Moment, Read, Reads
@@ -159,7 +160,7 @@ class Simulated:
 @functools.lru_cache(maxsize=None)
 def sample_of(count: int) -> list[int] | None:
     """The envs whose images are traced, or None for all. A batch's pictures go one way, so a few show that way."""
-    return np.linspace(0, count - 1, _WORLDS).astype(int).tolist() if count > _MOST_TRACED else None
+    return spread(count, _WORLDS) if count > _MOST_TRACED else None
 
 
 def _last_of_each(shots: list[Shot], places: list[Any]) -> list[tuple[Shot, Any]]:
