@@ -197,14 +197,12 @@ def fit_whole(source: Array, picture: Array) -> Fit | None:
 
 def fit_rectangle(sources: Sequence[Array], picture: Array, turns: Sequence[Turn] = TURNS) -> tuple[int, Fit]:
     """Through any resize, crop or padding, from the source that fits best. It takes some hundredths of a second."""
+    crops: dict[tuple[int, Turn], list[Rectangle]] = {}
     for number, source in enumerate(sources):
         if max(sides := np.divide(picture.shape[:2], source.shape[:2]).tolist()) <= 1:
             (crop,) = _unfitted(source, picture, turns[0], (0, sides[0], 0, sides[1])).shifted(source, picture)
-            if (
-                (crop := crop.recoloured(source, picture)).left_over
-                < ROUNDING / 2
-                > crop.share_left_over * _PLAINLY_WRONG
-            ):
+            crop, crops[number, turns[0]] = crop.recoloured(source, picture), [crop.rectangle]
+            if max(crop.left_over, crop.share_left_over * _PLAINLY_WRONG) < ROUNDING / 2:
                 return number, crop
     seen, greys = _grey(picture), [_grey(each)[..., None] for each in sources]
     small = [placing.thumbnail(each[..., 0], *(min(side, 4 * _THUMBNAIL) for side in each.shape[:2])) for each in greys]
@@ -218,7 +216,7 @@ def fit_rectangle(sources: Sequence[Array], picture: Array, turns: Sequence[Turn
     best = plainest(np.array([left for left, _ in found]) + 1e-3, SOMEWHAT_EXPLAINS)
     (number, turn), rectangle = pairs[starts[best][0]], found[best][1]
     source, ours = sources[number], np.ascontiguousarray(turn.of(greys[number])[..., 0])
-    rectangles = [WHOLE, *placing.snapped(rectangle, ours.shape, seen.shape)]
+    rectangles = [WHOLE, *crops.get((number, turn), []), *placing.snapped(rectangle, ours.shape, seen.shape)]
     fit = _with_best_filter(_unfitted(source, picture, turn), rectangles, source, picture)
     if fit.left_over > ROUNDING / 2:
         finer = placing.thumbnail(seen, *(min(side, 2 * _MOST_LINES // 3) for side in seen.shape))

@@ -17,8 +17,9 @@ WHOLE: Rectangle = (0, 1, 0, 1)
 _COARSE, _COARSE_SOURCE = 16, 48
 # The lengths that it tries along each axis. Those over 1 are padded.
 _LENGTHS = (1, 0.94, 0.875, 0.8, 0.72, 0.64, 0.56, 0.5, 1.07, 8 / 7, 1.25, 4 / 3, 1.5, 16 / 9)
-# A shift is looked for this far each way, as a share of the side, at so many places and by so many points.
-_FURTHEST_SHIFT, _SHIFTS, _POINTS = 0.15, 25, 160
+# A shift is looked for this far each way, as a share of the side, at so many places and by so many points,
+# of which so many are kept.
+_FURTHEST_SHIFT, _SHIFTS, _POINTS, _KEPT = 0.15, 25, 160, 136
 # Where those places are more than a pixel apart, this many of the best are looked at more closely.
 _BEST_SHIFTS = 6
 
@@ -114,7 +115,7 @@ def shifted(source: Array, picture: Array, last: Rectangle) -> Rectangle:
     # A fifth of the points lie anywhere, so that bare stretches count too.
     edges = np.append(np.flatnonzero(is_edge), np.linspace(0, picture.size - 1, is_edge.sum() // 4 + 2).astype(int))
     points = np.unravel_index(edges[(np.arange(_POINTS) * 0.618034 % 1 * len(edges)).astype(int)], picture.shape)
-    seen, lengths = picture[points] - picture[points].mean(), np.diff(last)[::2] * source.shape
+    seen, lengths = picture[points], np.diff(last)[::2] * source.shape
 
     def best_among(starts: list[Array], count: int) -> list[tuple[float, int, int]]:
         rows, columns = (
@@ -122,8 +123,11 @@ def shifted(source: Array, picture: Array, last: Rectangle) -> Rectangle:
             for own, at, length, size, side in zip(starts, points, lengths, picture.shape, source.shape)
         )
         ours = source.take(rows[:, None] * source.shape[1] + columns).reshape(-1, _POINTS)
-        ours -= ours.mean(1, keepdims=True)
-        scores = ours @ seen / np.sqrt(np.einsum("ij,ij->i", ours, ours) + 1e-6)
+        each, aim = _standard(ours), _standard(seen)
+        # A cut-out fits worst wherever the picture lies, and would draw it towards whatever has its colour.
+        best = each[(each @ aim).argmax()]
+        kept = np.abs(aim - best * (best @ aim)).argsort()[:_KEPT]
+        scores = _standard(ours[:, kept]) @ _standard(seen[kept])
         return [
             (scores[at], starts[0][at // len(columns)], starts[1][at % len(columns)])
             for at in np.argsort(-scores)[:count]
@@ -142,6 +146,12 @@ def shifted(source: Array, picture: Array, last: Rectangle) -> Rectangle:
         found = [best_among([top + around[0], left + around[1]], 1)[0] for _, top, left in found]
     top, left = np.divide(max(found)[1:], source.shape).tolist()
     return top, top + last[1] - last[0], left, left + last[3] - last[2]
+
+
+def _standard(rows: Array) -> Array:
+    """With a mean of 0 and a length of 1, so that the product of two is their correlation."""
+    rows = rows - rows.mean(-1, keepdims=True)
+    return np.asarray(rows / np.sqrt(np.einsum("...j,...j->...", rows, rows) + 1e-12)[..., None])
 
 
 def snapped(rectangle: Rectangle, source: tuple[int, ...], picture: tuple[int, ...]) -> list[Rectangle]:

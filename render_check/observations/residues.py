@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from dataclasses import replace
 
@@ -11,7 +12,7 @@ import numpy as np
 from render_check.frames.colours import ROUNDING, bent
 from render_check.frames.pixels import Array, Mask, neighbourhood_range
 from render_check.frames.resampling import shrunk
-from render_check.frames.turns import EXPLAINS
+from render_check.frames.turns import EXPLAINS, SOMEWHAT_EXPLAINS
 from render_check.observations.reads import Read
 from render_check.observations.ways import Way
 
@@ -110,7 +111,7 @@ class Residue:
     @property
     def is_anchored(self) -> bool:
         """Whether enough detail fits to show that the image lies where the way says."""
-        return bool(self._details > _APART * self.patch.sum() + 4 * _CELLS)
+        return bool(self._details > _APART * self.foreign * self.patch.size + 4 * _CELLS)
 
     @property
     def is_bare(self) -> bool:
@@ -191,24 +192,33 @@ class Residue:
         nearer = float((np.square(self._wrong) - np.square(other._wrong)).sum())
         return other if _is_decided(apart, 2 * nearer, self.peak / 2) else self
 
-    def blends(self, other: Residue) -> bool:
-        """Whether the image is the brighter or the darker of the two at each pixel, or a mean of them."""
+    def mixture(self, other: Residue, usual_peak: float) -> str:
+        """If the image is made of both reads, "blend" or "partly"."""
+        blend, split = self._left_by_blend(other), self._left_by_split(other, usual_peak)
+        least = min(float(np.square(each._wrong).sum()) for each in (self, other))
+        # The brighter of two frames of one moving thing is also a frame in two parts.
+        if blend < EXPLAINS * least and split + ROUNDING * self._wrong.size > SOMEWHAT_EXPLAINS * blend:
+            return "blend"
+        # Beneath a cut-out, any frame may be the nearer.
+        return "partly" if split < math.inf and not (self.patch & other.patch).any() else ""
+
+    def _left_by_blend(self, other: Residue) -> float:
+        """In squares, if the image is the brighter or the darker of the two at each pixel, or a mean of them."""
         a, b = self.expected, other.expected
         share = float(((self.seen - a) * (b - a)).sum() / max(float(np.square(b - a).sum()), 1e-9))
         blends = np.maximum(a, b), np.minimum(a, b), a + np.clip(share, 0.15, 0.85) * (b - a)
-        least = min(np.square(self.seen - each).sum() for each in (a, b))
-        return bool(min(np.square(self.seen - each).sum() for each in blends) < EXPLAINS * least)
+        return min(float(np.square(self.seen - each).sum()) for each in blends)
 
-    def is_partly(self, other: Residue, usual_peak: float) -> bool:
-        """Whether all on one side of some row or column shows the other read."""
-        apart, nearer = self.gains(other)
-        for axis in (0, 1):
-            for lines in (slice(None), slice(None, None, -1)):
-                sums = [np.cumsum(each.sum(axis)[lines]) for each in (apart, nearer)]
-                best = int(sums[1].argmax())
-                if _is_decided(sums[0][best], sums[1][best], usual_peak):
-                    return True
-        return False
+    def _left_by_split(self, other: Residue, usual_peak: float) -> float:
+        """The same, if all on one side of some row or column plainly shows the other read."""
+        (apart, nearer), left = self.gains(other), math.inf
+        saved = (np.square(self._wrong) - np.square(other._wrong)).sum(2)
+        for axis, way in itertools.product((0, 1), (1, -1)):
+            sums = [np.cumsum(each.sum(axis)[::way]) for each in (apart, nearer, saved)]
+            best = int(sums[1].argmax())
+            if _is_decided(sums[0][best], sums[1][best], usual_peak):
+                left = min(left, float(np.square(self._wrong).sum() - sums[2][best]))
+        return left
 
 
 def resembles(image: Array, read: Read) -> bool:

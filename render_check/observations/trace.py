@@ -295,13 +295,9 @@ class Trace:
     def _mixed(self, residue: Residue, candidates: Candidates) -> tuple[str, Read] | None:
         reads = itertools.chain(*candidates.by_age[: 2 if self._is_clean(residue) else None])
         for read in reads:
-            if read.camera == residue.read.camera and read.content != residue.read.content:
-                other = residue.of(read)
-                if residue.blends(other):
-                    return "blend", read
-                # Beneath a cut-out, any frame may be the nearer.
-                if residue.is_partly(other, self._brightness_peak) and not (residue.patch & other.patch).any():
-                    return "partly", read
+            is_other = read.camera == residue.read.camera and read.content != residue.read.content
+            if is_other and (kind := residue.mixture(residue.of(read), self._brightness_peak)):
+                return kind, read
         return None
 
     def _described(self, residue: Residue, candidates: Candidates) -> Match:
