@@ -131,7 +131,7 @@ class Follower:
             return [faults.padded_blank()]
         self.age, match = 0, trace.match(image, candidates, was_lost=self._is_lost)
         self._is_lost = match is not None and match.residue is None
-        is_clear = bool(match and match.residue and not match.residue.foreign)
+        is_clear = bool(match and match.residue and not match.residue.foreign and "blend" not in match.departures)
         if match and match.residue:
             self._mixtures = _counted(self._mixtures, is_suspect=bool(match.partly), is_clear=is_clear)
         if not (match and match.residue) and (trace.is_guess or not trace.is_settled):

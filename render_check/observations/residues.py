@@ -119,8 +119,8 @@ class Residue:
 
     @property
     def worst(self) -> float:
-        """In brightness, away from the patch and its ramp."""
-        away = ~neighbourhood_range(neighbourhood_range(self.patch)[1])[1] if self.patch.any() else True
+        """In brightness, away from the patch, its ramp, and any more of a blank block that sharp edges have hidden."""
+        away = ~neighbourhood_range(neighbourhood_range(self.patch)[1])[1] & ~self.blank if self.patch.any() else True
         return self.peak if self.is_exact else float(np.abs(self.off).max(initial=0, where=away))
 
     @functools.cached_property

@@ -35,10 +35,10 @@ _SEARCH_SHARE, _FREE_SEARCHES = 0.02, 4
 _FIRST_FRAMES = 12
 # Of the contrast, outside the patch and without the grain.
 _MOST_UNEXPLAINED = 0.25
-# Times what is usually left over beside a patch.
+# Times what is usually left over.
 _FAR_WORSE = 4
-# The stage of `_ways` that searches, and the number of frames by which what is usually left over is known.
-_SEARCH, _LATELY = 3, 32
+# The number of frames by which what is usually left over is known.
+_LATELY = 32
 # Of the picture. A cut-out does not excuse this much of something else.
 _OVERLAY = 0.05
 
@@ -90,6 +90,10 @@ class Trace:
         return (self.is_loose or self.habits.is_seen) and any(each.is_bare for each in self._examples)
 
     @property
+    def _far_worse(self) -> float:
+        return _FAR_WORSE * (self._brightness_peak + 2 * ROUNDING)
+
+    @property
     def _varies(self) -> bool:
         return self.habits.has_seen("place") or self.habits.has_seen("colours")
 
@@ -113,22 +117,22 @@ class Trace:
 
     def match(self, image: Array, candidates: Candidates, *, was_lost: bool = False) -> Match | None:
         """None if there was no time to search. If its env's last image `was_lost`, that search stands for this one."""
-        best, is_searched = None, False
-        for stage, ways in enumerate(self._ways(image, candidates)):
-            is_searched = stage == _SEARCH
-            for residue in filter(None, (self._nearest(way, image, candidates) for way in ways)):
-                best = residue if best is None or _cost(residue) < 0.9 * _cost(best) else best
-                if best.is_exact:
-                    break
+        best = None
+        for stage, ways in enumerate(self._known_ways(image, candidates)):
+            best = self._best(best, ways, image, candidates)
             # Where place or colours vary, the usual way can seem to fit as well as any has.
             may_stop = stage or not self._varies
-            if best and self.way and (best.is_exact or (may_stop and self._is_enough(best, candidates, stage))):
+            if best and (best.is_exact or (may_stop and self._is_enough(best, candidates, stage))):
                 break
         else:
-            is_told = is_one_colour(image) or (was_lost and self.is_settled) or (best and self._mixed(best, candidates))
-            if not is_searched and not is_told:
+            if not is_one_colour(image) and self._may_search(best):
+                best = self._best(best, self._search(image, candidates), image, candidates)
+                self._has_failed = not _fits(best)
+            elif not (
+                is_one_colour(image) or (was_lost and self.is_settled) or (best and self._mixed(best, candidates))
+            ):
                 return None
-        if best is None or best.share > _MOST_UNEXPLAINED or best.patch.mean() > EXPLAINS * 1.2:
+        if best is None or not _fits(best):
             return Match(None, {"other": None})
         typical = sorted(each[0] for each in self._lately)[len(self._lately) // 2] if self._lately else math.inf
         if best.rest > _FAR_WORSE * (typical + 2 * ROUNDING) and best.patch.any() and not self._mixed(best, candidates):
@@ -149,7 +153,8 @@ class Trace:
         # A way that leaves much of the image out is not to be relied on.
         counts = self.is_settled or residue.patch.mean() < (0.35 if residue.patch_is_block else 0.1)
         self.fitted, self.camera, self._phase = self.fitted + bool(counts), residue.read.camera, self._phase + 1
-        self._lately.append((residue.rest, residue.worst))
+        # Otherwise a fault that is not yet proved would soon count as usual.
+        self._lately.append((residue.rest, min(residue.worst, self._far_worse) if self._lately else residue.worst))
         self._mean = max(each[0] for each in self._lately)
         self._brightness_peak = sorted(each[1] for each in self._lately)[len(self._lately) * 3 // 4]
         self._peak = self._peak if residue.patch.any() else max(self._peak, residue.peak)
@@ -183,19 +188,15 @@ class Trace:
         """Whether the frames so far fit this way as well, as those of a bare, grey or symmetric scene fit several."""
         if not self.way or (way.shape, way.mistake) != (self.way.shape, self.way.mistake):
             return not self.is_settled
-        usual = self.way
+        usual, has_size = self.way, way.fit.has_size_of(self.way.fit)
+        # A rough first way may have hidden that the place varies.
+        may_move = self.habits.has_seen("place") or (self.is_loose and not has_size)
 
         def cost(way: Way, example: Residue) -> float:
-            places = (
-                way.fit.shifted(way.source_of(example.read), example.image) if self.habits.has_seen("place") else []
-            )
+            places = way.fit.shifted(way.source_of(example.read), example.image) if may_move else []
             return min(example.by(way._replace(fit=fit)).mean for fit in (way.fit, *places))
 
-        is_only_moved = (
-            self.habits.has_seen("place")
-            and departures_between(usual, way).keys() <= {"place"}
-            and way.fit.has_size_of(usual.fit)
-        )
+        is_only_moved = may_move and has_size and departures_between(usual, way).keys() <= {"place"}
         if way.fit.colours.order != usual.fit.colours.order and not self._varies:
             residues = (each.by(way) for each in self._examples)
             if any(each.in_its_order() is not each for each in residues):
@@ -204,7 +205,7 @@ class Trace:
             cost(way, each) <= cost(usual, each) / SOMEWHAT_EXPLAINS + 0.05 for each in self._examples
         )
 
-    def _ways(self, image: Array, candidates: Candidates) -> Iterator[Iterable[Way]]:
+    def _known_ways(self, image: Array, candidates: Candidates) -> Iterator[Iterable[Way]]:
         """To try, in stages with the cheapest first."""
         usual = self.way
         yield [usual, *self._other_ways] if usual else []
@@ -216,16 +217,31 @@ class Trace:
         others: Iterable[Read] = candidates.likeliest(3) if self._varies else ()
         others = [read for read in others if own and read.camera == own.camera and read.content != own.content]
         yield (way for read in others for way in self._adapted(usual, read, image)) if usual else []
-        is_steady = self.is_settled and not self.habits.kinds and not self._other_ways and not self._has_failed
-        if self._searching.is_due() or is_steady or 0 < self.fitted < _FIRST_FRAMES > self._searches:
-            with self._searching.spent():
-                way = whole_way(image, list(candidates)[: 2 * MOST_RIVALS])
-                cameras = list({read.camera: read for read in reversed(candidates.latest)}.values())
-                if self.is_settled:
-                    cameras = [read for read in cameras if read.camera == self.camera] or cameras
-                way = way or any_way(image, cameras, TURNS)
-            self._searches, self._has_failed = self._searches + 1, way is None
-            yield [way] if way else []
+
+    def _best(self, best: Residue | None, ways: Iterable[Way], image: Array, candidates: Candidates) -> Residue | None:
+        for residue in filter(None, (self._nearest(way, image, candidates) for way in ways)):
+            best = residue if best is None or _cost(residue) < 0.9 * _cost(best) else best
+            if best.is_exact:
+                break
+        return best
+
+    def _may_search(self, best: Residue | None) -> bool:
+        """A surprise is looked into at once: any in a steady stream, and in another an image that nothing fits."""
+        is_steady = not self.habits.kinds and not self._other_ways
+        is_surprise = not self._has_failed and (is_steady or not (_fits(best) or self.habits.has("other")))
+        is_early = 0 < self.fitted < _FIRST_FRAMES > self._searches
+        return self._searching.is_due() or (self.is_settled and is_surprise) or is_early
+
+    def _search(self, image: Array, candidates: Candidates) -> list[Way]:
+        self._searches += 1
+        with self._searching.spent():
+            way = whole_way(image, list(candidates)[: 2 * MOST_RIVALS])
+            cameras, turns = list({read.camera: read for read in reversed(candidates.latest)}.values()), TURNS
+            if self.way and self.is_settled:
+                cameras = [read for read in cameras if read.camera == self.camera] or cameras
+                turns = list(dict.fromkeys([self.way.fit.turn, *TURNS]))
+            way = way or any_way(image, cameras, turns)
+        return [way] if way else []
 
     def _adapted(self, usual: Way, read: Read, image: Array) -> Iterator[Way]:
         """At the place and in the colours that suit this image."""
@@ -259,28 +275,21 @@ class Trace:
             for read in (candidates if is_doubted else candidates.likeliest(2))
             if read.shape == own.shape and read.content != own.content and (is_doubted or read.camera == own.camera)
         ]
-        first = best
+        first, is_cut_out = best, self.habits.has_seen("patch")
         for other in (first.of(read) for read in rivals):
-            if (
-                other.mean < best.mean
-                and first.loses_to(other, self._brightness_peak, is_cut_out=self.habits.has_seen("patch"))
-                and not self._is_masked(first, other)
-            ):
+            if other.mean < best.mean and first.loses_to(other, self._brightness_peak, is_cut_out=is_cut_out):
                 best = other
                 if best.is_exact:
                     break
         return best
-
-    def _is_masked(self, own: Residue, other: Residue) -> bool:
-        """A cut-out over a thing that has just come into view looks like the frame before."""
-        is_cut_out = self.habits.has_seen("patch") and other.patch.any() and own.rest <= other.rest + ROUNDING
-        return bool(is_cut_out and (own.patch & ~other.patch).mean() < 0.005)
 
     def _is_clean(self, residue: Residue) -> bool:
         return residue.is_exact or (residue.mean <= 1.5 * self._mean + ROUNDING / 2 and not residue.patch.any())
 
     def _is_enough(self, residue: Residue, candidates: Candidates, stage: int) -> bool:
         """Whether the way is right, so that no other need be sought, even if part of the image is not this read."""
+        if self._varies and stage == 1 and residue.worst > self._far_worse:
+            return False
         if self._is_clean(residue):
             return True
         if residue.rest > 1.5 * self._mean + ROUNDING or (not stage and self.is_loose and self.fitted < _FIRST_FRAMES):
@@ -312,7 +321,7 @@ class Trace:
         if residue.is_exact:
             return Match(residue, departures)
         mixed = self._mixed(residue, candidates)
-        if mixed and mixed[0] == "partly" and not self.habits.has_seen("blend"):
+        if mixed and mixed[0] == "partly":
             return Match(residue, departures, mixed[1])
         if mixed and not (self.habits.has("patch") and residue.patch_is_blank):
             departures["blend"] = None
@@ -322,6 +331,10 @@ class Trace:
             # A cut-out over a dark place leaves as little as grain does.
             departures["patch" if self.habits.has("patch") else "grain"] = None
         return Match(residue, departures)
+
+
+def _fits(residue: Residue | None) -> bool:
+    return bool(residue and residue.share <= _MOST_UNEXPLAINED and residue.patch.mean() <= EXPLAINS * 1.2)
 
 
 def _cost(residue: Residue) -> float:
