@@ -197,11 +197,11 @@ def fit_whole(source: Array, picture: Array) -> Fit | None:
 
 def fit_rectangle(sources: Sequence[Array], picture: Array, turns: Sequence[Turn] = TURNS) -> tuple[int, Fit]:
     """Through any resize, crop or padding, from the source that fits best. It takes some hundredths of a second."""
-    crops: dict[int, list[Rectangle]] = {}
+    crops: dict[int, list[Fit]] = {}
     for number, source in enumerate(sources):
         if max(sides := np.divide(picture.shape[:2], source.shape[:2]).tolist()) <= 1:
             (crop,) = _unfitted(source, picture, turns[0], (0, sides[0], 0, sides[1])).shifted(source, picture)
-            crop, crops[number] = crop.recoloured(source, picture), [crop.rectangle]
+            crops[number] = [crop := crop.recoloured(source, picture)]
             if max(crop.left_over, crop.share_left_over * _PLAINLY_WRONG) < ROUNDING / 2:
                 return number, crop
     seen, greys = _grey(picture), [_grey(each)[..., None] for each in sources]
@@ -216,7 +216,7 @@ def fit_rectangle(sources: Sequence[Array], picture: Array, turns: Sequence[Turn
     best = plainest(np.array([left for left, _ in found]) + 1e-3, SOMEWHAT_EXPLAINS)
     (number, turn), rectangle = pairs[starts[best][0]], found[best][1]
     source, ours = sources[number], np.ascontiguousarray(turn.of(greys[number])[..., 0])
-    rectangles = [WHOLE, *crops.get(number, []), *placing.snapped(rectangle, ours.shape, seen.shape)]
+    rectangles = [WHOLE, *placing.snapped(rectangle, ours.shape, seen.shape)]
     fit = _with_best_filter(_unfitted(source, picture, turn), rectangles, source, picture)
     if fit.left_over > ROUNDING / 2:
         finer = placing.thumbnail(seen, *(min(side, 2 * _MOST_LINES // 3) for side in seen.shape))
@@ -230,10 +230,11 @@ def fit_rectangle(sources: Sequence[Array], picture: Array, turns: Sequence[Turn
             replace(fit, turn=each).recoloured(source, picture) for each in turns if each.transposed == turn.transposed
         )
         fit = plainest_fit([fit, *flips], 0.95)
+    plain = crops.get(number, [])
     if fit.turn != turns[0]:  # a symmetric scene fits as well at the opposite place
-        plain = (each.recoloured(source, picture) for each in replace(fit, turn=turns[0]).shifted(source, picture))
-        fit = plainest_fit([*plain, fit], 0.95)
-    return number, fit
+        places = (each.rectangle for each in replace(fit, turn=turns[0]).shifted(source, picture))
+        plain.append(_with_best_filter(replace(fit, turn=turns[0]), [WHOLE, *places], source, picture))
+    return number, plainest_fit([*plain, fit], 0.95)
 
 
 def _with_best_filter(start: Fit, rectangles: list[Rectangle], source: Array, picture: Array) -> Fit:

@@ -15,7 +15,7 @@ from render_check.frames.pixels import Array
 from render_check.observations import conventions, faults
 from render_check.observations.candidates import Candidates
 from render_check.observations.reads import MOST_CALLS, Moment, Read
-from render_check.observations.residues import resembles
+from render_check.observations.residues import Residue, resembles
 from render_check.observations.stuck import StuckBlocks
 from render_check.observations.trace import Match, Trace
 
@@ -27,6 +27,8 @@ _LONGEST_PAUSE = 100
 _MIXTURES = 4
 # Of the picture, what added noise may leave over in one place.
 _SPECK = 0.01
+# Of a side. On a black background a cut-out blanks whole lines too, but takes no more than this from them.
+_WIDE = 0.5
 # The changes of state after which a camera that has not moved is called fixed.
 _MOVES = 8
 
@@ -46,6 +48,10 @@ class Occasion(NamedTuple):
 
 def _has_one_colour(read: Read) -> bool:
     return is_one_colour(read.pixels)
+
+
+def _dead_block(residue: Residue) -> Finding:
+    return faults.dead_block(float(residue.patch.mean()), is_band=residue.band > _WIDE / 2)
 
 
 def _counted(suspicions: float, *, is_suspect: bool, is_clear: bool) -> float:
@@ -180,7 +186,7 @@ class Follower:
             yield faults.frozen()
             return
         if match.partly:
-            is_beyond_doubt = trace.is_exact and not trace.habits.is_seen
+            is_beyond_doubt = trace.is_exact and not trace.habits.is_seen and not departures
             if self._mixtures >= (1 if is_beyond_doubt else _MIXTURES):
                 yield faults.partly_old()
             return
@@ -189,8 +195,8 @@ class Follower:
         is_sure = is_sure and "blend" not in departures
         is_sure = is_sure and bool(residue and (not trace.habits.has_seen("place") or residue.is_anchored))
         may_be_band = "patch" in departures and (is_sure or not trace.habits.is_seen)
-        if residue and (self._stuck.is_stuck(residue) or (may_be_band and trace.fitted > 1 and residue.patch_is_band)):
-            yield faults.dead_block(float(residue.patch.mean()), is_band=residue.patch_is_band)
+        if residue and (self._stuck.is_stuck(residue) or (may_be_band and trace.fitted > 1 and residue.band > _WIDE)):
+            yield _dead_block(residue)
             return
         if "order" in departures and trace.habits.has_seen("colours"):
             departures["colours"] = departures.pop("order")
@@ -212,7 +218,7 @@ class Follower:
                 str(trace.way), f"changed in its {changes[0]}" if now == str(trace.way) else now
             )
         elif residue and "patch" in changes and residue.patch_is_block:
-            yield faults.dead_block(float(residue.patch.mean()), is_band=False)
+            yield _dead_block(residue)
         else:
             yield faults.lost(str(trace.way))
 

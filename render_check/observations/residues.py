@@ -164,9 +164,9 @@ class Residue:
         return self.patch_is_blank and bool(len(rows) > EXPLAINS * (np.ptp(rows) + 1) * (np.ptp(columns) + 1))
 
     @property
-    def patch_is_band(self) -> bool:
-        """Whether a blank patch reaches from side to side, which no cut-out does."""
-        return any((self.blank.all(axis) & (self.patch.mean(axis) > 0.25)).sum() > 1 for axis in (0, 1))
+    def band(self) -> float:
+        """Of the lines that are blank from side to side, the share that was not so in the render."""
+        return max(float(np.sort(self.blank.all(axis) * self.patch.mean(axis))[-2]) for axis in (0, 1))
 
     def gains(self, other: Residue) -> tuple[Array, Array]:
         """By pixel, the square of how far the two reads differ; and how much nearer to the other the image is."""

@@ -217,6 +217,8 @@ class Scene(gymnasium.Env):
         if self._library == "small":
             self.data.qpos[0] = self.np_random.uniform(0, 6)
             return self._look(None), {}
+        if self._library == "dm_control":
+            self._env.task.random.seed(seed)
         return self._look(self._env.reset(seed=seed) if self._library == "gym" else self._env.reset()), {}
 
     def step(self, action: Any) -> Any:
