@@ -26,8 +26,9 @@ _APART = 4
 _CELLS = 12
 # In levels. What leaves more over in most pixels is no longer a picture with grain.
 _MOST_GRAIN = 16
-# Of the pixels, fewer than this have any contrast around them in a scene that is little but its background.
-_BARE = 0.15
+# Of the pixels, fewer than this have any contrast around them in a scene that is little but its background;
+# or fewer than this along one axis.
+_BARE, _BARE_AXIS = 0.15, 0.025
 
 
 class Residue:
@@ -113,9 +114,12 @@ class Residue:
         """Whether enough detail fits to show that the image lies where the way says."""
         return bool(self._details > _APART * self.foreign * self.patch.size + 4 * _CELLS)
 
-    @property
-    def is_bare(self) -> bool:
-        return bool(self._details < self.patch.size * _BARE)
+    @functools.cached_property
+    def richness(self) -> float:
+        """Below 1 the scene is bare. A horizon has contrast, but does not say where the picture lies along it."""
+        values = _brightness(self.expected)
+        edges = min(float((np.abs(each[2:] - each[:-2]) > _PATCH).mean()) for each in (values, values.T))
+        return min(self._details / self.patch.size / _BARE, edges / _BARE_AXIS)
 
     @property
     def worst(self) -> float:

@@ -55,6 +55,10 @@ class Match(NamedTuple):
 
 class Trace:
     def __init__(self) -> None:
+        self._searching, self._searches = TimeShare(_SEARCH_SHARE, _FREE_SEARCHES), 0
+        self._start()
+
+    def _start(self) -> None:
         self.way: Way | None = None
         self.camera: object = None
         self.habits, self.fitted = Habits(), 0
@@ -66,9 +70,7 @@ class Trace:
         self._other_ways: list[Way] = []
         self._shifts: set[tuple[int, int]] = {(0, 0)}
         self._points: dict[int, Points] = {}
-        self._phase = self._searches = 0
-        self._has_failed = False
-        self._searching = TimeShare(_SEARCH_SHARE, _FREE_SEARCHES)
+        self._phase, self._has_failed = 0, False
 
     @property
     def is_settled(self) -> bool:
@@ -87,7 +89,7 @@ class Trace:
     @property
     def is_guess(self) -> bool:
         """A few things on a bare background fit roughly in many ways, so there only a lasting exact way is proof."""
-        return (self.is_loose or self.habits.is_seen) and any(each.is_bare for each in self._examples)
+        return (self.is_loose or self.habits.is_seen) and any(each.richness < 1 for each in self._examples)
 
     @property
     def _far_worse(self) -> float:
@@ -134,6 +136,10 @@ class Trace:
                 return None
         if best is None or not _fits(best):
             return Match(None, {"other": None})
+        # What was guessed from a bare first view is learned anew once the camera shows plenty.
+        if self.is_guess and self._examples[0].richness < 1 and best.richness > 2 and self._searching.is_due():
+            self._start()
+            return self.match(image, candidates)
         typical = sorted(each[0] for each in self._lately)[len(self._lately) // 2] if self._lately else math.inf
         if best.rest > _FAR_WORSE * (typical + 2 * ROUNDING) and best.patch.any() and not self._mixed(best, candidates):
             return Match(None, {"other": None})
