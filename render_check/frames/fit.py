@@ -179,7 +179,7 @@ def plainest_fit(fits: Iterable[Fit], explains: float = SOMEWHAT_EXPLAINS) -> Fi
         tried.append(each)
         if each.left_over < ROUNDING / 2:
             break
-    return tried[plainest(np.minimum([each.left_over for each in tried], 1e9) + ROUNDING / 10, explains)]
+    return tried[plainest(np.minimum([each.left_over for each in tried], _PLAINLY_WRONG) + ROUNDING / 10, explains)]
 
 
 def fit_whole(source: Array, picture: Array) -> Fit | None:
@@ -199,9 +199,11 @@ def fit_rectangle(sources: Sequence[Array], picture: Array, turns: Sequence[Turn
     """Through any resize, crop or padding, from the source that fits best. It takes some hundredths of a second."""
     crops: dict[int, list[Fit]] = {}
     for number, source in enumerate(sources):
-        if max(sides := np.divide(picture.shape[:2], source.shape[:2]).tolist()) <= 1:
-            (crop,) = _unfitted(source, picture, turns[0], (0, sides[0], 0, sides[1])).shifted(source, picture)
-            crops[number] = [crop := crop.recoloured(source, picture)]
+        if min(spare := np.subtract(source.shape[:2], picture.shape[:2])) >= 0:
+            (top, left), (bottom, right) = np.divide([spare // 2, spare // 2 + picture.shape[:2]], source.shape[:2])
+            middle = _unfitted(source, picture, turns[0], (top, bottom, left, right))
+            crops[number] = [each.recoloured(source, picture) for each in (middle, *middle.shifted(source, picture))]
+            crop = plainest_fit(crops[number])
             if max(crop.left_over, crop.share_left_over * _PLAINLY_WRONG) < ROUNDING / 2:
                 return number, crop
     seen, greys = _grey(picture), [_grey(each)[..., None] for each in sources]
@@ -234,7 +236,7 @@ def fit_rectangle(sources: Sequence[Array], picture: Array, turns: Sequence[Turn
     if fit.turn != turns[0]:  # a symmetric scene fits as well at the opposite place
         places = (each.rectangle for each in replace(fit, turn=turns[0]).shifted(source, picture))
         plain.append(_with_best_filter(replace(fit, turn=turns[0]), [WHOLE, *places], source, picture))
-    return number, plainest_fit([*plain, fit], 0.95)
+    return number, functools.reduce(lambda first, other: plainest_fit([first, other], 0.95), [*plain, fit])
 
 
 def _with_best_filter(start: Fit, rectangles: list[Rectangle], source: Array, picture: Array) -> Fit:

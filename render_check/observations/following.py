@@ -163,7 +163,9 @@ class Follower:
         if occasion.is_observation and not trace.habits.has_seen("blend"):
             found += filter(None, [self._of_timing(read, before, occasion, has_moved)])
         # Beneath augmentation, an earlier frame is now and then the nearer by chance.
-        may_be_chance = self._is_augmented or (trace.habits.is_seen and not match.residue.is_exact)
+        may_be_chance = self._is_augmented or (
+            not match.residue.is_exact and (trace.habits.is_seen or trace.began_exact)
+        )
         self._suspected = self._suspected if self._doubts else read
         self._doubts = _counted(self._doubts, is_suspect=bool(found), is_clear=is_clear)
         if found and may_be_chance and self._doubts < _MIXTURES and not occasion.opens_episode:

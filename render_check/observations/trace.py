@@ -74,7 +74,11 @@ class Trace:
 
     @property
     def is_settled(self) -> bool:
-        return self.fitted >= _TRIAL or (self.fitted > 0 and self._examples[0].is_exact)
+        return self.fitted >= _TRIAL or (self.fitted > 0 and self.began_exact)
+
+    @property
+    def began_exact(self) -> bool:
+        return bool(self._examples and self._examples[0].is_exact)
 
     @property
     def is_exact(self) -> bool:
@@ -333,7 +337,7 @@ class Trace:
             departures["blend"] = None
         elif residue.patch.any():
             departures.update(dict.fromkeys(["patch", "overlay"] if residue.foreign > _OVERLAY else ["patch"]))
-        elif self.way.fit.is_pixel_for_pixel and not departures and self._examples and self._examples[0].is_exact:
+        elif self.way.fit.is_pixel_for_pixel and not departures and self.began_exact:
             # A cut-out over a dark place leaves as little as grain does.
             departures["patch" if self.habits.has("patch") else "grain"] = None
         return Match(residue, departures)
