@@ -111,10 +111,11 @@ def refined(
 
 def shifted(source: Array, picture: Array, last: Rectangle) -> Rectangle:
     """A rectangle of the same size as `last`, to the source's nearest pixel or so, by points on the picture's edges."""
-    is_edge = (picture != np.roll(picture, 1, 0)) | (picture != np.roll(picture, 1, 1))
-    # A fifth of the points lie anywhere, so that bare stretches count too.
-    edges = np.append(np.flatnonzero(is_edge), np.linspace(0, picture.size - 1, is_edge.sum() // 4 + 2).astype(int))
-    points = np.unravel_index(edges[(np.arange(_POINTS) * 0.618034 % 1 * len(edges)).astype(int)], picture.shape)
+    steps = np.abs(picture - np.roll(picture, 1, 0)) + np.abs(picture - np.roll(picture, 1, 1))
+    # The sharpest edges may be a cut-out's, so they count no more than others, and bare stretches count a little.
+    chances = np.minimum(steps, 3 * steps.mean())
+    total = np.cumsum(chances + chances.mean() / 4 + 1e-9, dtype=float)
+    points = np.unravel_index(np.searchsorted(total, np.arange(_POINTS) * 0.618034 % 1 * total[-1]), picture.shape)
     seen, lengths = picture[points], np.diff(last)[::2] * source.shape
 
     def best_among(starts: list[Array], count: int) -> list[tuple[float, int, int]]:
