@@ -50,6 +50,52 @@ def test_a_small_figure_in_a_grey_scene_is_enough_and_a_cut_out_over_it_is_no_fa
     """)
 
 
+@pytest.mark.thorough
+def test_hard_scenes_beneath_augmentation_are_told_rightly():
+    with_grid("""
+    import gc, grid, numpy as np
+    for stack, pipeline, seed, fault, steps, expected in [
+        # Grain over a faint scene, and a scene that stands still within its crop.
+        ("dm_control:point_mass/easy", "added noise", 0, "", 24, "silent"),
+        ("dm_control:lqr/lqr_2_1", "centre crop", 0, "", 40, "silent"),
+        # A symmetric scene, an empty first view and a horizon all fit in wrong ways.
+        ("dm_control:acrobot/swingup", "everything", 32, "", 16, "silent"),
+        ("dm_control:humanoid/run/2", "cut-out", 11, "", 12, "silent"),
+        ("dm_control:swimmer/swimmer15/2", "centre crop", 20, "", 16, "silent"),
+        ("dm_control:swimmer/swimmer15/2", "added noise", 20, "", 16, "silent"),
+        ("dm_control:swimmer/swimmer6/2", "random crop", 21, "", 4, "silent"),
+        # A cut-out on black is no band, and a first jitter is no old frame.
+        ("gym:Pusher-v5", "everything", 2, "", 90, "silent"),
+        ("gym:Ant-v5", "some jitter", 1, "", 6, "silent"),
+        ("gym:Hopper-v5", "stack", 0, "lag", 20, "raised"),
+        ("gym:Hopper-v5", "random crop", 0, "half old", 40, "raised partly-written"),
+        ("small", "everything", 24, "frozen", 24, "raised stale"),
+    ]:
+        with grid.opened(stack, "one env", pipeline, scenes := []) as env:
+            env._random = np.random.default_rng(seed)
+            said = grid.play(env, fault, 14, steps, seed=1000 * seed)[0]
+            assert said.startswith(expected), (stack, pipeline, said)
+        scenes[0].close()
+        del scenes, env
+        gc.collect()
+    """)
+
+
+def test_a_camera_that_opens_on_a_bare_view_is_proved_once_it_sees_more():
+    with_grid("""
+    import grid
+    with grid.opened("small", "one env", "JPEG", scenes := []) as env:
+        model, look, frames = scenes[0].model, scenes[0]._look, iter(range(99))
+        def floorless_at_first(observation):
+            model.geom_group[0] = 0 if next(frames) > 4 else 5
+            return look(observation)
+        scenes[0]._look = floorless_at_first
+        import render_check.observations.trace as trace
+        trace._SEARCH_SHARE = 1e3  # so that the machine's speed decides nothing
+        assert grid.play(env, "frozen", 20, 28)[0].startswith("raised stale")
+    """)
+
+
 def test_a_worker_s_fault_is_raised_in_the_parent_with_its_env_and_its_wrapper():
     done = with_grid("""
     import grid, pytest, render_check

@@ -141,7 +141,7 @@ class Trace:
         if best is None or not _fits(best):
             return Match(None, {"other": None})
         # What was guessed from a bare first view is learned anew once the camera shows plenty.
-        if self.is_guess and self._examples[0].richness < 1 and best.richness > 2 and self._searching.is_due():
+        if self.is_guess and self._examples[0].richness < 1 and best.richness > 1.5 and self._searching.is_due():
             self._start()
             return self.match(image, candidates)
         typical = sorted(each[0] for each in self._lately)[len(self._lately) // 2] if self._lately else math.inf
