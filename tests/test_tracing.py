@@ -24,6 +24,7 @@ WARNED = {
     "divided_twice": ("badly-scaled", "twice"),
     "multiplied": ("badly-scaled", "multiplied"),
     "reshaped": ("reshaped", "transpose"),
+    "sides_exchanged": ("reshaped", "with the height first"),
     "normalised_twice": ("badly-scaled", "normalised twice"),
     "hanging_camera": ("flipped", "mounted upside down"),
     "half_turn": ("flipped", "turned by 180 degrees"),

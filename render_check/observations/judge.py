@@ -7,11 +7,14 @@ from dataclasses import replace
 from typing import Any, Callable
 
 from render_check.envs import inside
+from render_check.findings import Finding
+from render_check.frames.pixels import Array
 from render_check.observations.observer import RenderObserver
 from render_check.observations.tracer import Tracer
 from render_check.streams.frozen import EQUAL_FRAMES
 from render_check.streams.policy import Suspect, verdicts
 from render_check.streams.rules import RESIZED_NOISE
+from render_check.streams.scrambling import scrambled
 from render_check.streams.spec import Part
 from render_check.streams.stream import first_symptom
 from render_check.time_share import TimeShare
@@ -90,6 +93,9 @@ class Judge:
         found, symptom, observer = suspect.finding, suspect.symptom, self._observer
         if symptom is None or symptom.is_over_limit:
             return suspect
+        # A reshape keeps a rough likeness to its render, so only a render that looks as scrambled excuses it.
+        if found.code == "reshaped":
+            return suspect.knowing(is_expected=any(scrambled(each) for each in self._pictures(found, {0})))
         followers = self._tracer.followers(found)
         is_own = bool(followers) and all(each.is_explained for each in followers)
         drawn = self._drawn(suspect)
@@ -131,8 +137,7 @@ class Judge:
     def _drawn(self, suspect: Suspect) -> set[str]:
         """What the read-backs that it may show look like by themselves: the rules' codes, and "" for a picture."""
         delay = self._tracer.facts.delay if suspect.blank_run else 0
-        reads = [read for age in {0, delay} for read in self._tracer.own_reads(suspect.finding, age)]
-        pictures = [read.pixels for read in reads if not read.projection and min(read.shape[:2]) > 1]
+        pictures = self._pictures(suspect.finding, {0, delay})
         if suspect.is_void:  # a crop whose place is not known may have fallen on a bare corner
             shapes = {each.unplaced_crop for each in self._tracer.followers(suspect.finding)} - {None}
             corners = [(rows, columns) for rows in (1, -1) for columns in (1, -1)]
@@ -144,6 +149,10 @@ class Judge:
                 for rows, columns in corners
             ]
         return {symptom.code if (symptom := first_symptom(each, Part(0, 3))) else "" for each in pictures}
+
+    def _pictures(self, found: Finding, ages: set[int]) -> list[Array]:
+        reads = [read for age in ages for read in self._tracer.own_reads(found, age)]
+        return [read.pixels for read in reads if not read.projection and min(read.shape[:2]) > 1]
 
     def _moves_out_of_view(self, suspect: Suspect) -> bool:
         """Whether it is this call's render, or its camera has drawn exactly what it drew in the call before."""
@@ -166,7 +175,9 @@ class Judge:
 
 
 def _with_fix(suspect: Suspect, fix: str) -> Suspect:
-    return replace(suspect, finding=replace(suspect.finding, fix=fix))
+    """Unless what it looks like has a fix of its own."""
+    own = suspect.symptom and suspect.symptom.fix
+    return replace(suspect, finding=replace(suspect.finding, fix=own or fix))
 
 
 def _has_ended(ended: Any, index: int | None) -> bool:

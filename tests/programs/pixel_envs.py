@@ -48,6 +48,7 @@ CHANGES = {
     "cast_to_zero": lambda frame, env: (frame / 255).astype(np.uint8),
     "cast_to_zero_and_one": lambda frame, env: (frame >= np.sort(frame, None)[-200]).astype(np.uint8),
     "reshaped": lambda frame, env: frame.reshape(3, SIDE, SIDE),
+    "sides_exchanged": lambda frame, env: frame[:, :48].reshape(48, SIDE, 3),
     "flips_later": lambda frame, env: frame[::-1] if env.calls > 20 else frame,
     "bgr_later": lambda frame, env: frame[..., ::-1] if env.calls > 20 else frame,
     "black_later": lambda frame, env: frame * np.uint8(env.calls != 24),
