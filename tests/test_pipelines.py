@@ -67,6 +67,12 @@ def test_hard_scenes_beneath_augmentation_are_told_rightly():
         # A cut-out on black is no band, and a first jitter is no old frame.
         ("gym:Pusher-v5", "everything", 2, "", 90, "silent"),
         ("gym:Ant-v5", "some jitter", 1, "", 6, "silent"),
+        # A grey stack in which little moves, a scene that empties, a faint jitter, and a chance blend.
+        ("dm_control:point_mass/easy", "grey stack", 2, "", 8, "silent"),
+        ("gym:InvertedPendulum-v5", "random flips", 2, "", 34, "silent"),
+        ("gym:InvertedPendulum-v5", "random shift", 0, "", 12, "silent"),
+        ("gym:Reacher-v5", "some jitter", 0, "", 112, "silent"),
+        ("dm_control:reacher/easy/1", "padded", 1, "", 135, "silent"),
         ("gym:Hopper-v5", "stack", 0, "lag", 20, "raised"),
         ("gym:Hopper-v5", "random crop", 0, "half old", 40, "raised partly-written"),
         ("small", "everything", 24, "frozen", 24, "raised stale"),
@@ -78,6 +84,20 @@ def test_hard_scenes_beneath_augmentation_are_told_rightly():
         scenes[0].close()
         del scenes, env
         gc.collect()
+    """)
+
+
+@pytest.mark.thorough
+def test_a_white_frame_with_a_cut_out_is_not_taken_for_a_white_table():
+    with_grid("""
+    import grid, numpy as np
+    with grid.opened("small", "one env", "everything", scenes := []) as env:
+        table = scenes[0].model.geom(1)
+        table.size, table.pos, table.rgba, scenes[0].model.vis.headlight.ambient = (2, 1.2, 0.05), 0, 1, 1
+        for seed in (3, 5):
+            env._random = np.random.default_rng(seed)
+            said, counters = grid.play(env, "white", 14, 28, seed)
+            assert said.startswith("raised") and 0 < counters["traced_frames"] <= 14, (seed, said, counters)
     """)
 
 

@@ -137,7 +137,7 @@ class Fit:
             words.append(f"{'' if self.is_pixel_for_pixel else 'resized '}to {self.size[1]}x{self.size[0]}")
         order, matrix = self.colours.order, self.colours.matrix
         if order is None and len(matrix) == 3:
-            words.append("grey" if np.ptp(matrix, axis=1).max() < 0.1 * self.colours.gain else "recoloured")
+            words.append("grey" if self.colours.is_grey else "recoloured")
         words.append("".join("RGB"[each] for each in order) if order and order != RGB else "")
         return ", ".join(filter(None, words)) or "as rendered"
 

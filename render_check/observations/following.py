@@ -120,7 +120,7 @@ class Follower:
         was_guess = self.trace.is_guess
         found = self._examine(image, occasion)
         self.is_proved &= not self.trace.is_guess
-        return [] if was_guess else found
+        return [] if was_guess or self.trace.is_guess else found
 
     def _examine(self, image: Array, occasion: Occasion) -> list[Finding]:
         trace, returned = self.trace, self._returned

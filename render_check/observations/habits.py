@@ -88,7 +88,7 @@ class Habits:
 
     def _is_change(self, kind: str, run: _Run, is_sure: bool, is_grain: bool) -> bool:
         is_augmented = any(count for other, count in self._excused.items() if other != kind)
-        may_have_failed = (is_grain and kind == "patch") or (is_augmented and not is_sure)
+        may_have_failed = (is_grain and kind in ("patch", "blend")) or (is_augmented and not is_sure)
         if kind == "other" and run.frames >= max(_FAILURES, 4 * run.earlier) and run.first_frame:
             return True
         if run.earlier >= _LASTING or (may_have_failed and run.frames < _FAILURES):

@@ -28,7 +28,9 @@ _CELLS = 12
 _MOST_GRAIN = 16
 # Of the pixels, fewer than this have any contrast around them in a scene that is little but its background;
 # or fewer than this along one axis.
-_BARE, _BARE_AXIS = 0.15, 0.025
+_BARE, _BARE_AXIS = 0.08, 0.025
+# Of a render's detail, a cut-out and a crop leave more than this.
+_LEAST_DETAIL = 1 / 3
 
 
 class Residue:
@@ -104,22 +106,25 @@ class Residue:
         return float(self._wrong[~patch].mean()) if patch.any() and not patch.all() else self.mean
 
     @functools.cached_property
-    def _details(self) -> int:
-        """The pixels beside the patch that have some contrast around them."""
-        low, high = neighbourhood_range(_brightness(self.expected))
-        return int(((high - low > _PATCH) & ~self.patch).sum())
+    def _detailed(self) -> Mask:
+        return _has_contrast(self.expected)
+
+    def lacks_details_of(self, other: Residue) -> bool:
+        """Whether it shows only a small part of the detail that the other's render has."""
+        shown = self._detailed & _has_contrast(self.seen) & ~self.patch
+        return bool(shown.mean() < _LEAST_DETAIL * other._detailed.mean())
 
     @property
     def is_anchored(self) -> bool:
         """Whether enough detail fits to show that the image lies where the way says."""
-        return bool(self._details > _APART * self.foreign * self.patch.size + 4 * _CELLS)
+        return bool((self._detailed & ~self.patch).sum() > _APART * self.foreign * self.patch.size + 4 * _CELLS)
 
     @functools.cached_property
     def richness(self) -> float:
         """Below 1 the scene is bare. A horizon has contrast, but does not say where the picture lies along it."""
         values = _brightness(self.expected)
         edges = min(float((np.abs(each[2:] - each[:-2]) > _PATCH).mean()) for each in (values, values.T))
-        return min(self._details / self.patch.size / _BARE, edges / _BARE_AXIS)
+        return min(float(self._detailed.mean()) / _BARE, edges / _BARE_AXIS)
 
     @property
     def worst(self) -> float:
@@ -238,6 +243,11 @@ def resembles(image: Array, read: Read) -> bool:
 def _is_decided(apart: float, nearer: float, usual_peak: float) -> bool:
     """If the image is the other read, `nearer` equals `apart`. If it is midway between the two, it is 0."""
     return apart > (_APART * max(usual_peak, _PATCH / 2)) ** 2 and nearer > 0.6 * apart
+
+
+def _has_contrast(values: Array) -> Mask:
+    low, high = neighbourhood_range(_brightness(values))
+    return np.asarray(high - low > _PATCH)
 
 
 def _brightness(values: Array) -> Array:

@@ -41,6 +41,8 @@ _FAR_WORSE = 4
 _LATELY = 32
 # Of the picture. A cut-out does not excuse this much of something else.
 _OVERLAY = 0.05
+# Times the detail of a bare scene. A view with less does not show all of a lossy way's colours.
+_SPARSE = 2
 
 
 class Match(NamedTuple):
@@ -65,6 +67,7 @@ class Trace:
         # What may be left over: in any one value, in a pixel's brightness, and on average.
         self._lately: deque[tuple[float, float]] = deque(maxlen=_LATELY)
         self._peak = self._brightness_peak = self._mean = 0.0
+        self._richness: deque[float] = deque(maxlen=_LATELY)
         # The first image that came by the way, and the latest that was examined.
         self._examples: list[Residue] = []
         self._other_ways: list[Way] = []
@@ -93,7 +96,12 @@ class Trace:
     @property
     def is_guess(self) -> bool:
         """A few things on a bare background fit roughly in many ways, so there only a lasting exact way is proof."""
-        return (self.is_loose or self.habits.is_seen) and any(each.richness < 1 for each in self._examples)
+        richness = min([*self._richness, *(each.richness for each in self._examples[:1])], default=1)
+        return self._is_rough and richness < 1
+
+    @property
+    def _is_rough(self) -> bool:
+        return self.is_loose or self.habits.is_seen
 
     @property
     def _far_worse(self) -> float:
@@ -140,13 +148,16 @@ class Trace:
                 return None
         if best is None or not _fits(best):
             return Match(None, {"other": None})
-        # What was guessed from a bare first view is learned anew once the camera shows plenty.
-        if self.is_guess and self._examples[0].richness < 1 and best.richness > 1.5 and self._searching.is_due():
+        if self._has_outgrown_its_start(best) and self._searching.is_due():
             self._start()
             return self.match(image, candidates)
         typical = sorted(each[0] for each in self._lately)[len(self._lately) // 2] if self._lately else math.inf
         if best.rest > _FAR_WORSE * (typical + 2 * ROUNDING) and best.patch.any() and not self._mixed(best, candidates):
             return Match(None, {"other": None})
+        # With a free choice of place and colours, a blank image fits any bare stretch of the render.
+        if self.way and self._varies and not best.is_exact and best.lacks_details_of(self._as_usual(best)):
+            return Match(None, {"other": None})
+        self._richness.append(best.richness)
         # In a grey scene, another order of the channels adds little to what is usually left over.
         if best.way is self.way and self.is_settled and best.peak > self._peak and not best.patch.any():
             best = best if best.is_exact else best.in_its_order()
@@ -156,6 +167,16 @@ class Trace:
         ):
             self._adopt(best := best.by(plain))
         return self._described(best, candidates)
+
+    def _has_outgrown_its_start(self, residue: Residue) -> bool:
+        """What was fitted roughly to a sparse first view is learned anew once the camera shows much more."""
+        first = self._examples[0].richness if self._examples and self._is_rough else math.inf
+        return first < _SPARSE and residue.richness > 1.5 * max(first, 1)
+
+    def _as_usual(self, residue: Residue) -> Residue:
+        assert self.way
+        is_alike = residue.way.shape == self.way.shape and residue.way.fit.rectangle != self.way.fit.rectangle
+        return residue.by(self.way._replace(is_recoloured=False)) if is_alike else residue
 
     def learn_from(self, residue: Residue, departures: dict[str, Hashable]) -> None:
         """Of a frame that has passed."""
@@ -302,7 +323,7 @@ class Trace:
             return False
         if self._is_clean(residue):
             return True
-        if residue.rest > 1.5 * self._mean + ROUNDING or (not stage and self.is_loose and self.fitted < _FIRST_FRAMES):
+        if residue.rest > 1.5 * self._mean + ROUNDING or (not stage and self.fitted < _FIRST_FRAMES):
             return False
         is_known = self.habits.has("patch") or self.habits.has("blend") or not self._searching.is_due()
         return (
@@ -338,8 +359,8 @@ class Trace:
         elif residue.patch.any():
             departures.update(dict.fromkeys(["patch", "overlay"] if residue.foreign > _OVERLAY else ["patch"]))
         elif self.way.fit.is_pixel_for_pixel and not departures and self.began_exact:
-            # A cut-out over a dark place leaves as little as grain does.
-            departures["patch" if self.habits.has("patch") else "grain"] = None
+            # A cut-out over a dark place, or a faint jitter, leaves as little as grain does.
+            departures[next(filter(self.habits.has, ("patch", "colours")), "grain")] = None
         return Match(residue, departures)
 
 

@@ -108,7 +108,10 @@ class Tracer:
         if is_ids or (kind == "depth" and self.lacks_depth):
             return None, []
         known.spec, has_next = spec, any(each.key == f"next_{key}" for each in self._streams.values())
-        lateness = self.facts.delay, has_next or conventions.says_it_is_past(key), self.facts.fix_for_lag
+        # Until a stack of three grey frames is seen to move along, it is one picture, and most like its middle frame.
+        colours = (each.way.fit.colours for each in known.traces if each.way)
+        is_mixed = stream.may_yet_be_a_stack and any(each.is_grey and each.matrix.shape[1] == 3 for each in colours)
+        lateness = self.facts.delay, has_next or is_mixed or conventions.says_it_is_past(key), self.facts.fix_for_lag
         occasions = [
             Occasion(
                 env,

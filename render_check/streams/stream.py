@@ -101,6 +101,10 @@ class Stream:
         """Whether its pictures have been passing, so that one that is proved to be a render needs no rules."""
         return bool(self._history and self._history.is_settled and self.given.max_blank is None)
 
+    @property
+    def may_yet_be_a_stack(self) -> bool:
+        return self._search.is_on
+
     def pass_over(self) -> None:
         """In place of `judge`."""
         self.frames, self._has_passed, self._new_episode = self.frames + 1, True, False
