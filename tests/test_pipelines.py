@@ -219,6 +219,13 @@ def test_an_env_whose_frames_leave_through_physics_render_is_not_said_to_have_no
     """)
 
 
+def test_colours_can_be_bent_at_the_huge_levels_of_a_fit_with_nearly_no_gain():
+    from render_check.frames.colours import bent
+
+    levels = np.kron(np.float32([[0, 2**20], [2**20, 0]]), np.ones((8, 8), np.float32))[..., None].repeat(3, 2)
+    assert np.abs(bent(levels, levels + 4) - levels - 4).max() < 1
+
+
 def test_width_and_height_that_were_exchanged_are_told_without_a_renderer(recorded):
     frame = recorded["front"][0][0][:48]
     (found,) = FrameChecker().check(frame.reshape(frame.shape[1], 48, 3))

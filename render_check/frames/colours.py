@@ -63,7 +63,9 @@ def bent(expected: Array, seen: Array) -> Array:
     left = np.abs(aims).sum(1)
     for _ in range(3):
         trusted = some / (1 + np.square(left / (3 * _BENDING)))[:, None] ** 2
-        bend = np.linalg.solve(trusted.T @ some + np.eye(some.shape[1]) / 20, trusted.T @ aims)
+        # A fit of nearly no gain has huge levels, beside which a fixed damping would be lost in rounding.
+        own = trusted.T @ some
+        bend = np.linalg.solve(own + np.eye(len(own)) * (1 / 20 + 1e-12 * own.trace()), trusted.T @ aims)
         left = np.abs(some @ bend - aims).sum(1)
     return np.asarray(expected + (terms @ bend.astype(np.float32)).reshape(seen.shape))
 
