@@ -73,6 +73,7 @@ def test_hard_scenes_beneath_augmentation_are_told_rightly():
         ("gym:InvertedPendulum-v5", "random shift", 0, "", 12, "silent"),
         ("gym:Reacher-v5", "some jitter", 0, "", 112, "silent"),
         ("dm_control:reacher/easy/1", "padded", 1, "", 135, "silent"),
+        ("gym:InvertedPendulum-v5", "padded", 0, "white", 20, "raised"),
         ("gym:Hopper-v5", "stack", 0, "lag", 20, "raised"),
         ("gym:Hopper-v5", "random crop", 0, "half old", 40, "raised partly-written"),
         ("small", "everything", 24, "frozen", 24, "raised stale"),
@@ -113,6 +114,18 @@ def test_a_camera_that_opens_on_a_bare_view_is_proved_once_it_sees_more():
         import render_check.observations.trace as trace
         trace._SEARCH_SHARE = 1e3  # so that the machine's speed decides nothing
         assert grid.play(env, "frozen", 20, 28)[0].startswith("raised stale")
+    """)
+
+
+def test_augmentation_is_no_change_when_the_way_is_found_late():
+    with_grid("""
+    import grid
+    from render_check.observations.trace import Trace
+    frames, match = iter(range(99)), Trace.match
+    Trace.match = lambda *given, **named: match(*given, **named) if next(frames) > 40 else None
+    with grid.opened("small", "one env", "cut-out", []) as env:
+        said, counters = grid.play(env, "", 0, 60)
+        assert said == "silent" and counters["traced_frames"] > 10, said
     """)
 
 

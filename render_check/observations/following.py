@@ -118,6 +118,10 @@ class Follower:
 
     def examine(self, image: Array, occasion: Occasion) -> list[Finding]:
         was_guess = self.trace.is_guess
+        has_no_way = was_guess or not self.trace.is_settled
+        if has_no_way and is_padded_blank(image) and not any(map(_has_one_colour, occasion.candidates.latest)):
+            self.put_off()
+            return [faults.padded_blank()]
         found = self._examine(image, occasion)
         self.is_proved &= not self.trace.is_guess
         return [] if was_guess or self.trace.is_guess else found
@@ -133,8 +137,6 @@ class Follower:
         self._content, self._drawn = image.ravel("K").tobytes(), own.content if own else b""
         self.put_off()
         self._size, self._doubts = image.shape[:2], self._doubts * (not occasion.opens_episode)
-        if not trace.is_settled and is_padded_blank(image) and not any(map(_has_one_colour, candidates.latest)):
-            return [faults.padded_blank()]
         self.age, match = 0, trace.match(image, candidates, was_lost=self._is_lost)
         self._is_lost = match is not None and match.residue is None
         is_clear = bool(match and match.residue and not match.residue.foreign and "blend" not in match.departures)

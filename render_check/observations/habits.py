@@ -35,6 +35,7 @@ class Habits:
 
     def __init__(self) -> None:
         self._frames = self._episodes = 0
+        self._was_matched = False
         self._excused: Counter[str] = Counter()
         self._before: Counter[str] = Counter()
         self._runs: dict[int, dict[str, _Run]] = {}
@@ -59,7 +60,9 @@ class Habits:
         self._frames *= self._frames >= _TRIAL
 
     def end_frame(self, *, opened_episode: bool) -> None:
-        self._frames, self._episodes = self._frames + 1, self._episodes + opened_episode
+        """A frame counts only if it was held against a way, since the way may be found late."""
+        self._frames, self._episodes = self._frames + self._was_matched, self._episodes + opened_episode
+        self._was_matched = False
         self._before = self._excused.copy() if self._excused else self._before
 
     def changes(
@@ -69,7 +72,7 @@ class Habits:
 
         The fit `is_sure` if it has explained the image but for rounding. What `is_grain` may be chance.
         """
-        runs = {}
+        runs, self._was_matched = {}, True
         for kind, value in departures.items():
             if opens_episode and self._episodes < _EPISODES and kind in _LONGER_TRIALS:
                 self._before[kind] = self._excused[kind] = max(self._excused[kind], _LASTING)

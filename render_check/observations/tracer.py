@@ -111,7 +111,8 @@ class Tracer:
         # Until a stack of three grey frames is seen to move along, it is one picture, and most like its middle frame.
         colours = (each.way.fit.colours for each in known.traces if each.way)
         is_mixed = stream.may_yet_be_a_stack and any(each.is_grey and each.matrix.shape[1] == 3 for each in colours)
-        lateness = self.facts.delay, has_next or is_mixed or conventions.says_it_is_past(key), self.facts.fix_for_lag
+        delay = max(self.facts.delay, 2 * is_mixed)
+        lateness = delay, has_next or conventions.says_it_is_past(key), self.facts.fix_for_lag
         occasions = [
             Occasion(
                 env,

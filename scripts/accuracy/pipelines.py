@@ -219,6 +219,8 @@ class Scene(gymnasium.Env):
             return self._look(None), {}
         if self._library == "dm_control":
             self._env.task.random.seed(seed)
+        elif self._library == "robosuite":
+            np.random.seed(seed)
         return self._look(self._env.reset(seed=seed) if self._library == "gym" else self._env.reset()), {}
 
     def step(self, action: Any) -> Any:
