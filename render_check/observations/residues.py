@@ -40,7 +40,8 @@ class Residue:
         self.way, self.read, self.image, self.phase = way, read, image, phase
         fit = way.fit
         self.seen = fit.seen(way.picture_of(image), phase) / fit.colours.gain if seen is None else seen
-        self.expected = fit.colours.of(fit.sampled(way.source_of(read), phase)) / fit.colours.gain
+        self._drawn = fit.sampled(way.source_of(read), phase)
+        self.expected = fit.colours.of(self._drawn) / fit.colours.gain
         if way.is_recoloured:
             self.expected = bent(self.expected, self.seen)
         self._wrong = np.abs(self.seen - self.expected)
@@ -107,7 +108,7 @@ class Residue:
 
     @functools.cached_property
     def _detailed(self) -> Mask:
-        return _has_contrast(self.expected)
+        return _has_contrast(self._drawn)
 
     def lacks_details_of(self, other: Residue) -> bool:
         """Whether it shows only a small part of the detail that the other's render has."""
@@ -122,7 +123,7 @@ class Residue:
     @functools.cached_property
     def richness(self) -> float:
         """Below 1 the scene is bare. A horizon has contrast, but does not say where the picture lies along it."""
-        values = _brightness(self.expected)
+        values = _brightness(self._drawn)
         edges = min(float((np.abs(each[2:] - each[:-2]) > _PATCH).mean()) for each in (values, values.T))
         return min(float(self._detailed.mean()) / _BARE, edges / _BARE_AXIS)
 
