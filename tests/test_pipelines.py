@@ -32,6 +32,20 @@ def test_each_fault_is_raised_and_the_sound_cell_is_quiet(layout, pipelines):
 
 
 @pytest.mark.thorough
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--stacks dm_control:walker/walk --layouts batch --pipelines random.shift|cut-out",
+        "--stacks dm_control:point_mass/easy --layouts one --sound-steps 8",
+    ],
+)
+def test_a_chance_fit_hides_no_fault_and_makes_no_convention(options):
+    command = [sys.executable, GRID / "grid.py", *options.split()]
+    done = subprocess.run(command, env=clean_environment(MUJOCO_GL="egl"), capture_output=True, text=True)
+    assert done.returncode == 0 and "'sound silent'" in done.stdout, done.stdout + done.stderr
+
+
+@pytest.mark.thorough
 def test_a_small_figure_in_a_grey_scene_is_enough_and_a_cut_out_over_it_is_no_fault():
     with_grid("""
     import grid

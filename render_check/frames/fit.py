@@ -60,6 +60,12 @@ class Fit:
         edges = np.array(self.rectangle) * np.repeat(self.turned_size, 2)
         return bool(np.abs([*(edges - edges.round()), *(edges[1::2] - edges[::2] - self.size)]).max() < 1e-6)
 
+    @property
+    def covered(self) -> float:
+        """The share of the picture that is no padding."""
+        spans = self.rectangle[:2], self.rectangle[2:]
+        return math.prod((min(end, 1) - max(start, 0)) / (end - start) for start, end in spans)
+
     def has_size_of(self, other: Fit) -> bool:
         return bool(np.allclose(*(np.diff(each.rectangle)[::2] for each in (self, other))))  # type: ignore[arg-type]
 

@@ -138,7 +138,8 @@ class Follower:
         self.put_off()
         self._size, self._doubts = image.shape[:2], self._doubts * (not occasion.opens_episode)
         self.age, match = 0, trace.match(image, candidates, was_lost=self._is_lost)
-        self._is_lost = match is not None and match.residue is None
+        # One rough fit among images that fit nothing is chance.
+        self._is_lost = match is not None and (not match.residue or (self._is_lost and match.residue.foreign > 0))
         is_clear = bool(match and match.residue and not match.residue.foreign and "blend" not in match.departures)
         if match and match.residue:
             self._mixtures = _counted(self._mixtures, is_suspect=bool(match.partly), is_clear=is_clear)

@@ -151,12 +151,10 @@ class Trace:
         if self._has_outgrown_its_start(best) and self._searching.is_due():
             self._start()
             return self.match(image, candidates)
-        typical = sorted(each[0] for each in self._lately)[len(self._lately) // 2] if self._lately else math.inf
-        if best.rest > _FAR_WORSE * (typical + 2 * ROUNDING) and best.patch.any() and not self._mixed(best, candidates):
+        if self._is_chance(best, candidates):
             return Match(None, {"other": None})
-        # With a free choice of place and colours, a blank image fits any bare stretch of the render.
-        if self.way and self._varies and not best.is_exact and best.lacks_details_of(self._as_usual(best)):
-            return Match(None, {"other": None})
+        if self._puts_the_first_turn_right(best):
+            self._start()
         self._richness.append(best.richness)
         # In a grey scene, another order of the channels adds little to what is usually left over.
         if best.way is self.way and self.is_settled and best.peak > self._peak and not best.patch.any():
@@ -173,10 +171,29 @@ class Trace:
         first = self._examples[0].richness if self._examples and self._is_rough else math.inf
         return first < _SPARSE and residue.richness > 1.5 * max(first, 1)
 
-    def _as_usual(self, residue: Residue) -> Residue:
-        assert self.way
-        is_alike = residue.way.shape == self.way.shape and residue.way.fit.rectangle != self.way.fit.rectangle
-        return residue.by(self.way._replace(is_recoloured=False)) if is_alike else residue
+    def _is_chance(self, residue: Residue, candidates: Candidates) -> bool:
+        """Whether it fits so much worse, or so much less of the picture, than this stream's images do."""
+        if not self.way:
+            return False
+        usual, fit = self.way._replace(is_recoloured=False), residue.way.fit
+        if self.is_settled and fit.covered < EXPLAINS * usual.fit.covered:
+            return True
+        typical = sorted(each[0] for each in self._lately)[len(self._lately) // 2] if self._lately else math.inf
+        is_far_worse = residue.rest > _FAR_WORSE * (typical + 2 * ROUNDING) and residue.patch.any()
+        if is_far_worse and not self._mixed(residue, candidates):
+            return True
+        # With a free choice of place and colours, a blank image fits any bare stretch of the render.
+        is_moved = residue.way.shape == usual.shape and fit.rectangle != usual.fit.rectangle
+        is_free = self._varies and not residue.is_exact
+        return is_free and residue.lacks_details_of(residue.by(usual) if is_moved else residue)
+
+    def _puts_the_first_turn_right(self, residue: Residue) -> bool:
+        """Whether another turn explains all, where the first left part of its image out."""
+        if not self._examples or self.fitted >= _FIRST_FRAMES:
+            return False
+        first = self._examples[0]
+        is_other = first.way.fit.turn != residue.way.fit.turn
+        return bool(is_other and first.foreign and (_cost(residue) < EXPLAINS * _cost(first) or not residue.foreign))
 
     def learn_from(self, residue: Residue, departures: dict[str, Hashable]) -> None:
         """Of a frame that has passed."""
@@ -278,6 +295,9 @@ class Trace:
         """At the place and in the colours that suit this image."""
         source, picture, habits = usual.source_of(read), usual.picture_of(image), self.habits
         turns = [usual.fit.turn, *(each.fit.turn for each in self._other_ways if habits.has_seen("turn"))]
+        # In a nearly symmetric scene, what the first way leaves out may be all that tells its sides apart.
+        if habits.has_seen("patch") and self.fitted < _FIRST_FRAMES:
+            turns += [TURNS[0], turns[0]._replace(mirrored=not turns[0].mirrored)]
         for fit in (replace(usual.fit, turn=turn) for turn in dict.fromkeys(turns)):
             places = [] if habits.has("place") else [fit]
             places += fit.shifted(source, picture) if habits.has_seen("place") or self.fitted < _FIRST_FRAMES else []

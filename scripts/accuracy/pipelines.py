@@ -220,7 +220,7 @@ class Scene(gymnasium.Env):
         if self._library == "dm_control":
             self._env.task.random.seed(seed)
         elif self._library == "robosuite":
-            np.random.seed(seed)
+            self._env.rng.bit_generator.state = np.random.default_rng(seed).bit_generator.state
         return self._look(self._env.reset(seed=seed) if self._library == "gym" else self._env.reset()), {}
 
     def step(self, action: Any) -> Any:
