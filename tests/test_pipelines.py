@@ -36,7 +36,7 @@ def test_each_fault_is_raised_and_the_sound_cell_is_quiet(layout, pipelines):
     "options",
     [
         "--stacks dm_control:walker/walk --layouts batch --pipelines random.shift|cut-out",
-        "--stacks dm_control:point_mass/easy --layouts one --sound-steps 8",
+        "--stacks dm_control:point_mass/easy --layouts one --sound-steps 20",
     ],
 )
 def test_a_chance_fit_hides_no_fault_and_makes_no_convention(options):

@@ -58,6 +58,8 @@ class Match(NamedTuple):
 class Trace:
     def __init__(self) -> None:
         self._searching, self._searches = TimeShare(_SEARCH_SHARE, _FREE_SEARCHES), 0
+        # That is done only once, or random flips would never let a way settle.
+        self._was_turn_put_right = False
         self._start()
 
     def _start(self) -> None:
@@ -155,6 +157,7 @@ class Trace:
             return Match(None, {"other": None})
         if self._puts_the_first_turn_right(best):
             self._start()
+            self._was_turn_put_right = True
         self._richness.append(best.richness)
         # In a grey scene, another order of the channels adds little to what is usually left over.
         if best.way is self.way and self.is_settled and best.peak > self._peak and not best.patch.any():
@@ -188,12 +191,11 @@ class Trace:
         return is_free and residue.lacks_details_of(residue.by(usual) if is_moved else residue)
 
     def _puts_the_first_turn_right(self, residue: Residue) -> bool:
-        """Whether another turn explains all, where the first left part of its image out."""
-        if not self._examples or self.fitted >= _FIRST_FRAMES:
+        """Whether an early image has another turn than the first, of which a part was left out."""
+        if not self._examples or self.fitted >= _FIRST_FRAMES or self._was_turn_put_right:
             return False
         first = self._examples[0]
-        is_other = first.way.fit.turn != residue.way.fit.turn
-        return bool(is_other and first.foreign and (_cost(residue) < EXPLAINS * _cost(first) or not residue.foreign))
+        return first.way.fit.turn != residue.way.fit.turn and bool(first.patch.any())
 
     def learn_from(self, residue: Residue, departures: dict[str, Hashable]) -> None:
         """Of a frame that has passed."""
