@@ -48,7 +48,8 @@ def test_a_chance_fit_hides_no_fault_and_makes_no_convention(options):
 @pytest.mark.thorough
 def test_a_small_figure_in_a_grey_scene_is_enough_and_a_cut_out_over_it_is_no_fault():
     with_grid("""
-    import grid
+    import grid, render_check
+    render_check.protect()  # or collecting a closed env takes the context from the next one
     for stack, pipeline, fault, expected in [
         ("HalfCheetah", "JPEG", "BGR", "raised convention-changed at 14"),
         ("HalfCheetah", "cut-out", "frozen", "raised stale"),
