@@ -135,9 +135,9 @@ def test_a_camera_that_opens_on_a_bare_view_is_proved_once_it_sees_more():
 def test_augmentation_is_no_change_when_the_way_is_found_late():
     with_grid("""
     import grid
-    from render_check.observations.trace import Trace
-    frames, match = iter(range(99)), Trace.match
-    Trace.match = lambda *given, **named: match(*given, **named) if next(frames) > 40 else None
+    from render_check.observations import following
+    frames, match = iter(range(99)), following.match_of
+    following.match_of = lambda *given, **named: match(*given, **named) if next(frames) > 40 else None
     with grid.opened("small", "one env", "cut-out", []) as env:
         said, counters = grid.play(env, "", 0, 60)
         assert said == "silent" and counters["traced_frames"] > 10, said

@@ -30,10 +30,13 @@ class Colours(NamedTuple):
     gain: float
 
     @property
+    def is_mixture(self) -> bool:
+        return self.order is None and len(self.matrix) == 3
+
+    @property
     def is_grey(self) -> bool:
         """Whether all the picture's channels are the same mixture of a colour source's."""
-        is_mixture = self.order is None and len(self.matrix) == 3
-        return is_mixture and bool(np.ptp(self.matrix, axis=1).max() < 0.1 * self.gain)
+        return self.is_mixture and bool(np.ptp(self.matrix, axis=1).max() < 0.1 * self.gain)
 
     def of(self, values: Array) -> Array:
         return np.asarray(values @ self.matrix + self.offset)

@@ -141,8 +141,8 @@ class Fit:
         words += ["cropped" if edges.max() > 0.005 else "", "padded" if edges.min() < -0.005 else ""]
         if not self.is_pixel_for_pixel or self.size != self.turned_size:
             words.append(f"{'' if self.is_pixel_for_pixel else 'resized '}to {self.size[1]}x{self.size[0]}")
-        order, matrix = self.colours.order, self.colours.matrix
-        if order is None and len(matrix) == 3:
+        order = self.colours.order
+        if self.colours.is_mixture:
             words.append("grey" if self.colours.is_grey else "recoloured")
         words.append("".join("RGB"[each] for each in order) if order and order != RGB else "")
         return ", ".join(filter(None, words)) or "as rendered"

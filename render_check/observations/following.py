@@ -14,10 +14,11 @@ from render_check.frames.colours import ROUNDING
 from render_check.frames.pixels import Array
 from render_check.observations import conventions, faults
 from render_check.observations.candidates import Candidates
+from render_check.observations.matching import Match, match_of
 from render_check.observations.reads import MOST_CALLS, Moment, Read
 from render_check.observations.residues import Residue, resembles
 from render_check.observations.stuck import StuckBlocks
-from render_check.observations.trace import Match, Trace
+from render_check.observations.trace import Trace
 
 # Once a stream has been up to date for this many moving frames, a late one cannot be meant.
 _FRESH_FRAMES = 3
@@ -137,7 +138,7 @@ class Follower:
         self._content, self._drawn = image.ravel("K").tobytes(), own.content if own else b""
         self.put_off()
         self._size, self._doubts = image.shape[:2], self._doubts * (not occasion.opens_episode)
-        self.age, match = 0, trace.match(image, candidates, was_lost=self._is_lost)
+        self.age, match = 0, match_of(trace, image, candidates, was_lost=self._is_lost)
         # One rough fit among images that fit nothing is chance.
         self._is_lost = match is not None and (not match.residue or (self._is_lost and match.residue.foreign > 0))
         is_clear = bool(match and match.residue and not match.residue.foreign and "blend" not in match.departures)
@@ -208,7 +209,9 @@ class Follower:
         if residue and departures.keys() & {"order", "scale"}:
             yield faults.convention_changed(str(trace.way), str(residue.way))
             return
-        is_grain = trace.is_loose and bool(residue and not residue.patch_is_blank and residue.patch.mean() < _SPECK)
+        is_grain = trace.leftovers.is_loose and bool(
+            residue and not residue.patch_is_blank and residue.patch.mean() < _SPECK
+        )
         changes = trace.habits.changes(
             occasion.env, departures, opens_episode=occasion.opens_episode, is_sure=is_sure, is_grain=is_grain
         )

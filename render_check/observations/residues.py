@@ -31,6 +31,8 @@ _MOST_GRAIN = 16
 _BARE, _BARE_AXIS = 0.08, 0.025
 # Of a render's detail, a cut-out and a crop leave more than this.
 _LEAST_DETAIL = 1 / 3
+# Of the contrast, outside the patch and without the grain.
+_MOST_UNEXPLAINED = 0.25
 
 
 class Residue:
@@ -64,6 +66,10 @@ class Residue:
     @property
     def is_exact(self) -> bool:
         return self.peak <= 4 * ROUNDING
+
+    @property
+    def fits(self) -> bool:
+        return bool(self.share <= _MOST_UNEXPLAINED and self.patch.mean() <= EXPLAINS * 1.2)
 
     @functools.cached_property
     def off(self) -> Array:

@@ -10,6 +10,7 @@ from render_check.frames.pixels import Array
 from render_check.observations import conventions, faults
 from render_check.observations.facts import EnvFacts
 from render_check.observations.following import Follower, Occasion
+from render_check.observations.matching import is_earlier
 from render_check.observations.reads import Read
 from render_check.observations.trace import Trace
 from render_check.streams.spec import StreamSpec
@@ -97,7 +98,7 @@ class TracedStream:
             trace.habits.end_frame(opened_episode=opens)
         self.is_lost = any(each.code == "not-the-render" for each in found) or (self.is_lost and not self.is_proved)
         self.was_proved = (self.was_proved or self.is_proved) and not any(each.is_guess for each in self.traces)
-        is_sure = all(each.has_quick_test and not (each.is_loose and each.fitted < _ALONE[1]) for each in self.traces)
+        is_sure = all(each.has_quick_test and (each.is_exact or each.fitted >= _ALONE[1]) for each in self.traces)
         self._is_quick = is_sure and self.is_proved
         return found + list(self._of_cameras(facts, is_observation=any(each.is_observation for each in occasions)))
 
@@ -129,7 +130,7 @@ class TracedStream:
         older[stack.axis] = slice(own.start + back, own.stop + back) if stack.axis == CHANNELS else own + back
         image = view[tuple(older)]
         is_old = (
-            not (image == view[place]).all() and image.any() and follower.trace.is_earlier(image, occasion.candidates)
+            not (image == view[place]).all() and image.any() and is_earlier(follower.trace, image, occasion.candidates)
         )
         return faults.previous_episode(in_stack=True) if is_old else None
 

@@ -14,6 +14,7 @@ from render_check.findings import Site
 from render_check.frames.arrays import as_array, is_numpy, on_host
 from render_check.frames.finder import BARE, leaves, looks_like_image
 from render_check.observations.candidates import Candidates
+from render_check.observations.matching import match_of
 from render_check.observations.trace import Trace
 from render_check.streams.spec import Given, describe
 
@@ -134,7 +135,7 @@ def _fates(output: Output, key: str, env: int, candidates: Candidates) -> set[Ha
     for array in map(as_array, [output.images[own]] if own in output.images else output.images.values()):
         spec = describe(array, Given(batch_axes=int(output.is_batch)))
         image = on_host(spec.axes.arrange(array)[spec.newest_places(env, is_batch=output.is_batch)[-1]])
-        match = Trace().match(image, candidates)
+        match = match_of(Trace(), image, candidates)
         if match and (residue := match.residue):
             is_whole = not match.partly and not residue.patch.any()
             fates.add((candidates.age_of(residue.read) == 0, is_whole, residue.way.fit.turn, residue.way.change))

@@ -72,14 +72,14 @@ def play(plain: Any, fault: str, onset: int, steps: int, seed: int = 0) -> tuple
 
 
 @contextlib.contextmanager
-def opened(stack: str, layout: str, pipeline: str, scenes: list[Scene]) -> Iterator[Any]:
+def opened(stack: str, layout: str, pipeline: str, scenes: list[Scene], seed: int = 0) -> Iterator[Any]:
     if layout == "workers":
-        makers = [partial(_member, stack, pipeline, seed) for seed in range(2)]
+        makers = [partial(_member, stack, pipeline, seed + env) for env in range(2)]
         with contextlib.closing(gymnasium.vector.AsyncVectorEnv(makers, context="spawn")) as workers:
             yield Exchanging(workers)
         return
     scenes += [Scene(stack) for _ in range(len(scenes), 1 + (layout == "batch"))]
-    makers = [partial(_member, scene, pipeline, seed) for seed, scene in enumerate(scenes)]
+    makers = [partial(_member, scene, pipeline, seed + env) for env, scene in enumerate(scenes)]
     envs = gymnasium.vector.SyncVectorEnv(makers) if layout == "batch" else None
     yield Exchanging(envs) if envs else makers[0]()
     if envs:
@@ -92,6 +92,7 @@ def main() -> int:
     parser.add_argument("--layouts", default="")
     parser.add_argument("--pipelines", default="")
     parser.add_argument("--sound-steps", type=int)
+    parser.add_argument("--seed", type=int, default=0, help="of the episodes and the augmentations")
     parser.add_argument("--verbose", action="store_true")
     options, totals = parser.parse_args(), Counter[str]()
     logging.getLogger("render_check").setLevel(logging.WARNING)
@@ -100,9 +101,11 @@ def main() -> int:
         for layout in filter(re.compile(options.layouts).search, _LAYOUTS):
             for pipeline in filter(re.compile(options.pipelines).search, [*PIPELINES, *AUGMENTATIONS]):
                 # Two of robosuite's envs in one process are a real fault, unless they are protected.
-                with render_check.protect(), opened(stack, layout, pipeline, scenes) as env:
+                with render_check.protect(), opened(stack, layout, pipeline, scenes, options.seed) as env:
                     for fault, onset in [("", 0)] if options.sound_steps else _cells(layout, pipeline):
-                        said, counters = play(env, fault, onset, options.sound_steps or 2 * _EPISODE)
+                        said, counters = play(
+                            env, fault, onset, options.sound_steps or 2 * _EPISODE, 1000 * options.seed
+                        )
                         is_right = said.startswith("raised" if fault else "silent")
                         totals[f"{'faults' if fault else 'sound'} {said.split()[0]}"] += 1
                         totals["wrong"] += not is_right

@@ -1,0 +1,48 @@
+"""How much a way usually leaves over in one picture of a stream, which each new image is held against."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+
+from render_check.frames.colours import ROUNDING
+from render_check.observations.residues import Residue
+
+# Times what is usually left over.
+_FAR_WORSE = 4
+# The number of frames by which that is known.
+LATELY = 32
+
+
+class Leftovers:
+    def __init__(self) -> None:
+        self._lately: deque[tuple[float, float]] = deque(maxlen=LATELY)
+        # In any one value, in a pixel's brightness, and on average.
+        self.peak = self.brightness_peak = self._mean = 0.0
+
+    def add(self, residue: Residue) -> None:
+        # Otherwise a fault that is not yet proved would soon count as usual.
+        self._lately.append((residue.rest, min(residue.worst, self.far_worse) if self._lately else residue.worst))
+        self._mean = max(each[0] for each in self._lately)
+        self.brightness_peak = sorted(each[1] for each in self._lately)[len(self._lately) * 3 // 4]
+        self.peak = self.peak if residue.patch.any() else max(self.peak, residue.peak)
+
+    @property
+    def is_loose(self) -> bool:
+        """Whether so much is left over that a few points say little."""
+        return max(self.peak, self.brightness_peak) > 8 * ROUNDING
+
+    @property
+    def far_worse(self) -> float:
+        """In a pixel's brightness."""
+        return _FAR_WORSE * (self.brightness_peak + 2 * ROUNDING)
+
+    def is_clean(self, residue: Residue) -> bool:
+        return residue.is_exact or (residue.mean <= 1.5 * self._mean + ROUNDING / 2 and not residue.patch.any())
+
+    def is_usual_outside_patch(self, residue: Residue) -> bool:
+        return residue.rest <= 1.5 * self._mean + ROUNDING
+
+    def is_far_worse_outside_patch(self, residue: Residue) -> bool:
+        typical = sorted(each[0] for each in self._lately)[len(self._lately) // 2] if self._lately else math.inf
+        return residue.rest > _FAR_WORSE * (typical + 2 * ROUNDING)
