@@ -8,6 +8,8 @@ import pytest
 from conftest import ROOT, clean_environment, require, run_program, run_python
 
 from render_check import FrameChecker
+from render_check.frames.fit import fit_whole
+from render_check.frames.turns import TURNS
 
 GRID = ROOT / "scripts/accuracy"
 
@@ -88,6 +90,10 @@ def test_hard_scenes_beneath_augmentation_are_told_rightly():
         ("gym:InvertedPendulum-v5", "random shift", 0, "", 12, "silent"),
         ("gym:Reacher-v5", "some jitter", 0, "", 112, "silent"),
         ("dm_control:reacher/easy/1", "padded", 1, "", 135, "silent"),
+        # A first jitter that leaves a little over, and a camera on a robot that opens on the sky.
+        ("dm_control:reacher/hard", "some jitter", 34, "", 10, "silent"),
+        ("dm_control:quadruped/walk/3", "jitter", 20, "", 4, "silent"),
+        ("dm_control:quadruped/walk/3", "random crop", 22, "", 8, "silent"),
         ("gym:InvertedPendulum-v5", "padded", 0, "white", 20, "raised"),
         ("gym:Hopper-v5", "stack", 0, "lag", 20, "raised"),
         ("gym:Hopper-v5", "random crop", 0, "half old", 40, "raised partly-written"),
@@ -130,6 +136,65 @@ def test_a_camera_that_opens_on_a_bare_view_is_proved_once_it_sees_more():
         trace._SEARCH_SHARE = 1e3  # so that the machine's speed decides nothing
         assert grid.play(env, "frozen", 20, 28)[0].startswith("raised stale")
     """)
+
+
+@pytest.mark.thorough
+def test_what_augmentation_does_by_chance_is_no_error_and_what_lasts_beneath_it_is():
+    with_grid("""
+    import grid, numpy as np, pipelines, render_check
+    import render_check.observations.trace as trace
+    trace._SEARCH_SHARE = 1e3  # so that the machine's speed decides nothing
+    render_check.protect()
+
+    def said(change, steps, fault="", floor_from=0, is_white=False):
+        frames, looks = iter(range(-1, 99)), iter(range(99))
+        pipelines.AUGMENTATIONS["own"] = lambda frame, random: change(frame, random, next(frames))
+        with grid.opened("small", "one env", "own", scenes := []) as env:
+            model, look = scenes[0].model, scenes[0]._look
+            if is_white:
+                model.geom_matid[0], model.geom_rgba[0], model.vis.headlight.ambient = -1, 1, 1
+                model.geom_size[0, :2], model.geom_group[1], model.geom_size[2, 1] = 0, 5, 0.1
+            def with_late_floor(observation):
+                model.geom_group[0] = 0 if next(looks) >= floor_from else 5
+                return look(observation)
+            scenes[0]._look = with_late_floor
+            return grid.play(env, fault, 14, steps)[0]
+
+    def mirrored_at(*numbers):
+        return lambda frame, _, number: frame[:, ::-1] if number in numbers else frame
+
+    def cut_out(frame, random, _):
+        return pipelines._cut_out(frame, random)
+
+    def once_across(frame, random, number):
+        return frame * np.uint8(np.arange(64) < 52)[:, None, None] if number == 20 else cut_out(frame, random, number)
+
+    def rough_at_first(frame, random, number):
+        return pipelines._noisy(frame, random) if number < 5 else np.uint8(frame * random.uniform(0.5, 0.7))
+
+    past = []
+    def late_by_four(frame, random, number):
+        past.append(frame)
+        return cut_out(past[-5 if number >= 14 else -1], random, number)
+
+    told = {
+        "a coin that keeps to one side": said(mirrored_at(15, 17, 18), 24),
+        "flips from before the way was learned anew": said(mirrored_at(1, 2, 45), 50, floor_from=5),
+        "one wide cut-out": said(once_across, 26),
+        "jitter that a rough first fit hid": said(rough_at_first, 28),
+        "a lasting mirror": said(mirrored_at(*range(14, 99)), 24),
+        "a long lag beneath a cut-out": said(late_by_four, 19),
+        "white beneath a cut-out, in a bare scene": said(cut_out, 29, "white", is_white=True),
+    }
+    assert [each.split()[0] for each in told.values()] == ["silent"] * 4 + ["raised"] * 3, told
+    """)
+
+
+def test_a_thin_figure_on_a_bare_ground_shows_how_the_picture_is_turned():
+    source = np.full((64, 64, 3), 40, np.uint8)
+    source[10:16, 31] = 250, 120, 30
+    for turn in TURNS:
+        assert fit_whole(source, turn.of(source)).turn == turn
 
 
 def test_augmentation_is_no_change_when_the_way_is_found_late():

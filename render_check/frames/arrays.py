@@ -28,11 +28,17 @@ def is_one_colour(image: Any) -> bool:
     return bool((image[0] == image[0, 0]).all() and (image == image[0]).all())
 
 
-def is_padded_blank(image: Array) -> bool:
-    """Whether it is one colour between two bands of another."""
+def is_blank_but_for_a_block(image: Array) -> bool:
+    """Whether it is a rectangle of one colour on a ground of another."""
     lit = (image != image[0, 0]).any(2)
-    lines = [each for each in (image[lit.all(1)], image[:, lit.all(0)]) if each.size > image.size / 3]
-    return any(each[..., 0].size == lit.sum() and is_one_colour(each) for each in lines) and not lit[-1, -1]
+    is_block = lit.any() and any(each.sum() == each.any(0).sum() * each.any(1).sum() for each in (lit, ~lit))
+    return bool(is_block) and is_one_colour(image[lit][None])
+
+
+def is_padded(image: Array) -> bool:
+    """Whether a third or more of it lies between two bands of one colour."""
+    lit = (image != image[0, 0]).any(2)
+    return any(lit.all(axis).mean() > 1 / 3 for axis in (0, 1)) and not lit[-1, -1]
 
 
 def copy_of(array: Any) -> Any:

@@ -190,15 +190,20 @@ def plainest_fit(fits: Iterable[Fit], explains: float = SOMEWHAT_EXPLAINS) -> Fi
 
 def fit_whole(source: Array, picture: Array) -> Fit | None:
     """Pixel for pixel, under the plainest turn that fits. None if their sizes or their looks allow no such fit."""
-    some = (slice(None, None, len(picture) // _THUMBNAIL + 1),) * 2
-    seen, turned = _grey(picture[some]).ravel(), {turn: turn.of(source) for turn in TURNS}
-    turns = [
-        turn
-        for turn, own in turned.items()
-        if own.shape[:2] == picture.shape[:2] and _correlation(seen, _grey(own[some]).ravel()) > SOMEWHAT_EXPLAINS
-    ]
-    fits = (_unfitted(source, picture, each).recoloured(source, picture) for each in turns)
-    return plainest_fit(fits) if turns else None
+    if not (turns := [turn for turn in TURNS if turn.of(source).shape[:2] == picture.shape[:2]]):
+        return None
+    own, seen = (shrunk(_grey(each)[..., None], _THUMBNAIL, _THUMBNAIL) for each in (source, picture))
+    fits = []
+    for turn in turns:
+        if _correlation(seen.ravel(), turn.of(own).ravel()) > SOMEWHAT_EXPLAINS:
+            fits.append(fit := _unfitted(source, picture, turn).recoloured(source, picture))
+            # In a bare scene every turn leaves little over on average, so it is the worst pixel that tells.
+            wrong = (
+                np.abs(fit.colours.of(fit.sampled(source)) - fit.seen(picture)) if fit.left_over < ROUNDING else None
+            )
+            if wrong is not None and wrong.max() <= 4 * ROUNDING * fit.colours.gain:
+                return fit
+    return plainest_fit(fits) if fits else None
 
 
 def fit_rectangle(sources: Sequence[Array], picture: Array, turns: Sequence[Turn] = TURNS) -> tuple[int, Fit]:

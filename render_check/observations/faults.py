@@ -100,9 +100,11 @@ def frozen() -> Finding:
     return finding("stale", "the image stands still while its render changes", cause=cause, fix=_RETURN_THIS_FRAME)
 
 
-def padded_blank() -> Finding:
+def blank_but_for_a_block() -> Finding:
     cause = "the render shows a picture, so this was done afterwards"
-    return finding("flat", "the image is one colour within its padding", cause=cause, fix=_RETURN_THIS_FRAME)
+    return finding(
+        "flat", "the image is one colour, but for its padding or a cut-out", cause=cause, fix=_RETURN_THIS_FRAME
+    )
 
 
 def partly_old() -> Finding:

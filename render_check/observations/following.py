@@ -9,7 +9,7 @@ from typing import Iterator, NamedTuple
 import numpy as np
 
 from render_check.findings import Finding
-from render_check.frames.arrays import is_one_colour, is_padded_blank
+from render_check.frames.arrays import is_blank_but_for_a_block, is_one_colour, is_padded
 from render_check.frames.colours import ROUNDING
 from render_check.frames.pixels import Array
 from render_check.observations import conventions, faults
@@ -26,6 +26,8 @@ _FRESH_FRAMES = 3
 _LONGEST_PAUSE = 100
 # Where the fit leaves more than rounding over, part of a frame may be like the last by chance, but not this often.
 _MIXTURES = 4
+# A cut-out may hide all that a bare scene shows, and a jitter burn it out, but not this often in a row.
+_BLANKS = 12
 # Of the picture, what added noise may leave over in one place.
 _SPECK = 0.01
 # Of a side. On a black background a cut-out blanks whole lines too, but takes no more than this from them.
@@ -48,7 +50,9 @@ class Occasion(NamedTuple):
 
 
 def _has_one_colour(read: Read) -> bool:
-    return is_one_colour(read.pixels)
+    """In its middle, which no ordinary crop leaves out."""
+    rows, columns = (side // 4 for side in read.shape[:2])
+    return is_one_colour(read.pixels[rows : -rows or None, columns : -columns or None])
 
 
 def _dead_block(residue: Residue) -> Finding:
@@ -71,8 +75,8 @@ class Follower:
         self.age, self._size = 0, (2, 2)
         self._content, self._drawn = b"", b""
         self._returned: Moment | None = None
-        self._fresh = self._late = self._repeats = self._pause = self._moves = 0
-        self._mixtures = self._doubts = 0.0
+        self._fresh = self._late = self._repeats = self._pause = self._moves = self._blanks = 0
+        self._mixtures = self._doubts = self._refusals = 0.0
         # The first of the old reads that its latest images may have been.
         self._suspected: Read | None = None
         self._poses: set[bytes] = set()
@@ -112,7 +116,8 @@ class Follower:
     @property
     def is_doubted(self) -> bool:
         """Whether a run of suspicions has begun, which the next frames will bear out or end."""
-        return 1 <= max(self._doubts, self._mixtures) < _MIXTURES
+        runs = max(self._doubts, self._mixtures), self._refusals
+        return any(1 <= each < _MIXTURES for each in runs) or 0 < self._blanks < _BLANKS
 
     def repeats(self, image: Array) -> bool:
         return image.ravel("K").tobytes() == self._content
@@ -120,9 +125,12 @@ class Follower:
     def examine(self, image: Array, occasion: Occasion) -> list[Finding]:
         was_guess = self.trace.is_guess
         has_no_way = was_guess or not self.trace.is_settled
-        if has_no_way and is_padded_blank(image) and not any(map(_has_one_colour, occasion.candidates.latest)):
+        is_blank = has_no_way and is_blank_but_for_a_block(image)
+        is_blank = is_blank and not any(map(_has_one_colour, occasion.candidates.latest))
+        self._blanks = (self._blanks + 1) * is_blank
+        if is_blank and (is_padded(image) or self._blanks >= _BLANKS):
             self.put_off()
-            return [faults.padded_blank()]
+            return [faults.blank_but_for_a_block()]
         found = self._examine(image, occasion)
         self.is_proved &= not self.trace.is_guess
         return [] if was_guess or self.trace.is_guess else found
@@ -154,8 +162,12 @@ class Follower:
         read, before = match.residue.read, self.read
         self._repeats = repeats if read is before else self._repeats
         found = list(self._of_departures(match, occasion))
-        if match.partly or any(each.severity == "error" for each in found):
-            return found
+        is_refused = any(each.severity == "error" for each in found)
+        self._refusals = _counted(self._refusals, is_suspect=is_refused, is_clear=not match.partly)
+        if match.partly or is_refused:
+            is_unproved = self._refusals < _MIXTURES and self._may_fit_by_chance(match)
+            self.is_explained = bool(match.partly) or is_unproved
+            return [each for each in found if each.code == "stale" or not is_unproved]
         trace.learn_from(match.residue, match.departures)
         self.read, self.is_explained, self._returned = read, True, returned
         # A bare stretch of one frame is often like some stretch of another.
@@ -196,10 +208,7 @@ class Follower:
             if self._mixtures >= (1 if is_beyond_doubt else _MIXTURES):
                 yield faults.partly_old()
             return
-        is_sure = bool(residue and residue.rest < ROUNDING / 2 and (residue.patch_is_blank or not residue.patch.any()))
-        # A cut-out may by chance look like the darker of two frames.
-        is_sure = is_sure and "blend" not in departures
-        is_sure = is_sure and bool(residue and (not trace.habits.has_seen("place") or residue.is_anchored))
+        is_sure = self._is_sure(match)
         may_be_band = "patch" in departures and (is_sure or not trace.habits.is_seen)
         if residue and (self._stuck.is_stuck(residue) or (may_be_band and trace.fitted > 1 and residue.band > _WIDE)):
             yield _dead_block(residue)
@@ -229,6 +238,25 @@ class Follower:
             yield _dead_block(residue)
         else:
             yield faults.lost(str(trace.way))
+
+    def _is_sure(self, match: Match) -> bool:
+        """Whether the fit explains the image but for rounding, and for a blank block."""
+        residue = match.residue
+        # A cut-out may by chance look like the darker of two frames.
+        if not residue or residue.rest >= ROUNDING / 2 or "blend" in match.departures:
+            return False
+        is_placed = not self.trace.habits.has_seen("place") or residue.is_anchored
+        return is_placed and (residue.patch_is_blank or not residue.patch.any())
+
+    def _may_fit_by_chance(self, match: Match) -> bool:
+        """Whether one such fit is no proof, so that what it says has to last."""
+        trace, residue = self.trace, match.residue
+        assert residue
+        if residue.is_exact:
+            return False
+        if residue.richness < 1 and residue.way is not trace.way:
+            return True
+        return self._is_augmented or trace.habits.has("patch") or (trace.habits.is_seen and not self._is_sure(match))
 
     @property
     def _is_augmented(self) -> bool:

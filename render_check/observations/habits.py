@@ -9,7 +9,10 @@ from typing import Hashable, Mapping, NamedTuple
 # The frames within which a kind of departure from the usual way must first show. Each time that it has been excused
 # doubles that. Most of the kinds that no fault looks like get longer, as they may be drawn only now and then.
 _TRIAL, _LONGER_TRIALS = 10, {"colours": 64, "grain": 64, "place": 10, "blend": 32}
-# Those may also be drawn once an episode, and have then shown within this many.
+# The value of a "turn" that only exchanges left and right, which is what random flips do. In one stream of 500, they
+# keep to one side for ten frames.
+MIRRORED, _MIRROR_TRIAL = "mirrored", 32
+# The kinds with a longer trial may also be drawn once an episode, and have then shown within this many.
 _EPISODES = 5
 # Nothing that is drawn at random comes out the same this many times in a row.
 _LASTING = 12
@@ -33,7 +36,9 @@ class _Run(NamedTuple):
 class Habits:
     """Of one picture of a stream, over all its envs."""
 
-    def __init__(self) -> None:
+    def __init__(self, earlier: Habits | None = None) -> None:
+        """What was seen against an `earlier` way may have been that way's error, or may be drawn again at any time."""
+        self._formerly: set[str] = earlier._seen if earlier else set()
         self._frames = self._episodes = 0
         self._was_matched = False
         self._excused: Counter[str] = Counter()
@@ -49,14 +54,18 @@ class Habits:
     @property
     def is_seen(self) -> bool:
         """Whether any departure has been excused that can be told apart."""
-        return any(count for kind, count in self._excused.items() if kind != "other")
+        return bool(self._seen)
+
+    @property
+    def _seen(self) -> set[str]:
+        return {kind for kind, count in self._excused.items() if count and kind != "other"} | self._formerly
 
     @property
     def kinds(self) -> list[str]:
         return [kind for kind, count in self._excused.items() if count > 1]
 
     def restart(self) -> None:
-        """With another usual way, the first few frames no longer count as having kept to it."""
+        """The first few frames no longer count as having kept to the usual way, as a better one has been found."""
         self._frames *= self._frames >= _TRIAL
 
     def end_frame(self, *, opened_episode: bool) -> None:
@@ -96,7 +105,8 @@ class Habits:
             return True
         if run.earlier >= _LASTING or (may_have_failed and run.frames < _FAILURES):
             return False
-        is_late = run.first_frame >= _LONGER_TRIALS.get(kind, _TRIAL) << run.earlier
+        trial = _MIRROR_TRIAL if run.value == MIRRORED else _LONGER_TRIALS.get(kind, _TRIAL)
+        is_late = run.first_frame >= trial << run.earlier and kind not in self._formerly
         is_sudden = (
             not run.earlier
             and min(run.first_frame, run.frames) > 3

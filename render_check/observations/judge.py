@@ -9,6 +9,7 @@ from typing import Any, Callable
 from render_check.envs import inside
 from render_check.findings import Finding
 from render_check.frames.pixels import Array
+from render_check.observations.conventions import says_it_rides
 from render_check.observations.observer import RenderObserver
 from render_check.observations.tracer import Tracer
 from render_check.streams.frozen import EQUAL_FRAMES
@@ -28,6 +29,8 @@ _EXPLAINS_PIXELS = (
 _FIX_AT_FAULT = "Mend the renderer's fault, which is reported with this."
 _FIX_SOUND = "The renderer was sound. Look at the scene's lights and camera, and at what the wrappers do to the frame."
 _CANARY_SHARE = 0.02
+# The calls for which such a camera may see nothing.
+_FIRST_VIEWS = 32
 _MAY_BE_VIEWS = ("flat", "partly-written", "noise")
 _NOT_AS_DRAWN = "the render shows a picture, so this was done afterwards"
 _FIX_VOID = "Return the rendered frame. If it was divided by 255 and cast to integers, keep it as bytes or as floats."
@@ -120,7 +123,9 @@ class Judge:
             return replace(suspect, finding=found).knowing(is_proven=True)
         # An empty, half empty or finely patterned view, or a cut, from a renderer that has drawn well before.
         may_be_view = symptom.is_event or (found.code in _MAY_BE_VIEWS and not evidence.breaks_with_past)
-        is_vouched_for = observer.canaries and observer.was_state_checked and has_passed and may_be_view
+        has_had_no_view = found.code == "flat" and self._has_yet_to_look_round(found)
+        is_vouched_for = observer.canaries and observer.was_state_checked and may_be_view
+        is_vouched_for = is_vouched_for and (has_passed or has_had_no_view)
         # A stream that may be augmented jumps all the time, and tracing has had the last word on it.
         is_augmented = any(each.trace.habits.is_seen for each in followers) and not symptom.is_total
         return suspect.knowing(
@@ -132,6 +137,13 @@ class Judge:
             or (is_vouched_for and (is_own or (found.code == "flat" and "flat" in drawn))),
             may_be_meant=found.code in drawn
             and not (suspect.is_from_start and suspect.blank_run and evidence.breaks_with_past),
+        )
+
+    def _has_yet_to_look_round(self, found: Finding) -> bool:
+        """A camera on a robot may well open on the sky or the floor."""
+        viewpoints = (read.viewpoint for read in self._tracer.own_reads(found))
+        return self._tracer.calls < _FIRST_VIEWS and any(
+            says_it_rides(found.key, each) and each.upwards is None for each in viewpoints
         )
 
     def _drawn(self, suspect: Suspect) -> set[str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import deque
 
 from render_check.frames.colours import ROUNDING
@@ -44,5 +43,11 @@ class Leftovers:
         return residue.rest <= 1.5 * self._mean + ROUNDING
 
     def is_far_worse_outside_patch(self, residue: Residue) -> bool:
-        typical = sorted(each[0] for each in self._lately)[len(self._lately) // 2] if self._lately else math.inf
-        return residue.rest > _FAR_WORSE * (typical + 2 * ROUNDING)
+        return bool(self._lately) and residue.rest > _FAR_WORSE * (self._typical + 2 * ROUNDING)
+
+    def is_far_better(self, residue: Residue) -> bool:
+        return bool(self._lately) and self._typical > _FAR_WORSE * (residue.rest + ROUNDING)
+
+    @property
+    def _typical(self) -> float:
+        return sorted(each[0] for each in self._lately)[len(self._lately) // 2]

@@ -55,6 +55,8 @@ def match_of(trace: Trace, image: Array, candidates: Candidates, *, was_lost: bo
         best.way is not trace.way and not trace.habits.has("colours") and _suits_the_past(trace, plain)
     ):
         trace.adopt(best := best.by(plain))
+    elif best.way is not trace.way and trace.leftovers.is_far_better(best):
+        trace.habits.restart()
     return _described(trace, best, candidates, search)
 
 

@@ -184,17 +184,19 @@ class Residue:
         """Of the lines that are blank from side to side, the share that was not so in the render."""
         return max(float(np.sort(self.blank.all(axis) * self.patch.mean(axis))[-2]) for axis in (0, 1))
 
-    def gains(self, other: Residue) -> tuple[Array, Array]:
-        """By pixel, the square of how far the two reads differ; and how much nearer to the other the image is."""
-        own, others = (_brightness(each.seen - each.expected) for each in (self, other))
+    def _gains(self, other: Residue, cut_out: Mask | None) -> tuple[Array, Array]:
+        """By pixel, the square of how far the two reads differ; and how much nearer to the other the image is.
+
+        A cut-out says nothing either way, though over a new thing it may look like the frame before.
+        """
+        shown = True if cut_out is None else ~cut_out
+        own, others = (_brightness(each.seen - each.expected) * shown for each in (self, other))
         return np.square(own - others), np.square(own) - np.square(others)
 
     def loses_to(self, other: Residue, usual_peak: float, *, is_cut_out: bool) -> bool:
-        """A cut-out says nothing either way, though over a new thing it may look like the frame before."""
         if other.is_exact:
             return not self.is_exact
-        shown = ~other.blank if is_cut_out else True
-        apart, nearer = (each * shown for each in self.gains(other))
+        apart, nearer = self._gains(other, other.blank if is_cut_out else None)
         return _is_decided(float(apart.sum()), float(nearer.sum()), usual_peak)
 
     def in_its_order(self) -> Residue:
@@ -208,9 +210,10 @@ class Residue:
         nearer = float((np.square(self._wrong) - np.square(other._wrong)).sum())
         return other if _is_decided(apart, 2 * nearer, self.peak / 2) else self
 
-    def mixture(self, other: Residue, usual_peak: float) -> str:
+    def mixture(self, other: Residue, usual_peak: float, *, is_cut_out: bool) -> str:
         """If the image is made of both reads, "blend" or "partly"."""
-        blend, split = self._left_by_blend(other), self._left_by_split(other, usual_peak)
+        blend = self._left_by_blend(other)
+        split = self._left_by_split(other, usual_peak, self.blank if is_cut_out else None)
         least = min(float(np.square(each._wrong).sum()) for each in (self, other))
         # The brighter of two frames of one moving thing is also a frame in two parts.
         if blend < EXPLAINS * least and split + ROUNDING * self._wrong.size > SOMEWHAT_EXPLAINS * blend:
@@ -225,9 +228,9 @@ class Residue:
         blends = np.maximum(a, b), np.minimum(a, b), a + np.clip(share, 0.15, 0.85) * (b - a)
         return min(float(np.square(self.seen - each).sum()) for each in blends)
 
-    def _left_by_split(self, other: Residue, usual_peak: float) -> float:
+    def _left_by_split(self, other: Residue, usual_peak: float, cut_out: Mask | None) -> float:
         """The same, if all on one side of some row or column plainly shows the other read."""
-        (apart, nearer), left = self.gains(other), math.inf
+        (apart, nearer), left = self._gains(other, cut_out), math.inf
         saved = (np.square(self._wrong) - np.square(other._wrong)).sum(2)
         for axis, way in itertools.product((0, 1), (1, -1)):
             sums = [np.cumsum(each.sum(axis)[::way]) for each in (apart, nearer, saved)]

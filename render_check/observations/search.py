@@ -49,7 +49,9 @@ class Search:
         best = Residue(way, own, self._image, trace.phase)
         if best.is_exact or self._is_blank:
             return best
-        is_doubted = not trace.leftovers.is_clean(best) and not (trace.habits.has("patch") and best.patch_is_blank)
+        leftovers = trace.leftovers
+        is_only_cut_out = trace.habits.has("patch") and best.patch_is_blank and leftovers.is_usual_outside_patch(best)
+        is_doubted = not leftovers.is_clean(best) and not is_only_cut_out
         is_doubted &= way is trace.way or not trace.varies
         rivals = [
             read
@@ -58,7 +60,7 @@ class Search:
         ]
         first, is_cut_out = best, trace.habits.has_seen("patch")
         for other in (first.of(read) for read in rivals):
-            if other.mean < best.mean and first.loses_to(other, trace.leftovers.brightness_peak, is_cut_out=is_cut_out):
+            if other.mean < best.mean and first.loses_to(other, leftovers.brightness_peak, is_cut_out=is_cut_out):
                 best = other
                 if best.is_exact:
                     break
@@ -66,10 +68,12 @@ class Search:
 
     def mixture_in(self, residue: Residue) -> tuple[str, Read] | None:
         """If the image is made of this read and another of its camera: how, and that other read."""
-        leftovers = self._trace.leftovers
+        leftovers, is_cut_out = self._trace.leftovers, self._trace.habits.has_seen("patch")
         for read in itertools.chain(*self._candidates.by_age[: 2 if leftovers.is_clean(residue) else None]):
             is_other = read.camera == residue.read.camera and read.content != residue.read.content
-            if is_other and (kind := residue.mixture(residue.of(read), leftovers.brightness_peak)):
+            if is_other and (
+                kind := residue.mixture(residue.of(read), leftovers.brightness_peak, is_cut_out=is_cut_out)
+            ):
                 return kind, read
         return None
 

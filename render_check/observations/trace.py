@@ -37,12 +37,13 @@ class Trace:
         self.searching, self.searches = TimeShare(_SEARCH_SHARE, _FREE_SEARCHES), 0
         # That is done only once, or random flips would never let a way settle.
         self.was_turn_put_right = False
+        self.habits = Habits()
         self.start_again()
 
     def start_again(self) -> None:
         self.way: Way | None = None
         self.camera: object = None
-        self.habits, self.leftovers, self.fitted = Habits(), Leftovers(), 0
+        self.habits, self.leftovers, self.fitted = Habits(self.habits), Leftovers(), 0
         self.richness: deque[float] = deque(maxlen=LATELY)
         # The first image that came by the way, and the latest that was examined.
         self.examples: list[Residue] = []

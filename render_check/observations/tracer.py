@@ -38,7 +38,7 @@ class Tracer:
         # Whether its simulator gives only colour to trace to.
         self.lacks_depth = False
         self._latest: dict[tuple[int, Any], Read] | None = None
-        self._calls = 0
+        self.calls = 0
 
     def begin_episode(self, envs: Array) -> None:
         count = max(self.members, 1)
@@ -49,10 +49,10 @@ class Tracer:
 
     def end_call(self, *, observed: bool) -> None:
         self.reads.end_call()
-        self._latest, self._calls = None, self._calls + 1
+        self._latest, self.calls = None, self.calls + 1
         if observed:
             self.opening.clear()
-        if self._calls == _CALLS_WITH_DEPTH:
+        if self.calls == _CALLS_WITH_DEPTH:
             ways = (trace.way for each in self._streams.values() for trace in each.traces)
             self.reads.keeps_depth = any(way and way.shape[2] == 1 for way in ways)
 
@@ -100,7 +100,7 @@ class Tracer:
             known = TracedStream(key, spec, envs, is_batch=is_batch).after(known)
             self._streams[stream] = known
             self.reads.keeps_depth |= (
-                any(part.kind == "depth" for part in spec.parts) and self._calls > _CALLS_WITH_DEPTH
+                any(part.kind == "depth" for part in spec.parts) and self.calls > _CALLS_WITH_DEPTH
             )
         # Either might otherwise be fitted to a colour picture, as a grey copy of it.
         kind = kind_from_name(key)

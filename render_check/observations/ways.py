@@ -13,6 +13,7 @@ from render_check.frames.fit import Fit, fit_rectangle, fit_whole
 from render_check.frames.pixels import Array
 from render_check.frames.scales import scale_mistake, scale_words
 from render_check.frames.turns import RGB, TURNS, Turn
+from render_check.observations.habits import MIRRORED
 from render_check.observations.reads import Read
 
 # Of the contrast. A picture that leaves more over is not taken for a copy of the render.
@@ -71,7 +72,8 @@ def departures_between(usual: Way, other: Way) -> dict[str, Hashable]:
     ours, its = usual.fit, other.fit
     departures: dict[str, Hashable] = {}
     if its.turn != ours.turn:
-        departures["turn"] = its.turn
+        is_mirrored = its.turn == ours.turn._replace(mirrored=not ours.turn.mirrored)
+        departures["turn"] = MIRRORED if is_mirrored else its.turn
     if (np.abs(np.subtract(its.rectangle, ours.rectangle)) * np.repeat(ours.size, 2)).max() > 0.6:
         departures["place"] = tuple(np.round(np.multiply(its.rectangle, np.repeat(ours.size, 2))).tolist())
     gains, orders = its.colours.gain / ours.colours.gain, {its.colours.order or RGB, ours.colours.order or RGB}
