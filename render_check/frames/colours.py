@@ -16,6 +16,8 @@ ROUNDING = 0.6
 _GAINS_APART = 0.25
 # In levels. What is much further from a mixture of the channels than this is no other shade, but another thing.
 _BENDING = 16
+# Times the ratio of the two pictures' contrasts.
+_MOST_GAIN = 4
 _ORDERS = np.array(ORDERS)
 _TURNS = np.eye(3)[_ORDERS].swapaxes(1, 2)
 
@@ -94,7 +96,11 @@ def _least_squares(x: Array, y: Array, may_be_normalised: bool) -> Colours:
         matrices, offsets = np.vstack([_TURNS * gains[:, None], matrices]), np.vstack([shifts, offsets])
     left = spread + (matrices * (own @ matrices - 2 * shared)).sum((1, 2))
     left += np.square(means[0] @ matrices + offsets - means[1]).sum(1)
-    best = plainest(np.sqrt(left.clip(0)) + math.sqrt(spread / max(own.trace(), 1e-9)) * ROUNDING + 1e-12)
+    contrast = math.sqrt(spread / max(own.trace(), 1e-9))
+    # Where all tints are alike, a mixture can have any gain, and a huge one makes what is left over look small.
+    if orders and matrices[-1].sum(0).mean() > _MOST_GAIN * contrast:
+        left = left[:-1]
+    best = plainest(np.sqrt(left.clip(0)) + contrast * ROUNDING + 1e-12)
     order, matrix, offset = [*orders, None][best], matrices[best], offsets[best]
     gain = float(matrix.sum(0).mean())
     if order and not may_be_normalised and abs(gain - 1) < 0.01 and np.abs(offset).max() < 1:

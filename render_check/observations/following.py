@@ -28,8 +28,8 @@ _LONGEST_PAUSE = 100
 _MIXTURES = 4
 # A cut-out may hide all that a bare scene shows, and a jitter burn it out, but not this often in a row.
 _BLANKS = 12
-# Of the picture, what added noise may leave over in one place.
-_SPECK = 0.01
+# Of the picture, what added noise, a blur or a JPEG may leave over in one place and in one colour.
+_SPECK = 0.004
 # Of a side. On a black background a cut-out blanks whole lines too, but takes no more than this from them.
 _WIDE = 0.5
 # The changes of state after which a camera that has not moved is called fixed.
@@ -152,7 +152,7 @@ class Follower:
         is_clear = bool(match and match.residue and not match.residue.foreign and "blend" not in match.departures)
         if match and match.residue:
             self._mixtures = _counted(self._mixtures, is_suspect=bool(match.partly), is_clear=is_clear)
-        if not (match and match.residue) and (trace.is_guess or not trace.is_settled):
+        if not (match and match.residue) and (trace.is_rough or not trace.is_settled):
             self.is_explained = any(resembles(image, each) for each in candidates.latest)
         # What is blank is for the pixel rules, which know of delays and padding.
         if match is None or (is_one_colour(image) and not (match.residue and match.residue.is_exact)):
@@ -168,6 +168,7 @@ class Follower:
             is_unproved = self._refusals < _MIXTURES and self._may_fit_by_chance(match)
             self.is_explained = bool(match.partly) or is_unproved
             return [each for each in found if each.code == "stale" or not is_unproved]
+        fits_as_usual = trace.leftovers.is_usual_outside_patch(match.residue)
         trace.learn_from(match.residue, match.departures)
         self.read, self.is_explained, self._returned = read, True, returned
         # A bare stretch of one frame is often like some stretch of another.
@@ -187,7 +188,7 @@ class Follower:
         if found and may_be_chance and self._doubts < _MIXTURES and not occasion.opens_episode:
             return []
         # Until a departure has become a habit, it may be the start of a fault.
-        is_usual = all(trace.habits.has(kind) for kind in match.departures)
+        is_usual = fits_as_usual and all(trace.habits.has(kind) for kind in match.departures)
         self.is_proved = trace.is_settled and is_usual and not found
         self._note_pose(read, before)
         return found if trace.is_settled else []
@@ -195,11 +196,11 @@ class Follower:
     def _of_departures(self, match: Match, occasion: Occasion) -> Iterator[Finding]:
         trace, residue, departures = self.trace, match.residue, dict(match.departures)
         assert trace.way
-        # Beneath several augmentations, one match with the read before may be chance, and only equal bytes are not.
+        # One rough match with the read before may be chance, and equal bytes are not.
         if (
             departures.keys() & {"other", "patch"}
             and self._is_frozen(occasion)
-            and (self._pause or not self._is_augmented)
+            and (self._pause or self._is_sure(match))
         ):
             yield faults.frozen()
             return
@@ -219,13 +220,13 @@ class Follower:
             yield faults.convention_changed(str(trace.way), str(residue.way))
             return
         is_grain = trace.leftovers.is_loose and bool(
-            residue and not residue.patch_is_blank and residue.patch.mean() < _SPECK
+            residue and (not residue.patch_is_blank or residue.patch.mean() < _SPECK)
         )
         changes = trace.habits.changes(
             occasion.env, departures, opens_episode=occasion.opens_episode, is_sure=is_sure, is_grain=is_grain
         )
         if not changes:
-            if not residue and trace.habits.kinds in ([], ["other"]):
+            if not residue and not self.is_explained and trace.habits.kinds in ([], ["other"]):
                 yield faults.lost(str(trace.way), severity="warning")
         elif residue and "camera" in changes:
             yield faults.convention_changed("from one camera", f"from the camera {residue.read.viewpoint.name!r}")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import deque
 
 from render_check.frames.colours import ROUNDING
-from render_check.observations.residues import Residue
+from render_check.observations.residues import Residue, Usual
 
 # Times what is usually left over.
 _FAR_WORSE = 4
@@ -16,15 +16,19 @@ LATELY = 32
 class Leftovers:
     def __init__(self) -> None:
         self._lately: deque[tuple[float, float]] = deque(maxlen=LATELY)
+        self._misfits: deque[float] = deque(maxlen=LATELY)
         # In any one value, in a pixel's brightness, and on average.
         self.peak = self.brightness_peak = self._mean = 0.0
 
     def add(self, residue: Residue) -> None:
         # Otherwise a fault that is not yet proved would soon count as usual.
         self._lately.append((residue.rest, min(residue.worst, self.far_worse) if self._lately else residue.worst))
-        self._mean = max(each[0] for each in self._lately)
-        self.brightness_peak = sorted(each[1] for each in self._lately)[len(self._lately) * 3 // 4]
+        self._misfits.append(0 if residue.is_exact else float(residue.misfit.sum()))
+        self._mean, self.brightness_peak = (sorted(each)[len(each) * 3 // 4] for each in zip(*self._lately))
         self.peak = self.peak if residue.patch.any() else max(self.peak, residue.peak)
+
+    def usual(self, *, is_cut_out: bool) -> Usual:
+        return Usual(self.brightness_peak, min(self._misfits, default=0), is_cut_out)
 
     @property
     def is_loose(self) -> bool:
@@ -40,7 +44,7 @@ class Leftovers:
         return residue.is_exact or (residue.mean <= 1.5 * self._mean + ROUNDING / 2 and not residue.patch.any())
 
     def is_usual_outside_patch(self, residue: Residue) -> bool:
-        return residue.rest <= 1.5 * self._mean + ROUNDING
+        return not self._lately or residue.rest <= 1.5 * self._mean + ROUNDING
 
     def is_far_worse_outside_patch(self, residue: Residue) -> bool:
         return bool(self._lately) and residue.rest > _FAR_WORSE * (self._typical + 2 * ROUNDING)

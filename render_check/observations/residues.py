@@ -6,6 +6,7 @@ import functools
 import itertools
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,6 +34,17 @@ _BARE, _BARE_AXIS = 0.08, 0.025
 _LEAST_DETAIL = 1 / 3
 # Of the contrast, outside the patch and without the grain.
 _MOST_UNEXPLAINED = 0.25
+# Of the rectangle around it, what a block of noise fills.
+_SOLID = 0.9
+
+
+class Usual(NamedTuple):
+    """What is left over in a stream's sound images."""
+
+    # In a pixel's brightness, and the least of `Residue.misfit` in sum, which is the way's own and no chance.
+    peak: float
+    misfit: float
+    is_cut_out: bool
 
 
 class Residue:
@@ -102,8 +114,11 @@ class Residue:
 
     @property
     def _is_nearly_a_copy(self) -> bool:
-        """Whether few values differ at all, beside those that have one colour, as a cut-out's do."""
-        values = self.seen[self._wrong.max(2) > 4 * ROUNDING]
+        """Whether few values differ at all, beside a solid block, or those that have one colour, as a cut-out's do."""
+        differs = self._wrong.max(2) > 4 * ROUNDING
+        if differs.mean() < EXPLAINS and differs.sum() > _SOLID * differs.any(0).sum() * differs.any(1).sum():
+            return True
+        values = self.seen[differs]
         return bool(np.count_nonzero(np.abs(values - np.median(values, 0)) > ROUNDING) < self._wrong.size / 20)
 
     @functools.cached_property
@@ -193,11 +208,22 @@ class Residue:
         own, others = (_brightness(each.seen - each.expected) * shown for each in (self, other))
         return np.square(own - others), np.square(own) - np.square(others)
 
-    def loses_to(self, other: Residue, usual_peak: float, *, is_cut_out: bool) -> bool:
+    def loses_to(self, other: Residue, usual: Usual) -> bool:
         if other.is_exact:
             return not self.is_exact
-        apart, nearer = self._gains(other, other.blank if is_cut_out else None)
-        return _is_decided(float(apart.sum()), float(nearer.sum()), usual_peak)
+        apart, nearer = self._gains(other, other.blank if usual.is_cut_out else None)
+        gain = float(nearer.sum())
+        return _is_decided(float(apart.sum()), gain, usual.peak) and gain > other.misfit.sum() - usual.misfit
+
+    @functools.cached_property
+    def misfit(self) -> Array:
+        """By pixel and in squares, what is left over outside the patch, as where the way misses a rotation or a blur.
+
+        Moved edges are often like those of another frame, so that frame has to explain more than it leaves over. Each
+        value is multiplied by its neighbours, so that grain cancels out.
+        """
+        off = self.off * ~(self.patch | self.blank)
+        return np.asarray(off * (np.roll(off, 1, 0) + np.roll(off, 1, 1)) / 2)
 
     def in_its_order(self) -> Residue:
         """Or with red and blue exchanged, if the tints say so. A JPEG pales them, but never turns them round."""
@@ -210,10 +236,9 @@ class Residue:
         nearer = float((np.square(self._wrong) - np.square(other._wrong)).sum())
         return other if _is_decided(apart, 2 * nearer, self.peak / 2) else self
 
-    def mixture(self, other: Residue, usual_peak: float, *, is_cut_out: bool) -> str:
+    def mixture(self, other: Residue, usual: Usual) -> str:
         """If the image is made of both reads, "blend" or "partly"."""
-        blend = self._left_by_blend(other)
-        split = self._left_by_split(other, usual_peak, self.blank if is_cut_out else None)
+        blend, split = self._left_by_blend(other), self._left_by_split(other, usual)
         least = min(float(np.square(each._wrong).sum()) for each in (self, other))
         # The brighter of two frames of one moving thing is also a frame in two parts.
         if blend < EXPLAINS * least and split + ROUNDING * self._wrong.size > SOMEWHAT_EXPLAINS * blend:
@@ -228,14 +253,17 @@ class Residue:
         blends = np.maximum(a, b), np.minimum(a, b), a + np.clip(share, 0.15, 0.85) * (b - a)
         return min(float(np.square(self.seen - each).sum()) for each in blends)
 
-    def _left_by_split(self, other: Residue, usual_peak: float, cut_out: Mask | None) -> float:
+    def _left_by_split(self, other: Residue, usual: Usual) -> float:
         """The same, if all on one side of some row or column plainly shows the other read."""
-        (apart, nearer), left = self._gains(other, cut_out), math.inf
+        (apart, nearer), left = self._gains(other, self.blank if usual.is_cut_out else None), math.inf
         saved = (np.square(self._wrong) - np.square(other._wrong)).sum(2)
         for axis, way in itertools.product((0, 1), (1, -1)):
             sums = [np.cumsum(each.sum(axis)[::way]) for each in (apart, nearer, saved)]
             best = int(sums[1].argmax())
-            if _is_decided(sums[0][best], sums[1][best], usual_peak):
+            if not _is_decided(sums[0][best], sums[1][best], usual.peak):
+                continue
+            own, others = (each.misfit.sum(axis)[::way] for each in (self, other))
+            if sums[1][best] > others[: best + 1].sum() + own[best + 1 :].sum() - usual.misfit:
                 left = min(left, float(np.square(self._wrong).sum() - sums[2][best]))
         return left
 

@@ -20,7 +20,8 @@ from render_check.observations.ways import Way, any_way, whole_way
 class Search:
     def __init__(self, trace: Trace, image: Array, candidates: Candidates) -> None:
         self._trace, self._image, self._candidates = trace, image, candidates
-        self._is_blank = is_one_colour(image)
+        self._is_blank, self._tries_every_read = is_one_colour(image), False
+        self._usual = trace.leftovers.usual(is_cut_out=trace.habits.has_seen("patch"))
         self.best: Residue | None = None
 
     def run(self, *, was_lost: bool) -> bool:
@@ -52,15 +53,15 @@ class Search:
         leftovers = trace.leftovers
         is_only_cut_out = trace.habits.has("patch") and best.patch_is_blank and leftovers.is_usual_outside_patch(best)
         is_doubted = not leftovers.is_clean(best) and not is_only_cut_out
-        is_doubted &= way is trace.way or not trace.varies
+        is_doubted &= way is trace.way or not trace.varies or self._tries_every_read
         rivals = [
             read
             for read in (candidates if is_doubted else candidates.likeliest(2))
             if read.shape == own.shape and read.content != own.content and (is_doubted or read.camera == own.camera)
         ]
-        first, is_cut_out = best, trace.habits.has_seen("patch")
+        first = best
         for other in (first.of(read) for read in rivals):
-            if other.mean < best.mean and first.loses_to(other, leftovers.brightness_peak, is_cut_out=is_cut_out):
+            if other.mean < best.mean and first.loses_to(other, self._usual):
                 best = other
                 if best.is_exact:
                     break
@@ -68,12 +69,10 @@ class Search:
 
     def mixture_in(self, residue: Residue) -> tuple[str, Read] | None:
         """If the image is made of this read and another of its camera: how, and that other read."""
-        leftovers, is_cut_out = self._trace.leftovers, self._trace.habits.has_seen("patch")
+        leftovers = self._trace.leftovers
         for read in itertools.chain(*self._candidates.by_age[: 2 if leftovers.is_clean(residue) else None]):
             is_other = read.camera == residue.read.camera and read.content != residue.read.content
-            if is_other and (
-                kind := residue.mixture(residue.of(read), leftovers.brightness_peak, is_cut_out=is_cut_out)
-            ):
+            if is_other and (kind := residue.mixture(residue.of(read), self._usual)):
                 return kind, read
         return None
 
@@ -95,9 +94,13 @@ class Search:
         own = self._own(usual)
         yield self._adapted(usual, own) if own else []
         # The place and the colours that suit this step's read need not suit the one that the image really is.
-        others: Iterable[Read] = self._candidates.likeliest(3) if trace.varies else ()
-        others = [read for read in others if own and read.camera == own.camera and read.content != own.content]
-        yield (way for read in others for way in self._adapted(usual, read))
+        if own and self.best and (trace.varies or trace.is_young):
+            others = [read for read in self._candidates if read.camera == own.camera and read.content != own.content]
+            likeliest, best = list(self._candidates.likeliest(2)), self.best
+            if best.way.shape == own.shape and others:
+                likeliest.append(min(others[: 2 * MOST_RIVALS], key=lambda read: best.of(read).mean))
+            self._tries_every_read = True
+            yield (way for read in others if read in likeliest for way in self._adapted(usual, read))
 
     def _adapted(self, usual: Way, read: Read) -> Iterator[Way]:
         """At the place and in the colours that suit this image."""

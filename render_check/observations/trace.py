@@ -99,7 +99,9 @@ class Trace:
         self.way, self.camera, self._points, self._shifts = residue.way, residue.read.camera, {}, {(0, 0)}
         self.leftovers = Leftovers()
         self.habits.restart()
-        if not self.is_settled:
+        if self.is_settled:
+            self.leftovers.add(residue)
+        else:
             self.fitted, self.examples = 0, []
 
     def remember(self, other: Way) -> None:
