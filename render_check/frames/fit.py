@@ -135,6 +135,13 @@ class Fit:
             rectangles = [(top, top + size[0], left, left + size[1]) for top, _, left, _ in corners]
         return [replace(self, rectangle=each) for each in dict.fromkeys(rectangles)]
 
+    def stretched(self, source: Array, picture: Array) -> list[Fit]:
+        """The same with any size too, as after a random resized crop."""
+        ours, seen = _grey(self.turn.of(source)), _grey(picture)
+        thumbnail = placing.thumbnail(seen, *_cells(seen))
+        found = placing.refined(ours, thumbnail, placing.coarse_rectangle(ours, thumbnail)[1])[1]
+        return [replace(self, rectangle=each) for each in placing.snapped(found, ours.shape, seen.shape)]
+
     def __str__(self) -> str:
         words = [str(self.turn) if self.turn != Turn() else ""]
         edges = np.array(self.rectangle) * (1, -1, 1, -1) + (0, 1, 0, 1)

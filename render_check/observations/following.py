@@ -158,7 +158,9 @@ class Follower:
         if match is None or (is_one_colour(image) and not (match.residue and match.residue.is_exact)):
             return []
         if match.residue is None or not trace.way:
-            return list(self._of_departures(match, occasion)) if trace.is_settled else []
+            # Augmentation that no way repeats still leaves a likeness.
+            is_excused = self.is_explained and trace.habits.is_seen and not self._pause
+            return list(self._of_departures(match, occasion)) if trace.is_settled and not is_excused else []
         read, before = match.residue.read, self.read
         self._repeats = repeats if read is before else self._repeats
         found = list(self._of_departures(match, occasion))

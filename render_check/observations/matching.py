@@ -38,7 +38,10 @@ def match_of(trace: Trace, image: Array, candidates: Candidates, *, was_lost: bo
     best = search.best
     if best is None or not best.fits:
         return Match(None, {"other": None})
-    if _has_outgrown_its_start(trace, best) and trace.searching.is_due():
+    is_far_better = best.way is not trace.way and trace.leftovers.is_far_better(best)
+    if (is_far_better and trace.leftovers.is_far_off) or (
+        _has_outgrown_its_start(trace, best) and trace.searching.is_due()
+    ):
         trace.start_again()
         return match_of(trace, image, candidates)
     if _is_chance(trace, best, search):
@@ -55,9 +58,14 @@ def match_of(trace: Trace, image: Array, candidates: Candidates, *, was_lost: bo
         best.way is not trace.way and not trace.habits.has("colours") and _suits_the_past(trace, plain)
     ):
         trace.adopt(best := best.by(plain))
-    elif best.way is not trace.way and trace.leftovers.is_far_better(best):
+    elif is_far_better:
         trace.habits.restart()
-    return _described(trace, best, candidates, search)
+    match = _described(trace, best, candidates, search)
+    # Among images that fit nothing, one that fits badly and in an unheard-of way does so by chance.
+    is_unheard_of = not all(map(trace.habits.has_seen, match.departures))
+    if was_lost and trace.is_settled and is_unheard_of and not trace.leftovers.is_usual_outside_patch(best):
+        return Match(None, {"other": None})
+    return match
 
 
 def is_earlier(trace: Trace, image: Array, candidates: Candidates) -> bool:

@@ -41,10 +41,16 @@ _SOLID = 0.9
 class Usual(NamedTuple):
     """What is left over in a stream's sound images."""
 
-    # In a pixel's brightness, and the least of `Residue.misfit` in sum, which is the way's own and no chance.
+    # In a pixel's brightness.
     peak: float
+    # Sums of `Residue.misfit`. The least is the way's own, and no chance.
+    least_misfit: float
     misfit: float
     is_cut_out: bool
+
+    def is_outdone(self, gain: float, misfit: float) -> bool:
+        """Whether another read explains far more of an image than it leaves over, or than chance does."""
+        return gain + self.least_misfit > self.misfit and gain > _APART * (misfit - self.least_misfit)
 
 
 class Residue:
@@ -211,9 +217,9 @@ class Residue:
     def loses_to(self, other: Residue, usual: Usual) -> bool:
         if other.is_exact:
             return not self.is_exact
-        apart, nearer = self._gains(other, other.blank if usual.is_cut_out else None)
+        apart, nearer = self._gains(other, other.blank | other.patch if usual.is_cut_out else None)
         gain = float(nearer.sum())
-        return _is_decided(float(apart.sum()), gain, usual.peak) and gain > other.misfit.sum() - usual.misfit
+        return _is_decided(float(apart.sum()), gain, usual.peak) and usual.is_outdone(gain, float(other.misfit.sum()))
 
     @functools.cached_property
     def misfit(self) -> Array:
@@ -255,7 +261,8 @@ class Residue:
 
     def _left_by_split(self, other: Residue, usual: Usual) -> float:
         """The same, if all on one side of some row or column plainly shows the other read."""
-        (apart, nearer), left = self._gains(other, self.blank if usual.is_cut_out else None), math.inf
+        cut_out = self.blank | (self.patch & other.patch) if usual.is_cut_out else None
+        (apart, nearer), left = self._gains(other, cut_out), math.inf
         saved = (np.square(self._wrong) - np.square(other._wrong)).sum(2)
         for axis, way in itertools.product((0, 1), (1, -1)):
             sums = [np.cumsum(each.sum(axis)[::way]) for each in (apart, nearer, saved)]
@@ -263,7 +270,7 @@ class Residue:
             if not _is_decided(sums[0][best], sums[1][best], usual.peak):
                 continue
             own, others = (each.misfit.sum(axis)[::way] for each in (self, other))
-            if sums[1][best] > others[: best + 1].sum() + own[best + 1 :].sum() - usual.misfit:
+            if usual.is_outdone(sums[1][best], others[: best + 1].sum() + own[best + 1 :].sum()):
                 left = min(left, float(np.square(self._wrong).sum() - sums[2][best]))
         return left
 

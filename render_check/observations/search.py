@@ -112,7 +112,10 @@ class Search:
             turns += [TURNS[0], turns[0]._replace(mirrored=not turns[0].mirrored)]
         for fit in (replace(usual.fit, turn=turn) for turn in dict.fromkeys(turns)):
             places = [] if habits.has("place") else [fit]
-            places += fit.shifted(source, picture) if habits.has_seen("place") or trace.is_young else []
+            if trace.size_varies:
+                places += fit.stretched(source, picture)
+            elif habits.has_seen("place") or trace.is_young:
+                places += fit.shifted(source, picture)
             for each in {each.rectangle: each for each in places}.values():
                 if each is not fit and not habits.has("colours"):
                     yield usual._replace(fit=each)

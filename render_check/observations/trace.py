@@ -50,7 +50,7 @@ class Trace:
         self.other_ways: list[Way] = []
         self._shifts: set[tuple[int, int]] = {(0, 0)}
         self._points: dict[int, Points] = {}
-        self.phase, self.has_search_failed = 0, False
+        self.phase, self.has_search_failed, self._other_sizes = 0, False, 0
 
     @property
     def is_settled(self) -> bool:
@@ -76,15 +76,24 @@ class Trace:
     @property
     def is_guess(self) -> bool:
         """A few things on a bare background fit roughly in many ways, so there only a lasting exact way is proof."""
-        return self.is_rough and min([*self.richness, *(each.richness for each in self.examples[:1])], default=1) < 1
+        if not self.is_rough:
+            return False
+        richness = min([*self.richness, *(each.richness for each in self.examples[:1])], default=1)
+        return richness < 1 or self.leftovers.is_far_off
 
     @property
     def varies(self) -> bool:
         return self.habits.has_seen("place") or self.habits.has_seen("colours")
 
     @property
+    def size_varies(self) -> bool:
+        """Of the rectangle. A rough fit gets that wrong now and then."""
+        return self._other_sizes > max(2, self.fitted / 2)
+
+    @property
     def has_quick_test(self) -> bool:
-        return bool(self.way and self.way.is_plain and self.is_settled and set(self.habits.kinds) <= {"place"})
+        is_steady = set(self.habits.kinds) <= {"place"} and not self.size_varies
+        return bool(self.way and self.way.is_plain and self.is_settled and is_steady)
 
     def passes(self, read: Read, image: Array, memory: Array, frame: int) -> bool:
         """The quick test."""
@@ -116,7 +125,8 @@ class Trace:
         self.has_search_failed = False
         if not departures or not self.examples:
             self.examples[bool(self.examples) :] = [residue.kept()]
-        if "place" in departures:
+        if self.way and "place" in departures:
+            self._other_sizes += not residue.way.fit.has_size_of(self.way.fit)
             self._note_shift(residue.way)
 
     def _note_shift(self, other: Way) -> None:

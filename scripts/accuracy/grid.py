@@ -19,7 +19,7 @@ from functools import partial
 from typing import Any, Iterator
 
 import gymnasium
-from pipelines import AUGMENTATIONS, CHANGES, FAULTS, PIPELINES, Exchanging, Faulty, Piped, Scene
+from pipelines import AUGMENTATIONS, CHANGES, FAULTS, PIPELINES, UNMODELLED, Exchanging, Faulty, Piped, Scene
 
 import render_check
 
@@ -27,7 +27,8 @@ STACKS = "small,dm_control:walker/walk,robosuite:Lift/agentview"
 _LAYOUTS = ("one env", "batch", "workers")
 _LATE, _EPISODE = 14, 30
 # Augmentation hides a small block among its own, and leaves less to tell one step from the next by.
-_BENEATH_AUGMENTATION = ("black", "white", "noise", "frozen", "previous episode", "exchanged envs", "other picture")
+_BLANK_OR_NOISE = "black", "white", "noise"
+_BENEATH_AUGMENTATION = (*_BLANK_OR_NOISE, "frozen", "previous episode", "exchanged envs", "other picture")
 
 
 def _member(scene: Any, pipeline: str, seed: int) -> Any:
@@ -43,7 +44,7 @@ def _cells(layout: str, pipeline: str) -> Iterator[tuple[str, int]]:
         if is_visible and (fault != "exchanged envs" or layout != "one env"):
             if pipeline in PIPELINES:
                 yield from [(fault, _LATE), (fault, 0)] if fault in FAULTS else [(fault, _LATE)]
-            elif fault in _BENEATH_AUGMENTATION:
+            elif fault in (_BLANK_OR_NOISE if pipeline in UNMODELLED else _BENEATH_AUGMENTATION):
                 yield fault, _LATE
 
 
@@ -99,7 +100,7 @@ def main() -> int:
     for stack in options.stacks.split(","):
         scenes: list[Scene] = []
         for layout in filter(re.compile(options.layouts).search, _LAYOUTS):
-            for pipeline in filter(re.compile(options.pipelines).search, [*PIPELINES, *AUGMENTATIONS]):
+            for pipeline in filter(re.compile(options.pipelines).search, [*PIPELINES, *AUGMENTATIONS, *UNMODELLED]):
                 # Two of robosuite's envs in one process are a real fault, unless they are protected.
                 with render_check.protect(), opened(stack, layout, pipeline, scenes, options.seed) as env:
                     for fault, onset in [("", 0)] if options.sound_steps else _cells(layout, pipeline):

@@ -8,7 +8,7 @@ from typing import Any, Callable
 
 import gymnasium
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageEnhance, ImageFilter
 
 Change = Callable[[Any, np.random.Generator], Any]
 _MEAN, _DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
@@ -50,8 +50,6 @@ def _shift(frame: Any, random: np.random.Generator) -> Any:
 
 
 def _jitter(frame: Any, random: np.random.Generator) -> Any:
-    from PIL import ImageEnhance
-
     image = Image.fromarray(np.ascontiguousarray(frame))
     for kind in (ImageEnhance.Brightness, ImageEnhance.Contrast, ImageEnhance.Color):
         image = kind(image).enhance(random.uniform(0.7, 1.3))
@@ -67,6 +65,28 @@ def _cut_out(frame: Any, random: np.random.Generator) -> Any:
 
 def _noisy(frame: Any, random: np.random.Generator) -> Any:
     return (frame + random.normal(0, 10, frame.shape)).clip(0, 255).astype(np.uint8)
+
+
+def _resized_crop(frame: Any, random: np.random.Generator) -> Any:
+    height, width = random.integers(len(frame) * 7 // 8, len(frame) + 1, 2)
+    top, left = random.integers(len(frame) - height + 1), random.integers(len(frame) - width + 1)
+    return _pillow(frame[top : top + height, left : left + width], len(frame), len(frame))
+
+
+def _rotated(frame: Any, random: np.random.Generator) -> Any:
+    image = Image.fromarray(np.ascontiguousarray(frame))
+    return np.asarray(image.rotate(random.uniform(-5, 5), Image.Resampling.BILINEAR))
+
+
+def _blurred(frame: Any, random: np.random.Generator) -> Any:
+    image = Image.fromarray(np.ascontiguousarray(frame))
+    return np.asarray(image.filter(ImageFilter.GaussianBlur(random.uniform(0.1, 2))))
+
+
+def _erased(frame: Any, random: np.random.Generator) -> Any:
+    block = _crop(frame := frame.copy(), int(random.integers(len(frame) // 8, len(frame) // 2)), random)
+    block[:] = random.integers(0, 256, block.shape)
+    return frame
 
 
 PIPELINES: dict[str, Change] = {
@@ -89,6 +109,15 @@ AUGMENTATIONS: dict[str, Change] = {
     "random flips": lambda frame, random: frame[:, :: random.choice([1, -1])],
     "some jitter": lambda frame, random: _jitter(frame, random) if random.random() < 0.3 else frame,
     "everything": lambda frame, random: _normalised(_cut_out(_jitter(_shift(frame, random), random), random)),
+}
+# No way repeats these, so what matters most is that the guard stays quiet.
+UNMODELLED: dict[str, Change] = {
+    "resized crop": _resized_crop,
+    "rotation": _rotated,
+    "crop, rotation, jitter": lambda frame, random: _jitter(_rotated(_resized_crop(frame, random), random), random),
+    "blur": _blurred,
+    "erasing with noise": _erased,
+    "varying JPEG": lambda frame, random: _jpeg(frame, int(random.integers(30, 95))),
 }
 
 
@@ -146,7 +175,7 @@ class Faulty(gymnasium.ObservationWrapper):
 class Piped(gymnasium.ObservationWrapper):
     def __init__(self, env: Any, pipeline: str, seed: int = 0) -> None:
         super().__init__(env)
-        self._change, self._random = {**PIPELINES, **AUGMENTATIONS}[pipeline], np.random.default_rng(seed)
+        self._change, self._random = {**PIPELINES, **AUGMENTATIONS, **UNMODELLED}[pipeline], np.random.default_rng(seed)
         self._stack: collections.deque[Any] = collections.deque(maxlen=3 if "stack" in pipeline else 1)
         example = self.observation(np.zeros(env.observation_space.shape, np.uint8))
         limits = (0, 255) if example.dtype == np.uint8 else (-np.inf, np.inf)
