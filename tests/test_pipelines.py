@@ -190,6 +190,25 @@ def test_what_augmentation_does_by_chance_is_no_error_and_what_lasts_beneath_it_
     """)
 
 
+@pytest.mark.parametrize("is_resized_twice", [False, True])
+def test_a_random_crop_with_a_resize_is_not_examined_whole_at_every_step(is_resized_twice):
+    with_grid(f"""
+    import grid, pipelines
+    from render_check.observations import following, traced_stream
+    if {is_resized_twice}:  # by no whole pixel of the render or of the picture, so that no quick test can follow it
+        larger = lambda frame: pipelines._pillow(frame, 150, 150)
+        pipelines.PIPELINES["random crop"] = lambda frame, random: pipelines._pillow(
+            pipelines._crop(larger(frame), 140, random), 48, 48
+        )
+    traced_stream._ALONE, examined, match = (0.001, 20), [], following.match_of
+    following.match_of = lambda *given, **named: examined.append(1) or match(*given, **named)
+    with grid.opened("small", "one env", "random crop", []) as env:
+        said, counters = grid.play(env, "", 0, 200)
+    assert said == "silent" and len(examined) < 130, (said, len(examined))
+    assert {is_resized_twice} or counters["traced_frames"] > 190, counters
+    """)
+
+
 def test_a_thin_figure_on_a_bare_ground_shows_how_the_picture_is_turned():
     source = np.full((64, 64, 3), 40, np.uint8)
     source[10:16, 31] = 250, 120, 30

@@ -6,18 +6,15 @@ episode's start, and within a share of the time.
 
 from __future__ import annotations
 
-import itertools
 from collections import deque
 from typing import Hashable
-
-import numpy as np
 
 from render_check.frames.colours import ROUNDING
 from render_check.frames.pixels import Array
 from render_check.frames.turns import TURNS
 from render_check.observations.habits import Habits
 from render_check.observations.leftovers import LATELY, Leftovers
-from render_check.observations.points import Points
+from render_check.observations.points import Points, Shifts
 from render_check.observations.reads import Read
 from render_check.observations.residues import Residue
 from render_check.observations.ways import Way
@@ -48,7 +45,7 @@ class Trace:
         # The first image that came by the way, and the latest that was examined.
         self.examples: list[Residue] = []
         self.other_ways: list[Way] = []
-        self._shifts: set[tuple[int, int]] = {(0, 0)}
+        self._shifts = Shifts()
         self._points: dict[int, Points] = {}
         self.phase, self.has_search_failed, self._other_sizes = 0, False, 0
 
@@ -100,12 +97,11 @@ class Trace:
         phase = frame % _PHASES
         if phase not in self._points:
             assert self.way
-            shifts = np.array(sorted(self._shifts)) if len(self._shifts) > 1 else None
-            self._points[phase] = Points(self.way.fit, phase, shifts)
+            self._points[phase] = Points(self.way.fit, phase, self._shifts)
         return self._points[phase].passes(read.content, image, memory, self.leftovers.peak + ROUNDING)
 
     def adopt(self, residue: Residue) -> None:
-        self.way, self.camera, self._points, self._shifts = residue.way, residue.read.camera, {}, {(0, 0)}
+        self.way, self.camera, self._points, self._shifts = residue.way, residue.read.camera, {}, Shifts()
         self.leftovers = Leftovers()
         self.habits.restart()
         if self.is_settled:
@@ -127,16 +123,5 @@ class Trace:
             self.examples[bool(self.examples) :] = [residue.kept()]
         if self.way and "place" in departures:
             self._other_sizes += not residue.way.fit.has_size_of(self.way.fit)
-            self._note_shift(residue.way)
-
-    def _note_shift(self, other: Way) -> None:
-        """By whole pixels of the picture. All shifts within the furthest that were seen are then tried."""
-        assert self.way
-        ours, its = np.array(self.way.fit.rectangle), np.array(other.fit.rectangle)
-        shift = (ours - its) * np.repeat(self.way.fit.size / (ours[1::2] - ours[::2]), 2)
-        whole = round(shift[0]), round(shift[2])
-        if np.abs(shift - np.repeat(whole, 2)).max() < 1e-3 and whole not in self._shifts:
-            seen = np.array([*self._shifts, whole])
-            if (np.ptp(seen, axis=0) < np.array(self.way.fit.size) // 3).all():
-                spans = (range(low, high + 1) for low, high in zip(seen.min(0), seen.max(0)))
-                self._shifts, self._points = set(itertools.product(*spans)), {}  # type: ignore[arg-type]
+            if self._shifts.add(self.way.fit, residue.way.fit):
+                self._points = {}

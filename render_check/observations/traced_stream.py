@@ -20,6 +20,8 @@ from render_check.time_share import TimeShare
 # The share of the time for examining whole images, and how many are examined whatever they cost: where there is a
 # quick test, and where there is none.
 _BESIDE_QUICK_TEST, _ALONE = (0.002, 32), (0.05, 200)
+# A quick test that fails more than this share of sound images, this many times over, no longer makes that urgent.
+_NEEDLESS_SHARE, _MOST_NEEDLESS = 0.1, 64
 
 
 class TracedStream:
@@ -37,6 +39,8 @@ class TracedStream:
         self._checking, self._examining = TimeShare(*_BESIDE_QUICK_TEST), TimeShare(*_ALONE)
         self._is_quick = self.was_proved = self.is_lost = False
         self._frames = 0
+        # Whether the latest quick test failed, and how often more than its share it has failed a sound image.
+        self._has_failed, self._needless = False, 0.0
         # What is told at every frame, and the codes of what has been told once.
         self.standing: list[Finding] = []
         self._told: set[str] = set()
@@ -63,11 +67,13 @@ class TracedStream:
         if not self._is_quick or self._checking.is_due():
             return False
         self._frames += 1
+        self._has_failed = True
         for env, own in self.pictures.items():
             for place, follower in own:
                 read = read_of(env, follower.trace.camera)
                 if read is None or not follower.passes(read, view[place], self._frames, is_observation=is_observation):
                     return False
+        self._has_failed, self._needless = False, max(self._needless - _NEEDLESS_SHARE, 0)
         for trace in self.traces:
             trace.habits.pass_frame()
         return True
@@ -78,7 +84,7 @@ class TracedStream:
         is_urgent = (
             insists
             or opens
-            or self._is_quick
+            or (self._is_quick and self._needless < _MOST_NEEDLESS)
             or any(each.is_doubted or each.repeats(image) for image, each in pictures)
         )
         for own in self.pictures.values():
@@ -99,6 +105,8 @@ class TracedStream:
         self.is_lost = any(each.code == "not-the-render" for each in found) or (self.is_lost and not self.is_proved)
         self.was_proved = (self.was_proved or self.is_proved) and not any(each.is_guess for each in self.traces)
         is_sure = all(each.has_quick_test and (each.is_exact or each.fitted >= _ALONE[1]) for each in self.traces)
+        self._needless = min(self._needless + (self._has_failed and self.is_proved), _MOST_NEEDLESS + 1)
+        self._has_failed = False
         self._is_quick = is_sure and self.is_proved
         return found + list(self._of_cameras(facts, is_observation=any(each.is_observation for each in occasions)))
 
