@@ -209,6 +209,57 @@ def test_a_random_crop_with_a_resize_is_not_examined_whole_at_every_step(is_resi
     """)
 
 
+def test_noise_over_part_of_the_picture_from_the_start_is_no_habit_unless_it_moves_about():
+    with_grid("""
+    import grid, numpy as np, pipelines, render_check
+    render_check.protect()
+
+    def said(pipeline, place=None):
+        def noisy(frame, random):
+            frame = frame.copy()
+            frame[place] = random.integers(0, 256, frame[place].shape)
+            return pipelines.PIPELINES[pipeline](frame, random)
+        pipelines.AUGMENTATIONS["own"] = noisy
+        with grid.opened("small", "one env", "own" if place else pipeline, []) as env:
+            return grid.play(env, "", 0, 16)[0]
+
+    assert said("as rendered", np.s_[42:]) == "raised noise at 0"
+    assert said("padded", np.s_[30:50, 20:40]).startswith("raised noise")
+    assert said("erasing with noise") == "silent"
+    """)
+
+
+@pytest.mark.thorough
+def test_augmentation_that_no_way_repeats_is_not_taken_for_another_frame():
+    with_grid("""
+    import grid, render_check
+    render_check.protect()
+    for stack, pipeline, seed, steps in [
+        ("dm_control:acrobot/swingup", "rotation", 3, 60),
+        ("dm_control:walker/walk", "rotation", 0, 12),
+        ("dm_control:cartpole/swingup", "varying JPEG", 1, 30),
+        ("gym:Humanoid-v5", "resized crop", 4, 24),
+        ("gym:Reacher-v5", "blur", 1, 12),
+        ("gym:Reacher-v5", "erasing with noise", 3, 20),
+        ("gym:InvertedDoublePendulum-v5", "erasing with noise", 7, 4),
+    ]:
+        with grid.opened(stack, "one env", pipeline, scenes := [], seed) as env:
+            assert (said := grid.play(env, "", 0, steps, 1000 * seed)[0]) == "silent", (stack, pipeline, said)
+        scenes[0].close()
+    """)
+
+
+@pytest.mark.thorough
+def test_a_crop_of_a_chequered_floor_is_found_with_its_filter():
+    with_grid("""
+    import numpy as np, pipelines
+    from render_check.frames.fit import fit_rectangle
+    frame, random = pipelines.Scene("gym:Humanoid-v5").reset(seed=0)[0], np.random.default_rng(0)
+    for name in ["centre crop", *["random crop"] * 4]:
+        assert fit_rectangle([frame], pipelines.PIPELINES[name](frame, random))[1].left_over < 0.6, name
+    """)
+
+
 def test_a_thin_figure_on_a_bare_ground_shows_how_the_picture_is_turned():
     source = np.full((64, 64, 3), 40, np.uint8)
     source[10:16, 31] = 250, 120, 30

@@ -30,6 +30,8 @@ _MARGIN = 2
 _MOST_COLOUR_SAMPLES = 1500
 # In levels. A pixel that is further off counts no more, so that a blanked block does not decide between two fits.
 _PLAINLY_WRONG = 24
+# Of a thumbnail's contrast. A chequered floor has many rectangles that fit this roughly, so more starts are then tried.
+_ROUGH = 0.1
 
 
 class Lines(NamedTuple):
@@ -233,6 +235,9 @@ def fit_rectangle(sources: Sequence[Array], picture: Array, turns: Sequence[Turn
     starts = [(at, coarse[at][1]) for at in sorted(np.argsort([-score for score, _ in coarse])[:4])]
     starts = list(dict.fromkeys([(0, WHOLE), *starts]))
     found = [placing.refined(turned[at], thumbnail, start) for at, start in starts]
+    if min(left for left, _ in found) > _ROUGH:
+        starts += [(0, each) for each in placing.SLIGHT_CROPS]
+        found += [placing.refined(turned[0], thumbnail, each) for each in placing.SLIGHT_CROPS]
     best = plainest(np.array([left for left, _ in found]) + 1e-3, SOMEWHAT_EXPLAINS)
     (number, turn), rectangle = pairs[starts[best][0]], found[best][1]
     source, ours = sources[number], np.ascontiguousarray(turn.of(greys[number])[..., 0])
@@ -258,13 +263,18 @@ def fit_rectangle(sources: Sequence[Array], picture: Array, turns: Sequence[Turn
 
 
 def _with_best_filter(start: Fit, rectangles: list[Rectangle], source: Array, picture: Array) -> Fit:
+    def left_by(fit: Fit) -> float:
+        """On a fine pattern, the gain that was fitted under one filter has made up for that filter's softness."""
+        ours, seen = fit.colours.of(fit.sampled(source)), fit.seen(picture)
+        own, wrong = ours - ours.mean((0, 1)), ours - seen
+        regained = wrong - wrong.mean((0, 1)) - own * (own * wrong).sum() / max(np.square(own).sum(), 1e-12)
+        return float(min(np.fmin(np.abs(each), _PLAINLY_WRONG * fit.colours.gain).mean() for each in (wrong, regained)))
+
     def best_at(rectangle: Rectangle) -> Fit:
         fit = replace(start, rectangle=rectangle, filter=SMOOTH).recoloured(source, picture)
         if fit.is_pixel_for_pixel or not math.isfinite(fit.left_over):
             return fit
-        others = (replace(fit, filter=each) for each in FILTERS)
-        wrong = (np.abs(fit.colours.of(each.sampled(source)) - each.seen(picture)) for each in others)
-        left = [np.minimum(each, _PLAINLY_WRONG * fit.colours.gain).mean() for each in wrong]
+        left = [left_by(replace(fit, filter=each)) for each in FILTERS]
         return replace(fit, filter=FILTERS[int(np.argmin(left))]).recoloured(source, picture)
 
     return plainest_fit(map(best_at, dict.fromkeys(rectangles)), 0.9)

@@ -13,6 +13,9 @@ from render_check.frames.resampling import AREA, Filter, inside, weights
 # Top, bottom, left and right, as shares of the source. What lies outside 0 to 1 is padding.
 Rectangle = Tuple[float, float, float, float]
 WHOLE: Rectangle = (0, 1, 0, 1)
+SLIGHT_CROPS: list[Rectangle] = [
+    (top, top + 0.9, left, left + 0.9) for top in (0.01, 0.05, 0.09) for left in (0.01, 0.05, 0.09)
+]
 # The coarse search compares thumbnails of this side, cut from a source of that side.
 _COARSE, _COARSE_SOURCE = 16, 48
 # The lengths that it tries along each axis. Those over 1 are padded.

@@ -122,6 +122,12 @@ def dead_block(share: float, *, is_band: bool) -> Finding:
     return finding(code, message, cause=cause, fix=f"Find what writes over that part of the frame. {_IF_MEANT}")
 
 
+def noisy_block(share: float) -> Finding:
+    cause = "the render is whole there, so it was written over afterwards"
+    fix = f"Find what writes over that part of the frame. {_IF_MEANT}"
+    return finding("noise", f"a block of the image is noise, which is {share:.1%} of it", cause=cause, fix=fix)
+
+
 def wrong_env(other: int | None) -> Finding:
     return finding("wrong-env", f"the image is the one that env {other} has rendered")
 

@@ -32,6 +32,8 @@ _BLANKS = 12
 _SPECK = 0.004
 # Of a side. On a black background a cut-out blanks whole lines too, but takes no more than this from them.
 _WIDE = 0.5
+# Of a side, what a band of noise covers.
+_ACROSS = 0.9
 # The changes of state after which a camera that has not moved is called fixed.
 _MOVES = 8
 
@@ -80,7 +82,7 @@ class Follower:
         # The first of the old reads that its latest images may have been.
         self._suspected: Read | None = None
         self._poses: set[bytes] = set()
-        self._stuck = StuckBlocks()
+        self._blank_blocks, self._noisy_blocks = StuckBlocks(), StuckBlocks()
 
     def passes(self, read: Read, image: Array, frame: int, *, is_observation: bool) -> bool:
         """The quick test, of an image that is expected to be this read."""
@@ -213,8 +215,8 @@ class Follower:
             return
         is_sure = self._is_sure(match)
         may_be_band = "patch" in departures and (is_sure or not trace.habits.is_seen)
-        if residue and (self._stuck.is_stuck(residue) or (may_be_band and trace.fitted > 1 and residue.band > _WIDE)):
-            yield _dead_block(residue)
+        if residue and (block := self._of_block(residue, may_be_band=may_be_band and trace.fitted > 1)):
+            yield block
             return
         if "order" in departures and trace.habits.has_seen("colours"):
             departures["colours"] = departures.pop("order")
@@ -241,6 +243,18 @@ class Follower:
             yield _dead_block(residue)
         else:
             yield faults.lost(str(trace.way))
+
+    def _of_block(self, residue: Residue, *, may_be_band: bool) -> Finding | None:
+        """No cut-out stays in its place, or reaches from side to side."""
+        has_patch = bool(residue.patch.any())
+        is_noisy = has_patch and residue.patch_is_noise
+        is_blank = has_patch and not is_noisy and residue.patch_is_blank
+        if self._blank_blocks.is_stuck(residue, has_block=is_blank) or (may_be_band and residue.band > _WIDE):
+            return _dead_block(residue)
+        is_band = is_noisy and max(residue.patch.mean(axis).max() for axis in (0, 1)) > _ACROSS
+        if self._noisy_blocks.is_stuck(residue, has_block=is_noisy) or is_band:
+            return faults.noisy_block(float(residue.patch.mean()))
+        return None
 
     def _is_sure(self, match: Match) -> bool:
         """Whether the fit explains the image but for rounding, and for a blank block."""

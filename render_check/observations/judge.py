@@ -23,7 +23,7 @@ from render_check.time_share import TimeShare
 # Findings of the tracing after which the pixel rules have nothing to add about the same image.
 _EXPLAINS_PIXELS = (
     *("badly-scaled", "lagging", "stale", "depth-converted-twice", "convention-changed", "wrong-env"),
-    *("previous-episode", "dead-blocks", "partly-written"),
+    *("previous-episode", "dead-blocks", "partly-written", "noise"),
 )
 # For a pixel finding, where the rendering was watched.
 _FIX_AT_FAULT = "Mend the renderer's fault, which is reported with this."

@@ -38,17 +38,17 @@ def match_of(trace: Trace, image: Array, candidates: Candidates, *, was_lost: bo
     best = search.best
     if best is None or not best.fits:
         return Match(None, {"other": None})
-    is_far_better = best.way is not trace.way and trace.leftovers.is_far_better(best)
-    if (is_far_better and trace.leftovers.is_far_off) or (
-        _has_outgrown_its_start(trace, best) and trace.searching.is_due()
-    ):
+    if _has_outgrown_its_start(trace, best) and trace.searching.is_due():
         trace.start_again()
         return match_of(trace, image, candidates)
     if _is_chance(trace, best, search):
         return Match(None, {"other": None})
+    is_far_better = best.way is not trace.way and trace.leftovers.is_far_better(best)
     if _puts_the_first_turn_right(trace, best):
         trace.start_again()
         trace.was_turn_put_right = True
+    elif is_far_better and trace.leftovers.is_far_off:
+        trace.start_again()
     trace.richness.append(best.richness)
     # In a grey scene, another order of the channels adds little to what is usually left over.
     if best.way is trace.way and trace.is_settled and best.peak > trace.leftovers.peak and not best.patch.any():

@@ -36,6 +36,8 @@ _LEAST_DETAIL = 1 / 3
 _MOST_UNEXPLAINED = 0.25
 # Of the rectangle around it, what a block of noise fills.
 _SOLID = 0.9
+# In levels. Noise has some 75 between neighbours, and keeps this many when it is enlarged threefold.
+_NOISY_STEP = 16
 
 
 class Usual(NamedTuple):
@@ -200,6 +202,15 @@ class Residue:
         rows, columns = np.nonzero(self.patch)
         return self.patch_is_blank and bool(len(rows) > EXPLAINS * (np.ptp(rows) + 1) * (np.ptp(columns) + 1))
 
+    @functools.cached_property
+    def patch_is_noise(self) -> bool:
+        """Whether it fills a rectangle, in which the image looks like noise and the render does not."""
+        lines = [np.flatnonzero(each > each.max() / 2) for each in (self.patch.sum(1), self.patch.sum(0))]
+        if min(map(len, lines)) < 4 or self.patch[np.ix_(*lines)].mean() < EXPLAINS:
+            return False
+        seen, drawn = (_usual_step(each[np.ix_(*lines)]) for each in (self.seen, self.expected))
+        return seen > _NOISY_STEP + 2 * drawn
+
     @property
     def band(self) -> float:
         """Of the lines that are blank from side to side, the share that was not so in the render."""
@@ -270,7 +281,8 @@ class Residue:
             if not _is_decided(sums[0][best], sums[1][best], usual.peak):
                 continue
             own, others = (each.misfit.sum(axis)[::way] for each in (self, other))
-            if usual.is_outdone(sums[1][best], others[: best + 1].sum() + own[best + 1 :].sum()):
+            # A resize mixes the two along the seam.
+            if usual.is_outdone(sums[1][best], others[: max(best - 1, 0)].sum() + own[best + 3 :].sum()):
                 left = min(left, float(np.square(self._wrong).sum() - sums[2][best]))
         return left
 
@@ -279,6 +291,10 @@ def resembles(image: Array, read: Read) -> bool:
     """In cells that even out grain, which may drown a faint scene. Floats may have been normalised, tints and all."""
     if read.projection or min(*image.shape[:2], *read.shape[:2]) < _CELLS:
         return False
+    if image.shape == read.shape and image.dtype == np.uint8:  # a cut-out may be most of a bare scene's contrast
+        differs = (image != read.pixels).any(2)
+        if max(differs.any(axis).mean() for axis in (0, 1)) <= EXPLAINS:
+            return True
     cells = [shrunk(np.nan_to_num(each.astype(np.float32)), _CELLS, _CELLS) for each in (image, read.pixels)]
     cells[1] = cells[1] if image.shape[2] == read.shape[2] else cells[1].mean(2, keepdims=True)
     a, b = (each - each.mean((0, 1) if image.dtype.kind == "f" else None) for each in cells)
@@ -288,6 +304,11 @@ def resembles(image: Array, read: Read) -> bool:
 def _is_decided(apart: float, nearer: float, usual_peak: float) -> bool:
     """If the image is the other read, `nearer` equals `apart`. If it is midway between the two, it is 0."""
     return apart > (_APART * max(usual_peak, _PATCH / 2)) ** 2 and nearer > 0.6 * apart
+
+
+def _usual_step(values: Array) -> float:
+    """Between neighbours, along the smoother axis. Text and lines have few large ones."""
+    return min(float(np.median(np.abs(np.diff(values, axis=axis)))) for axis in (0, 1))
 
 
 def _has_contrast(values: Array) -> Mask:

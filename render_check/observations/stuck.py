@@ -1,4 +1,4 @@
-"""Noticing a blank block that stays in its place, which a cut-out does not."""
+"""Noticing a block that stays in its place, which a cut-out does not."""
 
 from __future__ import annotations
 
@@ -17,9 +17,9 @@ class StuckBlocks:
         self._frames = np.zeros((2, _CELLS, _CELLS), int)
         self._starts = 0
 
-    def is_stuck(self, residue: Residue) -> bool:
+    def is_stuck(self, residue: Residue, *, has_block: bool) -> bool:
         fit, blank = residue.way.fit, np.zeros(self._frames.shape, bool)
-        if residue.patch.any() and residue.patch_is_blank:
+        if has_block:
             places = zip(fit.lines(residue.phase), np.nonzero(residue.patch), fit.size)
             rows, columns = ((lines.places[own] + 0.5) / side for lines, own, side in places)
             for cells, (top, bottom, left, right) in zip(blank, ((0, 1, 0, 1), fit.rectangle)):
