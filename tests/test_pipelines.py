@@ -237,12 +237,14 @@ def test_augmentation_that_no_way_repeats_is_not_taken_for_another_frame():
     for stack, pipeline, seed, steps in [
         ("dm_control:acrobot/swingup", "rotation", 3, 60),
         ("dm_control:walker/walk", "rotation", 0, 12),
+        ("dm_control:manipulator/bring_ball", "rotation", 50, 140),
         ("dm_control:cartpole/swingup", "varying JPEG", 1, 30),
         ("gym:Humanoid-v5", "resized crop", 4, 24),
         ("gym:Reacher-v5", "blur", 1, 12),
         ("gym:Reacher-v5", "erasing with noise", 3, 20),
         ("gym:InvertedDoublePendulum-v5", "erasing with noise", 7, 4),
     ]:
+        grid._EPISODE = 6 if "manipulator" in stack else 30  # an episode's first frame is judged by itself
         with grid.opened(stack, "one env", pipeline, scenes := [], seed) as env:
             assert (said := grid.play(env, "", 0, steps, 1000 * seed)[0]) == "silent", (stack, pipeline, said)
         scenes[0].close()

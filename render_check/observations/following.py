@@ -189,7 +189,8 @@ class Follower:
         )
         self._suspected = self._suspected if self._doubts else read
         self._doubts = _counted(self._doubts, is_suspect=bool(found), is_clear=is_clear)
-        if found and may_be_chance and self._doubts < _MIXTURES and not occasion.opens_episode:
+        cannot_wait = occasion.opens_episode and not match.residue.is_far_off
+        if found and may_be_chance and self._doubts < _MIXTURES and not cannot_wait:
             return []
         # Until a departure has become a habit, it may be the start of a fault.
         is_usual = fits_as_usual and all(trace.habits.has(kind) for kind in match.departures)

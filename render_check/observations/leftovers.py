@@ -9,8 +9,6 @@ from render_check.observations.residues import Residue, Usual
 
 # Times what is usually left over.
 _FAR_WORSE = 4
-# In levels, the root of the mean of `Residue.misfit`.
-_FAR_OFF = 7
 # The number of frames by which that is known.
 LATELY = 32
 
@@ -18,10 +16,11 @@ LATELY = 32
 class Leftovers:
     def __init__(self) -> None:
         self._lately: deque[tuple[float, float]] = deque(maxlen=LATELY)
+        self._far_offs: deque[bool] = deque(maxlen=LATELY)
         self._misfits: deque[float] = deque(maxlen=LATELY)
         # In any one value, in a pixel's brightness, and on average.
         self.peak = self.brightness_peak = self._mean = self._misfit = 0.0
-        # Whether the way mostly puts edges in the wrong places, as a wrong one does, or one that misses a rotation.
+        # Whether most of its fits are.
         self.is_far_off = False
 
     def add(self, residue: Residue) -> None:
@@ -29,7 +28,8 @@ class Leftovers:
         self._lately.append((residue.rest, min(residue.worst, self.far_worse) if self._lately else residue.worst))
         self._misfits.append(0 if residue.is_exact else float(residue.misfit.sum()))
         self._misfit = sorted(self._misfits)[len(self._misfits) // 2]
-        self.is_far_off = self._misfit > _FAR_OFF**2 * residue.patch.size
+        self._far_offs.append(residue.is_far_off)
+        self.is_far_off = 2 * sum(self._far_offs) > len(self._far_offs)
         self._mean, self.brightness_peak = (sorted(each)[len(each) * 3 // 4] for each in zip(*self._lately))
         self.peak = self.peak if residue.patch.any() else max(self.peak, residue.peak)
 

@@ -34,6 +34,8 @@ _BARE, _BARE_AXIS = 0.08, 0.025
 _LEAST_DETAIL = 1 / 3
 # Of the contrast, outside the patch and without the grain.
 _MOST_UNEXPLAINED = 0.25
+# In levels; and for a faint scene, of the contrast.
+_FAR_OFF, _FAR_OFF_SHARE = 7, 0.1
 # Of the rectangle around it, what a block of noise fills.
 _SOLID = 0.9
 # In levels. Noise has some 75 between neighbours, and keeps this many when it is enlarged threefold.
@@ -90,6 +92,11 @@ class Residue:
     @property
     def fits(self) -> bool:
         return bool(self.share <= _MOST_UNEXPLAINED and self.patch.mean() <= EXPLAINS * 1.2)
+
+    @property
+    def is_far_off(self) -> bool:
+        """Whether edges are in the wrong places, as by a wrong way, or by one that misses a rotation."""
+        return not self.is_exact and bool(self.misfit.mean() > _FAR_OFF**2 or self.share > _FAR_OFF_SHARE)
 
     @functools.cached_property
     def off(self) -> Array:
@@ -216,19 +223,21 @@ class Residue:
         """Of the lines that are blank from side to side, the share that was not so in the render."""
         return max(float(np.sort(self.blank.all(axis) * self.patch.mean(axis))[-2]) for axis in (0, 1))
 
-    def _gains(self, other: Residue, cut_out: Mask | None) -> tuple[Array, Array]:
+    def _gains(self, other: Residue, usual: Usual) -> tuple[Array, Array]:
         """By pixel, the square of how far the two reads differ; and how much nearer to the other the image is.
 
         A cut-out says nothing either way, though over a new thing it may look like the frame before.
         """
-        shown = True if cut_out is None else ~cut_out
+        shown: Mask | bool = True
+        if usual.is_cut_out:
+            shown = ~(self.blank | (neighbourhood_range(self.patch)[1] & neighbourhood_range(other.patch)[1]))
         own, others = (_brightness(each.seen - each.expected) * shown for each in (self, other))
         return np.square(own - others), np.square(own) - np.square(others)
 
     def loses_to(self, other: Residue, usual: Usual) -> bool:
         if other.is_exact:
             return not self.is_exact
-        apart, nearer = self._gains(other, other.blank | other.patch if usual.is_cut_out else None)
+        apart, nearer = self._gains(other, usual)
         gain = float(nearer.sum())
         return _is_decided(float(apart.sum()), gain, usual.peak) and usual.is_outdone(gain, float(other.misfit.sum()))
 
@@ -272,8 +281,7 @@ class Residue:
 
     def _left_by_split(self, other: Residue, usual: Usual) -> float:
         """The same, if all on one side of some row or column plainly shows the other read."""
-        cut_out = self.blank | (self.patch & other.patch) if usual.is_cut_out else None
-        (apart, nearer), left = self._gains(other, cut_out), math.inf
+        (apart, nearer), left = self._gains(other, usual), math.inf
         saved = (np.square(self._wrong) - np.square(other._wrong)).sum(2)
         for axis, way in itertools.product((0, 1), (1, -1)):
             sums = [np.cumsum(each.sum(axis)[::way]) for each in (apart, nearer, saved)]
