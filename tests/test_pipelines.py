@@ -172,6 +172,11 @@ def test_what_augmentation_does_by_chance_is_no_error_and_what_lasts_beneath_it_
     def rough_at_first(frame, random, number):
         return pipelines._noisy(frame, random) if number < 5 else np.uint8(frame * random.uniform(0.5, 0.7))
 
+    def repainted(frame, _, number):
+        other = np.uint8(frame * 0.7)
+        other[30:44] = other[30:44, ::-1]
+        return other if number >= 14 else frame
+
     past = []
     def late_by_four(frame, random, number):
         past.append(frame)
@@ -183,10 +188,11 @@ def test_what_augmentation_does_by_chance_is_no_error_and_what_lasts_beneath_it_
         "one wide cut-out": said(once_across, 26),
         "jitter that a rough first fit hid": said(rough_at_first, 28),
         "a lasting mirror": said(mirrored_at(*range(14, 99)), 24),
+        "other colours and a lost thing at once": said(repainted, 20),
         "a long lag beneath a cut-out": said(late_by_four, 19),
         "white beneath a cut-out, in a bare scene": said(cut_out, 29, "white", is_white=True),
     }
-    assert [each.split()[0] for each in told.values()] == ["silent"] * 4 + ["raised"] * 3, told
+    assert [each.split()[0] for each in told.values()] == ["silent"] * 4 + ["raised"] * 4, told
     """)
 
 

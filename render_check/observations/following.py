@@ -169,7 +169,8 @@ class Follower:
         is_refused = any(each.severity == "error" for each in found)
         self._refusals = _counted(self._refusals, is_suspect=is_refused, is_clear=not match.partly)
         if match.partly or is_refused:
-            is_unproved = self._refusals < _MIXTURES and self._may_fit_by_chance(match)
+            lasted = max(self._refusals, 0 if match.partly else trace.habits.change_has_lasted(occasion.env))
+            is_unproved = lasted < _MIXTURES and self._may_fit_by_chance(match)
             self.is_explained = bool(match.partly) or is_unproved
             return [each for each in found if each.code == "stale" or not is_unproved]
         fits_as_usual = trace.leftovers.is_usual_outside_patch(match.residue)
@@ -225,7 +226,7 @@ class Follower:
             yield faults.convention_changed(str(trace.way), str(residue.way))
             return
         is_grain = trace.leftovers.is_loose and bool(
-            residue and (not residue.patch_is_blank or residue.patch.mean() < _SPECK)
+            residue and (residue.patch.mean() < _SPECK or (trace.leftovers.is_lossy and not residue.patch_is_blank))
         )
         changes = trace.habits.changes(
             occasion.env, departures, opens_episode=occasion.opens_episode, is_sure=is_sure, is_grain=is_grain

@@ -40,6 +40,8 @@ class Habits:
         """What was seen against an `earlier` way may have been that way's error, or may be drawn again at any time."""
         self._formerly: set[str] = earlier._seen if earlier else set()
         self._frames = self._episodes = 0
+        # The frames before anything was excused.
+        self._steady_frames = 0
         self._was_matched = False
         self._excused: Counter[str] = Counter()
         self._before: Counter[str] = Counter()
@@ -64,6 +66,11 @@ class Habits:
     def kinds(self) -> list[str]:
         return [kind for kind, count in self._excused.items() if count > 1]
 
+    @property
+    def has_just_departed(self) -> bool:
+        """For the first time, so that the next few frames decide between a habit and a change."""
+        return self._steady_frames > 3 and self.is_seen and 0 < self._frames - self._steady_frames < _FAILURES
+
     def restart(self) -> None:
         """The first few frames no longer count as having kept to the usual way, as a better one has been found."""
         self._frames *= self._frames >= _TRIAL
@@ -82,6 +89,8 @@ class Habits:
         The fit `is_sure` if it has explained the image but for rounding. What `is_grain` may be chance.
         """
         runs, self._was_matched = {}, True
+        if not any(self._excused.values()):
+            self._steady_frames = self._frames
         for kind, value in departures.items():
             if opens_episode and self._episodes < _EPISODES and kind in _LONGER_TRIALS:
                 self._before[kind] = self._excused[kind] = max(self._excused[kind], _LASTING)
@@ -93,6 +102,9 @@ class Habits:
         self._runs[env] = runs
         return [kind for kind, run in runs.items() if run.is_change]
 
+    def change_has_lasted(self, env: int) -> int:
+        return max((run.frames for run in self._runs.get(env, {}).values() if run.is_change), default=0)
+
     def pass_frame(self) -> None:
         """In place of `changes` and `end_frame`, for one that has passed the quick test in every env."""
         self._frames += 1
@@ -103,7 +115,9 @@ class Habits:
         may_have_failed = (is_grain and kind in ("patch", "blend")) or (is_augmented and not is_sure)
         if kind == "other" and run.frames >= max(_FAILURES, 4 * run.earlier) and run.first_frame:
             return True
-        if run.earlier >= _LASTING or (may_have_failed and run.frames < _FAILURES):
+        # What has begun together with it is no sign of augmentation, but may be why a first few fits fail.
+        is_first = not is_grain and run.first_frame <= self._steady_frames
+        if run.earlier >= _LASTING or (may_have_failed and run.frames < (_FAILURES // 2 if is_first else _FAILURES)):
             return False
         trial = _MIRROR_TRIAL if run.value == MIRRORED else _LONGER_TRIALS.get(kind, _TRIAL)
         is_late = run.first_frame >= trial << run.earlier and kind not in self._formerly

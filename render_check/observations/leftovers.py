@@ -14,27 +14,36 @@ LATELY = 32
 
 
 class Leftovers:
-    def __init__(self) -> None:
+    def __init__(self, earlier: Leftovers | None = None) -> None:
+        """A way that replaces an `earlier` one fits the past at least as well."""
         self._lately: deque[tuple[float, float]] = deque(maxlen=LATELY)
-        self._far_offs: deque[bool] = deque(maxlen=LATELY)
         self._misfits: deque[float] = deque(maxlen=LATELY)
         # In any one value, in a pixel's brightness, and on average.
         self.peak = self.brightness_peak = self._mean = self._misfit = 0.0
-        # Whether most of its fits are.
-        self.is_far_off = False
+        # By how many the fits that were far off outnumber the others.
+        self._far_offs: int = min(earlier._far_offs, 0) if earlier else 0
 
     def add(self, residue: Residue) -> None:
         # Otherwise a fault that is not yet proved would soon count as usual.
         self._lately.append((residue.rest, min(residue.worst, self.far_worse) if self._lately else residue.worst))
         self._misfits.append(0 if residue.is_exact else float(residue.misfit.sum()))
         self._misfit = sorted(self._misfits)[len(self._misfits) // 2]
-        self._far_offs.append(residue.is_far_off)
-        self.is_far_off = 2 * sum(self._far_offs) > len(self._far_offs)
+        self._far_offs += 1 if residue.is_far_off else -1
         self._mean, self.brightness_peak = (sorted(each)[len(each) * 3 // 4] for each in zip(*self._lately))
         self.peak = self.peak if residue.patch.any() else max(self.peak, residue.peak)
 
     def usual(self, *, is_cut_out: bool) -> Usual:
         return Usual(self.brightness_peak, min(self._misfits, default=0), self._misfit, is_cut_out)
+
+    @property
+    def is_far_off(self) -> bool:
+        """Of all its fits and not only the latest, or a fault that lasts would excuse itself."""
+        return self._far_offs > 0
+
+    @property
+    def is_lossy(self) -> bool:
+        """Whether more than rounding is left over on average."""
+        return self._mean > ROUNDING
 
     @property
     def is_loose(self) -> bool:

@@ -85,7 +85,7 @@ def _puts_the_first_turn_right(trace: Trace, residue: Residue) -> bool:
     if not trace.examples or not trace.is_young or trace.was_turn_put_right:
         return False
     first = trace.examples[0]
-    return first.way.fit.turn != residue.way.fit.turn and bool(first.patch.any())
+    return first.way.fit.turn != residue.way.fit.turn and bool(first.patch.any()) and not residue.is_far_off
 
 
 def _is_chance(trace: Trace, residue: Residue, search: Search) -> bool:

@@ -140,8 +140,9 @@ class Search:
         is_steady = not trace.habits.kinds and not trace.other_ways
         is_unheard_of = not ((self.best and self.best.fits) or trace.habits.has("other"))
         is_surprise = not trace.has_search_failed and (is_steady or is_unheard_of)
+        is_deciding = trace.habits.has_just_departed
         is_early = 0 < trace.fitted < FIRST_FRAMES > trace.searches
-        return trace.searching.is_due() or (trace.is_settled and is_surprise) or is_early
+        return trace.searching.is_due() or (trace.is_settled and is_surprise) or is_early or is_deciding
 
     def _new_ways(self) -> list[Way]:
         trace, candidates = self._trace, self._candidates

@@ -102,10 +102,10 @@ class Trace:
 
     def adopt(self, residue: Residue) -> None:
         self.way, self.camera, self._points, self._shifts = residue.way, residue.read.camera, {}, Shifts()
-        self.leftovers = Leftovers()
+        self.leftovers = Leftovers(self.leftovers if self.is_settled else None)
         self.habits.restart()
-        if self.is_settled:
-            self.leftovers.add(residue)
+        if self.is_settled:  # this image may be a faulty one, so an earlier one says what is usual
+            self.leftovers.add(residue if self.varies else self.examples[-1].by(residue.way))
         else:
             self.fitted, self.examples = 0, []
 
