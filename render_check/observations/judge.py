@@ -29,7 +29,7 @@ _EXPLAINS_PIXELS = (
 _FIX_AT_FAULT = "Mend the renderer's fault, which is reported with this."
 _FIX_SOUND = "The renderer was sound. Look at the scene's lights and camera, and at what the wrappers do to the frame."
 _CANARY_SHARE = 0.02
-# The calls for which such a camera may see nothing.
+# The calls for which a camera on a robot may see nothing.
 _FIRST_VIEWS = 32
 _MAY_BE_VIEWS = ("flat", "partly-written", "noise")
 _NOT_AS_DRAWN = "the render shows a picture, so this was done afterwards"

@@ -18,7 +18,7 @@ class Leftovers:
         """A way that replaces an `earlier` one fits the past at least as well."""
         self._lately: deque[tuple[float, float]] = deque(maxlen=LATELY)
         self._misfits: deque[float] = deque(maxlen=LATELY)
-        # In any one value, in a pixel's brightness, and on average.
+        # In any one value, in a pixel's brightness, on average, and as the sum of `Residue.misfit`.
         self.peak = self.brightness_peak = self._mean = self._misfit = 0.0
         # By how many the fits that were far off outnumber the others.
         self._far_offs: int = min(earlier._far_offs, 0) if earlier else 0
